@@ -1,0 +1,1 @@
+"""Records, and reading them from files, tables and arrays."""

@@ -1,0 +1,1 @@
+"""Evidence for delays in a series."""

@@ -1,0 +1,1 @@
+"""Taps, fields and the one stepper, with its tangent and adjoint."""

@@ -1,0 +1,17 @@
+"""The errors that tauflow raises on purpose."""
+
+
+class TauflowError(ValueError):
+    """A request that cannot be met. The message names the cause and the fix."""
+
+
+class DataError(TauflowError):
+    """The data, or an argument that describes them, cannot be used."""
+
+
+class ModelFileError(TauflowError):
+    """A file is not a model that this release can open."""
+
+
+class DivergenceError(TauflowError):
+    """A trajectory ran away, so there is no result to return."""

@@ -1,0 +1,1 @@
+"""Choosing, training, forecasting with and storing a model."""
