@@ -1,0 +1,292 @@
+"""One recording, and the conversion of what users pass as ``data`` into recordings."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ..errors import DataError
+from .calendar import Calendar
+from .checks import as_columns, as_time, check_increasing
+from .grid import grid_rows, typical_step
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Record:
+    """One recording. Make it with `as_records` or `tauflow.read`, which check the data.
+
+    Attributes
+    ----------
+    time : ndarray, shape (n,)
+        Increasing, in the data's own unit. Dates count ``unit`` from the first sample.
+    signals : ndarray, shape (n, channels)
+        NaN where a value is missing.
+    inputs : ndarray, shape (n, inputs)
+        No columns where there are no inputs.
+    signal_names, input_names : tuple of str
+    dt : float
+        The typical step.
+    time_name : str or None
+        None where time is only a count, or came from ``dt``.
+    unit : str
+        The unit of time; empty where the data do not say.
+    name : str
+        The recording's label, where a table holds several.
+    calendar : Calendar or None
+        Turns ``time`` back into dates.
+    notes : tuple of str
+        What the reader decided or left out, for showing to the user.
+
+    Examples
+    --------
+    >>> (record,) = as_records([1.0, 2.0, 4.0], dt=0.5)
+    >>> record.future(2)
+    array([1.5, 2. ])
+    """
+
+    time: np.ndarray
+    signals: np.ndarray
+    inputs: np.ndarray
+    signal_names: tuple[str, ...]
+    input_names: tuple[str, ...]
+    dt: float
+    time_name: str | None = None
+    unit: str = ""
+    name: str = ""
+    calendar: Calendar | None = None
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, rows: slice) -> Record:
+        """Return a stretch of consecutive rows, such as ``record[:1000]``."""
+        if not isinstance(rows, slice) or rows.step not in (None, 1):
+            raise TypeError("A Record takes a slice of consecutive rows, such as record[:100].")
+        return replace(
+            self, time=self.time[rows], signals=self.signals[rows], inputs=self.inputs[rows]
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"Record(name={self.name!r}, samples={len(self)}, dt={self.dt:g}, unit={self.unit!r}, "
+            f"signals={self.signal_names}, inputs={self.input_names})"
+        )
+
+    def future_time(self, steps: int) -> np.ndarray:
+        """Return the next ``steps`` values of ``time``, always as numbers."""
+        return self.time[-1] + self.dt * np.arange(1, steps + 1)
+
+    def future(self, steps: int) -> np.ndarray:
+        """Continue the user's time axis: numbers, or ``datetime64`` for calendar data."""
+        time = self.future_time(steps)
+        return self.calendar.dates(time) if self.calendar else time
+
+    def time_column(self, time: np.ndarray) -> dict[str, np.ndarray]:
+        """Return ``{heading: values}`` to start a result table: numbers, or dates as ISO text."""
+        return {self.time_name or "time": self.calendar.labels(time) if self.calendar else time}
+
+
+def as_records(
+    data: Any, *, dt: float | None = None, time: Any = None, inputs: Any = None, signals: Any = None
+) -> list[Record]:
+    """Check data and convert them to recordings.
+
+    Parameters
+    ----------
+    data : array of shape (n,) or (n, channels), pandas or Polars table, Record, or a list of these
+        NaN marks a missing value. A list holds separate recordings.
+    dt : float, optional
+        The step, 1 by default. Where the data have times, it must agree with them, unless they
+        only count samples.
+    time : array of shape (n,), list of arrays, or column name, optional
+        Numbers or dates. A table's index, or an evenly increasing first column, is the default.
+    inputs : array of shape (n,) or (n, inputs), list of arrays, or column names, optional
+    signals : column names, optional
+        For tables. By default, the columns that are neither time nor inputs.
+
+    Returns
+    -------
+    list of Record
+
+    Examples
+    --------
+    >>> [record.signals.shape for record in as_records([np.zeros(5), np.ones(3)], dt=0.1)]
+    [(5, 1), (3, 1)]
+    """
+    parts = _recordings(data)
+    times = _one_each(time, len(parts), "time")
+    drives = _one_each(inputs, len(parts), "inputs")
+    records = [
+        with_step(record, dt)
+        for part, own_time, own_inputs in zip(parts, times, drives, strict=True)
+        for record in _convert(part, own_time, own_inputs, signals)
+    ]
+    layouts = {(record.signals.shape[1], record.inputs.shape[1]) for record in records}
+    if len(layouts) > 1:
+        raise DataError(
+            f"The recordings differ in their numbers of (signals, inputs): {sorted(layouts)}. "
+            "Give each the same columns."
+        )
+    return records
+
+
+def with_step(record: Record, dt: float | None) -> Record:
+    """Apply a step that the user gave: it scales a count of samples, or agrees with real times."""
+    if dt is None:
+        return record
+    _check_step(dt)
+    if len(record) == 1 or math.isclose(dt, record.dt, rel_tol=0.01 if record.time_name else 1e-9):
+        return replace(record, dt=float(dt))
+    if record.dt == 1 and not (record.time % 1).any():
+        time = (record.time - record.time[0]) * dt
+        return replace(record, time=time, dt=float(dt), time_name=None, unit="", calendar=None)
+    raise DataError(
+        f"dt={dt:g} disagrees with the data's own times, whose step is {record.dt:g}. "
+        "Leave dt out, or remove the times."
+    )
+
+
+def is_even(record: Record) -> bool:
+    """Say whether the samples lie on a grid, up to rounding, jitter and absent samples."""
+    return grid_rows(record.time, record.dt) is not None
+
+
+def on_grid(record: Record, dt: float | None = None) -> Record:
+    """Put the samples on an even grid, with rows of NaN for absent ones. Nothing is interpolated.
+
+    Parameters
+    ----------
+    record : Record
+    dt : float, optional
+        The grid's step, by default the record's own. The first and last times are kept.
+
+    Returns
+    -------
+    Record
+
+    Examples
+    --------
+    >>> on_grid(as_records([5, 6, 8], time=[0, 1, 3])[0]).signals.ravel()
+    array([ 5.,  6., nan,  8.])
+    """
+    dt = record.dt if dt is None else dt
+    _check_step(dt)
+    rows = grid_rows(record.time, dt)
+    if rows is None:
+        steps = np.diff(record.time)
+        raise DataError(
+            f"The times do not lie on a grid of step {dt:g}: their steps run from {steps.min():g} "
+            f"to {steps.max():g}. Resample the data at that step, or split them into separate "
+            "recordings at long gaps and changes of rate."
+        )
+
+    def spread(values: np.ndarray) -> np.ndarray:
+        filled = np.full((rows[-1] + 1, values.shape[1]), np.nan)
+        filled[rows] = values
+        return filled
+
+    time = np.linspace(record.time[0], record.time[-1], rows[-1] + 1)
+    return replace(
+        record,
+        time=time,
+        signals=spread(record.signals),
+        inputs=spread(record.inputs),
+        dt=float(dt),
+    )
+
+
+def _check_step(dt: Any) -> None:
+    if not (isinstance(dt, Real) and 0 < float(dt) < math.inf):
+        raise DataError(
+            f"dt is the time between samples and must be a positive number, not {dt!r}."
+        )
+
+
+def _is_table(data: Any) -> bool:
+    return type(data).__module__.partition(".")[0] in ("pandas", "polars")
+
+
+def _is_series_list(data: Any) -> bool:
+    return (
+        isinstance(data, list | tuple)
+        and len(data) > 0
+        and (isinstance(data[0], Record | list | tuple) or getattr(data[0], "shape", ()) != ())
+    )
+
+
+def _names_columns(choice: Any) -> bool:
+    """Tell column names or a column's number from an array of values."""
+    if isinstance(choice, list | tuple):
+        return all(isinstance(item, str) for item in choice)
+    return choice is None or isinstance(choice, str | int)
+
+
+def _recordings(data: Any) -> list[Any]:
+    if not _is_series_list(data):
+        return [data]
+    if all(isinstance(part, list | tuple) and len(part) < min(len(data), 10) for part in data):
+        raise DataError(
+            f"data is a list of {len(data)} short lists, which would be read as separate "
+            "recordings. If they are rows, pass numpy.array(data)."
+        )
+    return list(data)
+
+
+def _one_each(argument: Any, count: int, what: str) -> list[Any]:
+    if not _is_series_list(argument):
+        if count == 1 or _names_columns(argument):
+            return [argument] * count
+    elif len(argument) == count:
+        return list(argument)
+    raise DataError(
+        f"There are {count} recordings, so {what} must be a list of {count} arrays, each with one "
+        "row a sample."
+    )
+
+
+def _convert(data: Any, time: Any, inputs: Any, signals: Any) -> list[Record]:
+    names = {"time": time, "inputs": inputs}
+    names = {key: value for key, value in names.items() if _names_columns(value)}
+    if _is_table(data):
+        from .table import records_from_table  # Imports pandas, which arrays do not need.
+
+        records = records_from_table(data, signals=signals, **names)
+        time, inputs = None if "time" in names else time, None if "inputs" in names else inputs
+    elif signals is not None or any(names.values()):
+        raise DataError(
+            "Columns can be chosen by name only in a table. Index the array instead, and pass "
+            "time and inputs as arrays."
+        )
+    elif isinstance(data, Record):
+        records = [data]
+    else:
+        values = as_columns(data, "data")
+        count = np.arange(len(values), dtype=np.float64)
+        records = [Record(count, values, values[:, :0], _default_names("x", values), (), 1.0)]
+    return [_attach(record, time, inputs) for record in records]
+
+
+def _attach(record: Record, time: Any, inputs: Any) -> Record:
+    if not _names_columns(inputs):
+        values = as_columns(inputs, "inputs", rows=len(record))
+        labels = getattr(inputs, "columns", [getattr(inputs, "name", None)])
+        named = all(isinstance(label, str) and label for label in labels)
+        names = tuple(labels) if named else _default_names("u", values)
+        record = replace(record, inputs=values, input_names=names)
+    if not _names_columns(time):
+        time, unit, calendar = as_time(time, rows=len(record))
+        check_increasing(time)
+        record = replace(
+            record, time=time, dt=typical_step(time), time_name="time", unit=unit, calendar=calendar
+        )
+    return record
+
+
+def _default_names(letter: str, values: np.ndarray) -> tuple[str, ...]:
+    count = values.shape[1]
+    return (letter,) if count == 1 else tuple(f"{letter}{k + 1}" for k in range(count))
