@@ -1,3 +1,4 @@
+from .data.reading import read as read
 from .data.record import Record as Record
 from .data.record import as_records as as_records
 from .errors import DataError as DataError

@@ -1,1 +1,43 @@
-"""The command line."""
+"""The command line.
+
+Each command is one module, which imports NumPy and the rest inside its function so that
+``tauflow --help`` answers at once.
+"""
+
+import sys
+from typing import Any
+
+import click
+
+from ..errors import TauflowError
+from .inspect import inspect
+
+
+class _Refusal(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    """Turns bad input and file errors into one message, with no traceback."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+            return result
+        except TauflowError as error:
+            raise _Refusal(str(error)) from None
+        except BrokenPipeError:
+            raise  # As after `| head`: click leaves quietly.
+        except OSError as error:
+            message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+            raise _Refusal(message) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="tauflow", prog_name="tauflow")
+def main() -> None:
+    """Learn delay dynamical systems from measured time series."""
+
+
+main.add_command(inspect)

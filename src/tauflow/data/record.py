@@ -250,41 +250,53 @@ def _one_each(argument: Any, count: int, what: str) -> list[Any]:
 
 
 def _convert(data: Any, time: Any, inputs: Any, signals: Any) -> list[Record]:
-    names = {"time": time, "inputs": inputs}
-    names = {key: value for key, value in names.items() if _names_columns(value)}
-    if _is_table(data):
-        from .table import records_from_table  # Imports pandas, which arrays do not need.
-
-        records = records_from_table(data, signals=signals, **names)
-        time, inputs = None if "time" in names else time, None if "inputs" in names else inputs
-    elif signals is not None or any(names.values()):
+    if is_table(data):
+        return _convert_table(data, time, inputs, signals)
+    if signals is not None or any(_names_columns(choice) and choice for choice in (time, inputs)):
         raise DataError(
             "Columns can be chosen by name only in a table. Index the array instead, and pass "
             "time and inputs as arrays."
         )
-    elif isinstance(data, Record):
-        records = [data]
-    else:
+    record = data
+    if not isinstance(data, Record):
         values = as_columns(data, "data")
         count = np.arange(len(values), dtype=np.float64)
-        records = [Record(count, values, values[:, :0], _default_names("x", values), (), 1.0)]
-    return [_attach(record, time, inputs) for record in records]
-
-
-def _attach(record: Record, time: Any, inputs: Any) -> Record:
+        record = Record(count, values, values[:, :0], _default_names("x", values), (), 1.0)
+    check_size(len(record), record.signals.shape[1], "data")
     if not _names_columns(inputs):
-        values = as_columns(inputs, "inputs", rows=len(record))
-        labels = getattr(inputs, "columns", [getattr(inputs, "name", None)])
-        named = all(isinstance(label, str) and label for label in labels)
-        names = tuple(labels) if named else _default_names("u", values)
+        values, names = _named_inputs(inputs, len(record))
         record = replace(record, inputs=values, input_names=names)
     if not _names_columns(time):
-        time, unit, calendar = as_time(time, rows=len(record))
+        time, unit, calendar = as_time(time, len(record))
         check_increasing(time)
         record = replace(
             record, time=time, dt=typical_step(time), time_name="time", unit=unit, calendar=calendar
         )
-    return record
+    return [record]
+
+
+def _convert_table(data: Any, time: Any, inputs: Any, signals: Any) -> list[Record]:
+    # These import pandas, which arrays do not need.
+    from .columns import table_from_frame
+    from .table import records_from_table
+
+    # Arrays join the table, so that they follow its rows when those are grouped or reversed.
+    table = table_from_frame(data)
+    if not _names_columns(inputs):
+        values, names = _named_inputs(inputs, len(table.frame))
+        inputs = [table.add(name, column) for name, column in zip(names, values.T, strict=True)]
+    if not _names_columns(time):
+        as_time(time, len(table.frame))
+        name = getattr(time, "name", None)
+        time = table.add(name if isinstance(name, str) else "time", np.asarray(time))
+    return records_from_table(table, time, signals, inputs)
+
+
+def _named_inputs(inputs: Any, rows: int) -> tuple[np.ndarray, tuple[str, ...]]:
+    values = as_columns(inputs, "inputs", rows)
+    labels = getattr(inputs, "columns", [getattr(inputs, "name", None)])
+    named = all(isinstance(label, str) and label for label in labels)
+    return values, tuple(labels) if named else _default_names("u", values)
 
 
 def _default_names(letter: str, values: np.ndarray) -> tuple[str, ...]:

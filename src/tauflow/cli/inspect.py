@@ -1,0 +1,82 @@
+"""``tauflow inspect``: show how a file was understood."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from .options import DATA_FILE, echo_json, json_option, reading_options, show_notes
+
+if TYPE_CHECKING:
+    from ..data.record import Record
+
+_STATISTICS = ("first", "last", "minimum", "maximum", "mean")
+
+
+@click.command()
+@click.argument("file", type=DATA_FILE)
+@reading_options
+@json_option
+def inspect(file: str, reading: dict[str, Any], as_json: bool) -> None:
+    """Show how FILE is read: its recordings, time axis, signals and inputs."""
+    from ..data.reading import read
+
+    summaries = [_summarise(record) for record in show_notes(read(file, **reading))]
+    if as_json:
+        echo_json({"recordings": summaries})
+    else:
+        click.echo("\n\n".join(map(_describe, summaries)))
+
+
+def _summarise(record: Record) -> dict[str, Any]:
+    import numpy as np
+
+    from ..data.grid import grid_rows
+
+    def column(name: str, values: np.ndarray) -> dict[str, Any]:
+        known = values[~np.isnan(values)]
+        figures = [np.nan] * len(_STATISTICS)
+        if known.size:
+            figures = [known[0], known[-1], known.min(), known.max(), known.mean()]
+        statistics = dict(zip(_STATISTICS, figures, strict=True))
+        return {"name": name, "missing": len(values) - len(known), **statistics}
+
+    rows = grid_rows(record.time, record.dt)
+    ((start, end),) = record.time_column(record.time[[0, -1]]).values()
+    return {
+        "name": record.name,
+        "samples": len(record),
+        "time": record.time_name,
+        "start": start,
+        "end": end,
+        "dt": record.dt,
+        "unit": record.unit,
+        "even": rows is not None,
+        "absent": None if rows is None else rows[-1] + 1 - len(record),
+        "signals": list(map(column, record.signal_names, record.signals.T)),
+        "inputs": list(map(column, record.input_names, record.inputs.T)),
+    }
+
+
+def _describe(summary: dict[str, Any]) -> str:
+    title = f"Recording {summary['name']}: " if summary["name"] else ""
+    span = (summary["start"], summary["end"])
+    start, end = (value if isinstance(value, str) else f"{value:.12g}" for value in span)
+    step = f"step {summary['dt']:g} {summary['unit']}".rstrip()
+    if not summary["even"]:
+        step = f"uneven, median {step}"
+    elif summary["absent"]:
+        step += f", {summary['absent']} absent"
+    columns = [(role, column) for role in ("signal", "input") for column in summary[role + "s"]]
+    width = max(len(column["name"]) for _, column in columns)
+    headings = "".join(f" {heading:>11}" for heading in (*_STATISTICS, "missing"))
+    lines = [
+        f"{title}{summary['samples']} samples",
+        f"  time    {summary['time'] or '(no column; --dt sets the step)'}: {start} to {end}, {step}",
+        f"{'':{10 + width}}{headings}",
+    ]
+    for role, column in columns:
+        figures = "".join(f" {column[key]:11.6g}" for key in _STATISTICS)
+        lines.append(f"  {role:8}{column['name']:{width}}{figures} {column['missing']:11}")
+    return "\n".join(lines)

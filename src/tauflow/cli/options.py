@@ -1,0 +1,85 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import functools
+import json
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from ..data.record import Record
+
+DATA_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True)
+
+# Keyed by the parameters of tauflow.read.
+_READING = {
+    "time": click.option(
+        "--time",
+        multiple=True,
+        metavar="COLUMN",
+        help="The time column, by name or number from 1, or 'none'. Repeat for year and month.",
+    ),
+    "signals": click.option(
+        "--signal",
+        "signals",
+        multiple=True,
+        metavar="COLUMN",
+        help="A measured signal. Repeatable.",
+    ),
+    "inputs": click.option(
+        "--input", "inputs", multiple=True, metavar="COLUMN", help="A driving input. Repeatable."
+    ),
+    "group": click.option(
+        "--group", metavar="COLUMN", help="The column that labels separate recordings, or 'none'."
+    ),
+    "dt": click.option("--dt", type=float, help="The step, where the file has no times."),
+    "missing": click.option(
+        "--missing", multiple=True, metavar="CODE", help="A missing-value code, or 'none'."
+    ),
+    "decimal": click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    "day_first": click.option(
+        "--day-first/--month-first", default=None, help="How to read dates such as 01/02/2024."
+    ),
+}
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+
+
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options for reading a file. The command gets those given as one dict, ``reading``."""
+
+    @functools.wraps(command)
+    def gather(**arguments: Any) -> None:
+        values = {name: arguments.pop(name) for name in _READING}
+        command(reading={k: v for k, v in values.items() if v not in (None, ())}, **arguments)
+
+    wrapped: Callable[..., None] = gather
+    for option in reversed(_READING.values()):
+        wrapped = option(wrapped)
+    return wrapped
+
+
+def show_notes(records: list[Record]) -> list[Record]:
+    """Say on standard error what the reader decided or left out, and hand the records on."""
+    for note in dict.fromkeys(note for record in records for note in record.notes):
+        click.echo(f"Note: {note}", err=True)
+    return records
+
+
+def echo_json(result: Any) -> None:
+    """Print strict JSON: arrays become lists, and NaN and infinity become null."""
+    click.echo(json.dumps(_plain(result), indent=2))
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,178 @@
+"""A table's columns before they have roles: finding them by name, and reading their numbers."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError
+
+MISSING = {"", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "nd", "n.d.", "missing", "<na>"}
+MISSING |= {"-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "?", "#n/a", "#na", "nat", "\\n"}
+_SIGN = "[-+\N{MINUS SIGN}]?"
+NUMBER = {m: rf"{_SIGN}(?:\d+(?:[{m}]\d*)?|[{m}]\d+)(?:[eE][-+]?\d+)?" for m in ".,"}
+_USUAL_CODES = [-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999, -32768]
+_USUAL_CODES += [999, 999.9, 9999, 9999.9, 99999]
+
+
+def option(flag: str, value: str = "COLUMN") -> str:
+    """Name an option for users of the command line and of Python alike."""
+    keyword = {"signal": "signals"}.get(flag, flag)
+    return f"--{flag} {value} ({keyword}= in tauflow.read)"
+
+
+def as_list(choice: Any) -> list[Any]:
+    """Accept nothing, one item or several."""
+    return [] if choice is None else [choice] if np.ndim(choice) == 0 else list(choice)
+
+
+def is_none(choice: Any) -> bool:
+    """Say whether the user switched a guess off with the word ``none``."""
+    return [str(item).lower() for item in as_list(choice)] == ["none"]
+
+
+@dataclass
+class Table:
+    """Columns with unique names. The frame's index holds line or row numbers, for messages."""
+
+    frame: pd.DataFrame
+    row_word: str = "row"
+    decimal: str = "."
+    units: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.frame.columns)
+
+    def place(self, row: Any) -> str:
+        """Describe where the row at this position stands in the user's file."""
+        return f"{self.row_word} {self.frame.index[row]}"
+
+    def lookup(self, choice: Any) -> str | None:
+        """Find a column by exact name, by name in any letter case, or by number from 1."""
+        text = str(choice).strip()
+        if isinstance(choice, str):
+            if text in self.names:
+                return text
+            alike = [name for name in self.names if name.casefold() == text.casefold()]
+            if len(alike) == 1:
+                return alike[0]
+        if text.isdecimal() and 1 <= int(text) <= len(self.names):
+            return self.names[int(text) - 1]
+        return None
+
+    def find(self, choices: Any) -> list[str]:
+        """Find each of the chosen columns, or say which there are."""
+        names = []
+        for choice in as_list(choices):
+            if (name := self.lookup(choice)) is None:
+                listing = ", ".join(f"{k} {name!r}" for k, name in enumerate(self.names, 1))
+                raise DataError(f"There is no column {choice!r}. The columns are: {listing}.")
+            names.append(name)
+        return names
+
+    def is_numeric(self, name: str) -> bool:
+        return self.frame[name].dtype.kind in "biuf"
+
+    def text(self, name: str) -> pd.Series:
+        """Return a column as trimmed text, with every spelling of a missing value as NA."""
+        text = self.frame[name].astype("string").str.strip()
+        return text.mask(text.str.lower().isin(MISSING))
+
+    def holds_words(self, name: str) -> bool:
+        """Tell a column of labels from a column of numbers with some stray text in it."""
+        if self.is_numeric(name):
+            return False
+        text = self.text(name).dropna()
+        words = ~text.str.match(r"\W{0,2}\d")
+        return bool(words.all() or (text[words].nunique() > 1 and words.mean() > 0.3))
+
+    def numbers(self, name: str, codes: list[Any] | None = None) -> np.ndarray:
+        """Return a column as float64, with NaN for missing values and for the user's ``codes``."""
+        column, spellings = self.frame[name], [str(code) for code in codes or []]
+        if not self.is_numeric(name):
+            text = self.text(name)
+            text = text.mask(text.isin(spellings))
+            wrong = ~text.str.fullmatch(NUMBER[self.decimal]).fillna(True).to_numpy(bool)
+            if wrong.any():
+                value = text.iloc[wrong.argmax()]
+                fix = f"If it marks a missing value, pass {option('missing', repr(value[:40]))}"
+                if re.fullmatch(r"-?\d+([.,' ]\d+)+", value):
+                    fix = f"Remove thousands separators, or pass {option('decimal', 'MARK')}"
+                raise DataError(
+                    f"Column {name!r} holds {value[:40]!r} in {self.place(wrong.argmax())}, which "
+                    f"is not a number. {fix}; or choose other columns with {option('signal')}."
+                )
+            column = text.str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-").astype("Float64")
+        values = column.to_numpy(np.float64, na_value=np.nan, copy=True)
+        coded = pd.to_numeric([code.replace(",", ".") for code in spellings], errors="coerce")
+        values[np.isin(values, coded)] = np.nan
+        if np.isinf(values).any():
+            raise DataError(
+                f"Column {name!r} is infinite in {self.place(np.isinf(values).argmax())}. "
+                "Leave the cell empty if the value is missing."
+            )
+        return values
+
+    def refuse_missing_codes(self, name: str, values: np.ndarray) -> None:
+        """Stop at a value such as -99.99 that stands far from the column's other values."""
+        coded = np.isin(values, _USUAL_CODES)
+        rest = values[~coded & ~np.isnan(values)]
+        if rest.size < 3:
+            return
+        low, high = rest.min(), rest.max()
+        reach = high - low
+        suspects = coded & ((values < low - reach) | (values > high + reach))
+        suspects |= coded & (values < 0) & (low >= 0)
+        if low == -1 and (rest < 0).sum() == (rest == -1).sum() >= 5 and len(np.unique(rest)) > 20:
+            suspects |= (values == -1) & ((rest == -1).sum() > 3 * (rest == 0).sum())
+        if suspects.any():
+            code = f"{values[suspects.argmax()]:g}"
+            raise DataError(
+                f"Column {name!r} holds {code} in {self.place(suspects.argmax())}, which looks like "
+                f"a code for a missing value. Pass {option('missing', code)} if it is, or "
+                "--missing none if it was measured."
+            )
+
+
+def unique_names(headings: list[Any]) -> list[str]:
+    """Trim headings, name blank ones ``column3`` and so on, and tell repeated ones apart."""
+    names: list[str] = []
+    for number, heading in enumerate(headings, 1):
+        name = " ".join(heading.split()) if isinstance(heading, str) else ""
+        name = name or f"column{number}"
+        while name in names:
+            name = f"{name}_{number}"
+        names.append(name)
+    return names
+
+
+def table_from_frame(data: Any) -> Table:
+    """Wrap a pandas or Polars table or series. An index that holds time becomes a column."""
+    if not isinstance(data, pd.DataFrame | pd.Series):
+        data = _from_polars(data)
+    frame = data.to_frame(data.name or "x") if isinstance(data, pd.Series) else data
+    index = frame.index.to_timestamp() if isinstance(frame.index, pd.PeriodIndex) else frame.index
+    frame = frame.set_axis(index)
+    if any(level is not None for level in index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    elif index.dtype.kind in "fmM" or index.inferred_type == "date":
+        frame = frame.reset_index(names="time", allow_duplicates=True)
+    frame = frame.set_axis(unique_names(list(frame.columns)), axis=1)
+    return Table(frame.reset_index(drop=True).infer_objects())
+
+
+def _from_polars(data: Any) -> pd.DataFrame:
+    # Column by column, because to_pandas needs pyarrow.
+    columns = {}
+    for series in data.to_frame() if hasattr(data, "to_frame") else data.lazy().collect():
+        column = pd.Series(series.to_numpy())
+        if zone := getattr(series.dtype, "time_zone", None):
+            column = column.dt.tz_localize("UTC").dt.tz_convert(zone)
+        columns[series.name or "x"] = column
+    return pd.DataFrame(columns)

@@ -1,0 +1,167 @@
+"""Read recordings from files."""
+
+import io
+import re
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import charset_normalizer
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError
+from .checks import as_columns
+from .columns import Table, option, table_from_frame
+from .record import Record, check_alike, is_table, on_grid, with_step
+from .table import records_from_table
+from .text import parse_text
+
+MAX_BYTES = 2**30
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_PLACEHOLDER_NAME = r"[xu]\d*|column\d+"
+
+
+def read(
+    path: Any,
+    time: Any = None,
+    signals: Any = None,
+    inputs: Any = None,
+    group: Any = None,
+    dt: float | None = None,
+    *,
+    missing: Any = None,
+    decimal: str | None = None,
+    day_first: bool | None = None,
+) -> list[Record]:
+    """Read the recordings in a file.
+
+    Columns are chosen by name, in any letter case, or by number from 1. Whatever is not given is
+    found from the file, and `DataError` names the option to pass where that is ambiguous.
+
+    Parameters
+    ----------
+    path : str, Path, or pandas or Polars table
+        Delimited text, ``.xlsx``, ``.parquet`` or ``.npy``; ``"-"`` for standard input.
+    time : column, list of columns, or "none", optional
+        A list is year, month and finer parts in that order, or date and time of day.
+    signals, inputs : column or list of columns, optional
+        By default every other column of numbers is a signal.
+    group : column or "none", optional
+        Labels that say which recording each row belongs to.
+    dt : float, optional
+        The step, where there are no times or they only count samples.
+    missing : code, list of codes, or "none", optional
+        Values such as -99.99 that stand for a missing measurement.
+    decimal : {".", ","}, optional
+    day_first : bool, optional
+        Whether 01/02/2024 is in February.
+
+    Returns
+    -------
+    list of Record
+
+    Examples
+    --------
+    >>> (record,) = read(pd.DataFrame({"day": [0, 2, 4], "adults": [948, 942, 911]}))
+    >>> record.dt, record.unit, record.signal_names
+    (2.0, 'day', ('adults',))
+    """
+    options = {"time": time, "signals": signals, "inputs": inputs, "group": group}
+    return _records(_load(path, decimal), dt, missing=missing, day_first=day_first, **options)
+
+
+def read_history(
+    path: Any,
+    signal_names: tuple[str, ...],
+    input_names: tuple[str, ...] = (),
+    time_name: str | None = None,
+    **options: Any,
+) -> list[Record]:
+    """Read a file by the column names that a model remembers; ``options`` of `read` overrule them.
+
+    Where the model or the file has no real names and there are no inputs, columns go by position.
+    """
+    table = _load(path, options.pop("decimal", None))
+    remembered: dict[str, Any] = {"signals": signal_names, "inputs": input_names}
+    nameless = any(
+        all(re.fullmatch(_PLACEHOLDER_NAME, name) for name in names)
+        for names in (signal_names, table.names)
+    )
+    if nameless and not input_names and not all(map(table.lookup, signal_names)):
+        remembered = {}
+    if time_name in table.names and not re.fullmatch(_PLACEHOLDER_NAME, time_name or ""):
+        remembered["time"] = time_name
+    records = _records(table, **(remembered | options))
+    found = records[0].signal_names, records[0].input_names
+    if (len(found[0]), len(found[1])) != (len(signal_names), len(input_names)):
+        raise DataError(
+            f"The model needs the columns {[*signal_names, *input_names]}, but the file gives "
+            f"{[*found[0], *found[1]]}. Rename them, or choose with {option('signal')}."
+        )
+    return [replace(r, signal_names=signal_names, input_names=input_names) for r in records]
+
+
+def read_inputs(
+    path: Any, input_names: tuple[str, ...], dt: float | None = None, **options: Any
+) -> np.ndarray:
+    """Read planned inputs by a model's input names, as an array of shape (steps, inputs).
+
+    If the file has times, they must step by the model's ``dt``.
+    """
+    records = read_history(path, input_names, dt=dt, **options)
+    if len(records) > 1:
+        raise DataError(f"{path} holds {len(records)} recordings. Give one plan of inputs.")
+    plan = on_grid(records[0])
+    if np.isnan(plan.signals).any():
+        step, column = np.argwhere(np.isnan(plan.signals))[0]
+        raise DataError(
+            f"{path} has no value of {input_names[column]!r} for step {step + 1}. "
+            "Give every input at every step."
+        )
+    return plan.signals
+
+
+def _records(table: Table, dt: float | None = None, **options: Any) -> list[Record]:
+    return check_alike([with_step(record, dt) for record in records_from_table(table, **options)])
+
+
+def _load(path: Any, decimal: str | None) -> Table:
+    if is_table(path):
+        return table_from_frame(path)
+    if decimal not in (None, ".", ","):
+        raise DataError(f"decimal must be '.' or ',', not {decimal!r}.")
+    if path != "-" and Path(path).stat().st_size > MAX_BYTES:
+        raise DataError(f"{path} is larger than 1 GiB, which is the limit. Use a part of it.")
+    content = sys.stdin.buffer.read(MAX_BYTES + 1) if path == "-" else Path(path).read_bytes()
+    if len(content) > MAX_BYTES:
+        raise DataError("The input is larger than 1 GiB, which is the limit. Use a part of it.")
+    suffix = Path(path).suffix.lower()
+    if suffix in (".npy", ".parquet", ".xlsx"):
+        try:
+            return _load_binary(io.BytesIO(content), suffix)
+        except DataError:
+            raise
+        except ImportError:
+            raise DataError(f"To read {suffix} files, install tauflow[formats].") from None
+        except (ValueError, KeyError, EOFError, OSError, BadZipFile) as error:
+            raise DataError(f"{path} is not a readable {suffix} file: {error}") from None
+    text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
+    if text is None or "\0" in str(text):
+        raise DataError(f"{path} is not text. Save it as UTF-8 CSV, .xlsx, .parquet or .npy.")
+    return parse_text(str(text), decimal)
+
+
+def _load_binary(file: io.BytesIO, suffix: str) -> Table:
+    if suffix == ".npy":
+        return table_from_frame(pd.DataFrame(as_columns(np.load(file), "The array")))
+    if suffix == ".parquet":
+        return table_from_frame(pd.read_parquet(file))
+    with pd.ExcelFile(file, engine="openpyxl") as book:
+        # Sheets have titles, units and totals as text files do, so they take the same path.
+        table = parse_text(book.parse(header=None, dtype=object).to_csv(header=False, index=False))
+        if len(book.sheet_names) > 1:
+            table.notes.append(f"Only the first sheet, {book.sheet_names[0]!r}, was read.")
+    return table

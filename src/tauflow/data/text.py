@@ -1,0 +1,197 @@
+"""Find the table in a text file: its separator, its header, and where its samples start and end."""
+
+import csv
+import io
+import re
+from collections import Counter
+
+import pandas as pd
+
+from ..errors import DataError
+from .checks import check_size
+from .columns import MISSING, NUMBER, Table, option, unique_names
+from .timeaxis import DATE, names_time
+
+_SEPARATORS = ("\t", ",", ";", "|", " ")
+_LINES_EXAMINED = 200
+# Spreadsheet errors such as #N/A are cells, not comments.
+_COMMENT = re.compile(r'\s*"?(#(?!N/?A|[A-Z/0]+[!?])|%(?![,;\t])|//)+')
+_VALUE = re.compile(rf"{NUMBER['.']}$|{NUMBER[',']}$|{DATE}[^,;|\t]*$|\d+:\d\d[\d:.]*$")
+
+_Rows = dict[int, list[str]]  # Cells by line index.
+
+
+def parse_text(text: str, decimal: str | None = None) -> Table:
+    """Split delimited text into a table whose index holds line numbers."""
+    lines = text.splitlines()
+    comments = {}
+    if any(mark in text for mark in ("#", "%", "//")):
+        comments = {
+            k: line[found.end() :]
+            for k, line in enumerate(lines)
+            if (found := _COMMENT.match(line))
+        }
+    for k in comments:
+        lines[k] = ""
+    separator, rows = _choose_separator(lines, decimal)
+    width = Counter(len(row) for row in rows.values() if _count_values(row)).most_common(1)[0][0]
+    start = _first_sample(rows, width)
+    above = {k: row for k, row in rows.items() if k < start}
+    if not above and start - 1 in comments:  # As numpy.savetxt writes its header.
+        row = _split(comments[start - 1], separator)
+        above = {start - 1: row} if len(row) == width else {}
+    header, units, titles = _split_heading(above, width)
+    end = _end_of_samples(lines, separator, rows[start], start)
+    samples = [row for k, row in rows.items() if start <= k < end]
+    width = max(width, len(header))
+    check_size(end - start, width, "The file")
+
+    decimal = decimal or _decimal_mark(samples, separator)
+    frame = _read_cells(lines, start, end, separator, decimal, width)
+    frame.columns = unique_names((header + [""] * width)[:width])
+    table = Table(frame, "line", decimal, dict(zip(frame.columns, units, strict=False)))
+    skipped = [k for k in (*titles, *range(end, len(lines))) if any(_split(lines[k], separator))]
+    if skipped:
+        numbers = ", ".join(str(k + 1) for k in skipped)
+        table.notes.append(f"Skipped as titles or footers: line {numbers}.")
+    return table
+
+
+def _split(line: str, separator: str) -> list[str]:
+    line = line.replace("\t", " ").strip() if separator == " " else line
+    cells = next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
+
+
+def _count_values(row: list[str]) -> int:
+    return sum(bool(_VALUE.match(cell)) for cell in row)
+
+
+def _count_words(row: list[str]) -> int:
+    return sum(cell.lower() not in MISSING for cell in row) - _count_values(row)
+
+
+def _choose_separator(lines: list[str], decimal: str | None) -> tuple[str, _Rows]:
+    """Take the separator that yields the most numbers and dates, then the fewest other cells."""
+    head = {k: line for k, line in enumerate(lines[:_LINES_EXAMINED]) if line.strip()}
+    splits = {mark: {k: _split(line, mark) for k, line in head.items()} for mark in _SEPARATORS}
+
+    def merit(mark: str) -> tuple[int, int]:
+        rows = [row for row in splits[mark].values() if _count_values(row)]
+        return sum(map(_count_values, rows)), -sum(map(_count_words, rows))
+
+    best = max(_SEPARATORS, key=merit)
+    if merit(best)[0] == 0:
+        raise DataError(
+            f"There are no numbers in the first {_LINES_EXAMINED} lines. Give a table with one row "
+            "a sample: CSV, TSV, columns separated by spaces, .xlsx, .parquet or .npy."
+        )
+    # One heading over lines such as 1,5 means one column with decimal commas.
+    headings = [row for row in splits[","].values() if not _count_values(row)]
+    alone = decimal == "," or (headings and len(headings[-1]) == 1 and _count_words(headings[-1]))
+    if best == "," and alone and all(_count_values(splits[";"][k]) for k in list(head)[-2:]):
+        best = ";"
+    return best, {k: row for k, row in splits[best].items() if any(row)}
+
+
+def _first_sample(rows: _Rows, width: int) -> int:
+    """Find the first run of lines that are shaped like the lines further down."""
+    full = [row for row in rows.values() if _count_values(row) and len(row) == width]
+    labels = min(map(_count_words, full[len(full) // 2 :]))
+
+    def is_sample(row: list[str]) -> bool:
+        values = _count_values(row)
+        if values == 0:
+            return _count_words(row) == 0
+        return 2 * len(row) > width and _count_words(row) - labels <= values
+
+    lines, fits = list(rows), [is_sample(row) for row in rows.values()]
+    for position, line in enumerate(lines):
+        # Settings such as "Rate,100" fit too, but words lead them and a header follows them.
+        is_setting = _count_words(rows[line]) > labels and any(
+            _count_words(rows[k]) > labels and not _count_values(rows[k])
+            for k in lines[position:][:30]
+        )
+        if fits[position] and not is_setting:
+            return line
+    raise DataError("No line looks like a row of samples. Give a table with one row a sample.")
+
+
+def _split_heading(above: _Rows, width: int) -> tuple[list[str], list[str], list[int]]:
+    """Sort the lines above the samples into header, units and titles."""
+    lines = [k for k, row in above.items() if set("".join(row)) - set("-=")]
+
+    def is_header(line: int) -> bool:
+        row = above[line]
+        return _count_words(row) > 0 and len(row) >= width - (width > 2) and _count_values(row) < 1
+
+    if len(lines) > 1 and is_header(lines[-2]) and width > 1:
+        first, second = above[lines[-2]], above[lines[-1]]
+        fuller = sum(map(bool, first)) >= sum(map(bool, second))
+        if fuller and (any(map(names_time, first)) or not any(map(names_time, second))):
+            return first, second, lines[:-2]
+    if lines and _count_words(above[lines[-1]]) and len(above[lines[-1]]) >= width - (width > 2):
+        return above[lines[-1]], [], lines[:-1]
+    return [], [], lines
+
+
+def _end_of_samples(lines: list[str], separator: str, first: list[str], start: int) -> int:
+    """Step back over empty lines, notes and totals at the foot of the file."""
+    for end in range(len(lines), start + 1, -1):
+        row = _split(lines[end - 1], separator)
+        stub = len(row) == 1 and len(first) > 2
+        caption = len(first) > 1 and _count_words(row[:1]) > _count_words(first[:1])
+        prose = _count_words(row) > _count_words(first) and not _count_values(row)
+        if any(row) and not (stub or caption or prose):
+            return end
+    return start + 1
+
+
+def _decimal_mark(samples: list[list[str]], separator: str) -> str:
+    cells = [cell for row in samples for cell in row]
+    commas = [cell for cell in cells if "," in cell and re.fullmatch(NUMBER[","], cell)]
+    points = [cell for cell in cells if "." in cell and re.fullmatch(NUMBER["."], cell)]
+    if len(commas) <= len(points):
+        return "."
+    if separator != ";" and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell) for cell in commas):
+        raise DataError(
+            f"The comma in {commas[0]!r} could mark decimals or thousands. For decimals pass "
+            f"{option('decimal', ',')}; otherwise save the file without thousands separators."
+        )
+    return ","
+
+
+def _read_cells(
+    lines: list[str], start: int, end: int, separator: str, decimal: str, width: int
+) -> pd.DataFrame:
+    # One spare column takes a trailing separator, and shows up rows that are too long.
+    padding = separator.join(["nan"] * (width + 1))
+    try:
+        frame = pd.read_csv(
+            io.BytesIO("\n".join([padding, *lines[start:end], ""]).encode()),
+            sep=r"\s+" if separator == " " else separator,
+            header=None,
+            decimal=decimal,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            float_precision="round_trip",
+            low_memory=False,
+        ).iloc[1:]
+    except pd.errors.ParserError as error:
+        cause = re.sub(r"(?<=line )\d+", lambda k: str(int(k[0]) + start - 1), str(error).strip())
+        raise DataError(f"The rows do not form a table of {width} columns. {cause}.") from None
+    frame.index += start
+    suspects = frame.index[frame[width].notna() | (frame[width - 1].isna() & (separator == " "))]
+    for line in suspects:
+        if cells := _split(lines[line - 1], separator):
+            if len(cells) != width:
+                raise DataError(
+                    f"Line {line} has {len(cells)} fields, where the table has {width}. Give every "
+                    "row each column, with NaN for a missing value."
+                )
+    empty = frame.index[frame.isna().all(axis=1)]
+    blank = [line for line in empty if not lines[line - 1].strip()]
+    # In a single column a blank line is how a spreadsheet saves an empty cell.
+    if width > 1 or 2 * len(blank) + 1 >= len(frame):
+        frame = frame.drop(index=blank)
+    return frame.drop(columns=width)

@@ -1,0 +1,100 @@
+"""Write output files without ever losing or damaging what was there."""
+
+import csv
+import io
+import os
+import secrets
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from .errors import TauflowError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def replace_atomically(path: PathLike) -> Iterator[BinaryIO]:
+    """Yield a binary file that takes the place of ``path`` only once it is complete.
+
+    After an error, Ctrl-C or a kill, ``path`` is as it was. A replaced file keeps its permissions,
+    a symbolic link is followed, and a device or pipe is written to directly.
+    """
+    if _is_stream(Path(path)):
+        with open(path, "wb") as stream:
+            yield stream
+        return
+    check_writable(path)
+    target = Path(path).resolve()
+    # Not tempfile, whose files only their owner may read.
+    partial = target.with_name(f".tauflow-{secrets.token_hex(8)}.partial")
+    try:
+        with open(partial, "xb") as file:
+            if target.exists():
+                shutil.copymode(target, partial)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(partial, target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def check_writable(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
+    """Refuse an output path that cannot be written, or that is one of ``inputs``, under any name."""
+    target = Path(path)
+    if _is_stream(target):
+        return
+    if target.is_dir():
+        raise TauflowError(f"Cannot write {path}: it is a folder. Give a file name.")
+    if target.exists():
+        if any(source and os.path.exists(source) and target.samefile(source) for source in inputs):
+            raise TauflowError(f"{path} is an input of this command. Choose another output name.")
+        if not os.access(target, os.W_OK):
+            raise TauflowError(f"Cannot write {path}: it is read-only. Choose another name.")
+    folder = target.resolve().parent
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise TauflowError(
+            f"Cannot write {path} in {folder}: {error.strerror}. Choose another folder."
+        ) from None
+
+
+def write_csv(path: PathLike | None, columns: Mapping[str, Iterable[Any]]) -> None:
+    """Write ``{heading: values}`` as CSV, to standard output if ``path`` is None or ``"-"``.
+
+    Numbers keep every digit and NaN is an empty field. Text that a spreadsheet would run as a
+    formula gets a leading apostrophe.
+
+    Examples
+    --------
+    >>> write_csv(None, {"time": [0, 1], "=x": [-1.5, float("nan")]})
+    time,'=x
+    0,-1.5
+    1,
+    """
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(_cell, columns))
+    writer.writerows(zip(*(map(_cell, values) for values in columns.values()), strict=True))
+    if path is None or path == "-":
+        sys.stdout.write(text.getvalue())
+    else:
+        with replace_atomically(path) as file:
+            file.write(text.getvalue().encode())
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        text = " ".join(value.splitlines())
+        return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return "" if value != value else value
+
+
+def _is_stream(path: Path) -> bool:
+    return path.exists() and not (path.is_file() or path.is_dir())
