@@ -45,7 +45,7 @@ def replace_atomically(path: PathLike) -> Iterator[BinaryIO]:
 
 
 def check_writable(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
-    """Refuse an output path that cannot be written, or that is one of ``inputs``, under any name."""
+    """Refuse an output path that cannot be written, or is one of ``inputs``, under any name."""
     target = Path(path)
     if _is_stream(target):
         return

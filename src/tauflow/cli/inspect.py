@@ -71,9 +71,10 @@ def _describe(summary: dict[str, Any]) -> str:
     columns = [(role, column) for role in ("signal", "input") for column in summary[role + "s"]]
     width = max(len(column["name"]) for _, column in columns)
     headings = "".join(f" {heading:>11}" for heading in (*_STATISTICS, "missing"))
+    source = summary["time"] or "(no column; --dt sets the step)"
     lines = [
         f"{title}{summary['samples']} samples",
-        f"  time    {summary['time'] or '(no column; --dt sets the step)'}: {start} to {end}, {step}",
+        f"  time    {source}: {start} to {end}, {step}",
         f"{'':{10 + width}}{headings}",
     ]
     for role, column in columns:

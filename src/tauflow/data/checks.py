@@ -1,5 +1,6 @@
 """Checks on the arrays that make up a recording."""
 
+from datetime import UTC, date, tzinfo
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ def check_size(rows: int, columns: int, what: str) -> None:
         raise DataError(f"{what} has over {MAX_ROWS:,} rows, which is the limit. Use a part of it.")
     if columns > MAX_COLUMNS:
         raise DataError(
-            f"{what} has {rows} rows and {columns} columns, and the limit is {MAX_COLUMNS} columns. "
+            f"{what} has {rows} rows and {columns} columns; the limit is {MAX_COLUMNS} columns. "
             "Each row must be one sample: transpose it, or choose fewer columns."
         )
 
@@ -53,9 +54,15 @@ def as_columns(values: Any, what: str, rows: int | None = None) -> np.ndarray:
     return numbers
 
 
-def as_time(values: Any, rows: int) -> tuple[np.ndarray, str, Calendar | None]:
+def as_time(
+    values: Any, rows: int, zone: tzinfo | None = None
+) -> tuple[np.ndarray, str, Calendar | None]:
     """Convert numbers, dates or durations to (time, unit, calendar)."""
     array = np.asarray(values)
+    if array.dtype == object and array.size and isinstance(array.flat[0], date):
+        zone = getattr(array.flat[0], "tzinfo", None)
+        moments = [t.astimezone(UTC).replace(tzinfo=None) for t in array] if zone else array
+        array = np.array(moments, dtype="M8[us]")
     if array.shape != (rows,):
         raise DataError(f"time has shape {array.shape}, but {rows} samples need shape ({rows},).")
     if array.dtype.kind not in "mM":
@@ -63,7 +70,7 @@ def as_time(values: Any, rows: int) -> tuple[np.ndarray, str, Calendar | None]:
     if np.isnan(array).any():
         raise DataError(f"time is missing at index {np.isnan(array).argmax()}. Remove that sample.")
     if array.dtype.kind == "M":
-        time, calendar = count_dates(array)
+        time, calendar = count_dates(array, zone)
         return time, calendar.unit, calendar
     if array.dtype.kind == "m":
         return *count_duration(array), None

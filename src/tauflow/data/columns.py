@@ -76,6 +76,13 @@ class Table:
             names.append(name)
         return names
 
+    def add(self, name: str, values: np.ndarray) -> str:
+        """Add a column, unless the table has it already, and return its name."""
+        if name not in self.names or not pd.Index(self.frame[name]).equals(pd.Index(values)):
+            name = unique_names([*self.names, name])[-1]
+            self.frame[name] = values
+        return name
+
     def is_numeric(self, name: str) -> bool:
         return self.frame[name].dtype.kind in "biuf"
 
@@ -90,7 +97,8 @@ class Table:
             return False
         text = self.text(name).dropna()
         words = ~text.str.match(r"\W{0,2}\d")
-        return bool(words.all() or (text[words].nunique() > 1 and words.mean() > 0.3))
+        few_kinds = 10 * text.nunique() < len(text)
+        return bool(words.all() or (few_kinds and text[words].nunique() > 1 and words.mean() > 0.2))
 
     def numbers(self, name: str, codes: list[Any] | None = None) -> np.ndarray:
         """Return a column as float64, with NaN for missing values and for the user's ``codes``."""
@@ -134,8 +142,8 @@ class Table:
         if suspects.any():
             code = f"{values[suspects.argmax()]:g}"
             raise DataError(
-                f"Column {name!r} holds {code} in {self.place(suspects.argmax())}, which looks like "
-                f"a code for a missing value. Pass {option('missing', code)} if it is, or "
+                f"Column {name!r} holds {code} in {self.place(suspects.argmax())}, which looks "
+                f"like a code for a missing value. Pass {option('missing', code)} if it is, or "
                 "--missing none if it was measured."
             )
 

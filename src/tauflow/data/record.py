@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import DataError
 from .calendar import Calendar
-from .checks import as_columns, as_time, check_increasing
+from .checks import as_columns, as_time, check_increasing, check_size
 from .grid import grid_rows, typical_step
 
 
@@ -126,6 +126,16 @@ def as_records(
         for part, own_time, own_inputs in zip(parts, times, drives, strict=True)
         for record in _convert(part, own_time, own_inputs, signals)
     ]
+    return check_alike(records)
+
+
+def check_alike(records: list[Record]) -> list[Record]:
+    """Refuse recordings that differ in their columns or their unit of time."""
+    if len(units := {record.unit for record in records if record.unit and len(record) > 1}) > 1:
+        raise DataError(
+            f"The recordings count time in different units, {sorted(units)}. Give their times as "
+            "numbers in one unit."
+        )
     layouts = {(record.signals.shape[1], record.inputs.shape[1]) for record in records}
     if len(layouts) > 1:
         raise DataError(
@@ -207,7 +217,8 @@ def _check_step(dt: Any) -> None:
         )
 
 
-def _is_table(data: Any) -> bool:
+def is_table(data: Any) -> bool:
+    """Recognise pandas and Polars objects without importing either."""
     return type(data).__module__.partition(".")[0] in ("pandas", "polars")
 
 

@@ -147,7 +147,7 @@ def _find_signals(table: Table, free: list[str], timed: bool) -> list[str]:
             signals.append(name)
             if len(free) > 1 and known.isin([0, 1]).all():
                 table.notes.append(
-                    f"Column {name!r} holds only 0 and 1. If it is a label, choose the signals with "
+                    f"Column {name!r} holds only 0 and 1. If it is a label, choose signals with "
                     f"{option('signal')}."
                 )
     if not signals:
@@ -204,8 +204,8 @@ def _in_time_order(
         fault = "repeats" if stamps[row] == stamps[before] else "jumps back"
         value = " ".join(map(str, table.frame[time_names].iloc[row]))
         raise DataError(
-            f"Time ({time_names[0]!r}) {fault} at {value} in {table.place(row)}. If the table holds "
-            f"several recordings, name their labels with {option('group')}. Otherwise sort the rows "
-            "and remove repeats, or pass --time none if this column is not time."
+            f"Time ({time_names[0]!r}) {fault} at {value} in {table.place(row)}. If there are "
+            f"several recordings, name their labels with {option('group')}. Otherwise sort the "
+            "rows and remove repeats, or pass --time none if this column is not time."
         )
     return rows

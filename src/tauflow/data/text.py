@@ -183,12 +183,12 @@ def _read_cells(
     frame.index += start
     suspects = frame.index[frame[width].notna() | (frame[width - 1].isna() & (separator == " "))]
     for line in suspects:
-        if cells := _split(lines[line - 1], separator):
-            if len(cells) != width:
-                raise DataError(
-                    f"Line {line} has {len(cells)} fields, where the table has {width}. Give every "
-                    "row each column, with NaN for a missing value."
-                )
+        cells = _split(lines[line - 1], separator)
+        if cells and len(cells) != width:
+            raise DataError(
+                f"Line {line} has {len(cells)} fields, where the table has {width}. Give every "
+                "row each column, with NaN for a missing value."
+            )
     empty = frame.index[frame.isna().all(axis=1)]
     blank = [line for line in empty if not lines[line - 1].strip()]
     # In a single column a blank line is how a spreadsheet saves an empty cell.

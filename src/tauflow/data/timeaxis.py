@@ -124,7 +124,7 @@ def _starts_with(table: Table, name: str, pattern: str) -> bool:
 
 
 def _could_be_time(table: Table, name: str) -> bool:
-    """Trust "time"; but "T" may be a temperature and "sample" a label, so they must advance."""
+    """Trust "time"; "T" may be a temperature and "sample" a label, so they must advance."""
     words = _words(name)
     if words[0] in _TIME_WORDS and set(words[1:]) <= set(_UNITS):
         return True
