@@ -53,6 +53,12 @@ class Table:
         """Describe where the row at this position stands in the user's file."""
         return f"{self.row_word} {self.frame.index[row]}"
 
+    def cells(self, names: list[str], row: Any) -> str:
+        """Quote a row's cells in these columns."""
+        return " ".join(
+            str(cell).removesuffix(".0") for cell in self.frame[names].iloc[row].dropna()
+        )
+
     def lookup(self, choice: Any) -> str | None:
         """Find a column by exact name, by name in any letter case, or by number from 1."""
         text = str(choice).strip()
@@ -109,7 +115,7 @@ class Table:
             wrong = ~text.str.fullmatch(NUMBER[self.decimal]).fillna(True).to_numpy(bool)
             if wrong.any():
                 value = text.iloc[wrong.argmax()]
-                fix = f"If it marks a missing value, pass {option('missing', repr(value[:40]))}"
+                fix = f"Correct it, or if it marks a gap pass {option('missing', repr(value[:40]))}"
                 if re.fullmatch(r"-?\d+([.,' ]\d+)+", value):
                     fix = f"Remove thousands separators, or pass {option('decimal', 'MARK')}"
                 raise DataError(
@@ -171,6 +177,13 @@ def table_from_frame(data: Any) -> Table:
         frame = frame.reset_index(allow_duplicates=True)
     elif index.dtype.kind in "fmM" or index.inferred_type == "date":
         frame = frame.reset_index(names="time", allow_duplicates=True)
+    elif (
+        index.dtype.kind == "i"
+        and len(index) > 1
+        and np.diff(index).min() == 1 < np.diff(index).max()
+    ):
+        # Rows were dropped, and closing the gaps would shift everything after them.
+        frame = frame.reset_index(names="index", allow_duplicates=True)
     frame = frame.set_axis(unique_names(list(frame.columns)), axis=1)
     return Table(frame.reset_index(drop=True).infer_objects())
 

@@ -39,5 +39,8 @@ def typical_step(time: np.ndarray) -> float:
     for guess in (median, steps.min()):
         rows = grid_rows(time, steps[np.abs(steps / guess - 1) < 0.4].mean())
         if rows is not None:
-            return float(f"{(time[-1] - time[0]) / rows[-1]:.12g}")
+            span = time[-1] - time[0]
+            # A logger's jitter should not turn a step of 1 into 1.00002.
+            nominal = rows[-1] >= 100 and 1e-4 < abs(span / median - rows[-1]) < 0.1
+            return float(f"{median if nominal else span / rows[-1]:.12g}")
     return median

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
+from bs4 import UnicodeDammit
 
 from ..errors import DataError
 from .checks import as_columns
@@ -20,7 +20,7 @@ from .table import records_from_table
 from .text import parse_text
 
 MAX_BYTES = 2**30
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["utf-8", "windows-1252"]  # In this order, where there is no byte-order mark.
 _PLACEHOLDER_NAME = r"[xu]\d*|column\d+"
 
 
@@ -92,7 +92,7 @@ def read_history(
     )
     if nameless and not input_names and not all(map(table.lookup, signal_names)):
         remembered = {}
-    if time_name in table.names and not re.fullmatch(_PLACEHOLDER_NAME, time_name or ""):
+    elif time_name in table.names and time_name != "date":  # Dates may span several columns.
         remembered["time"] = time_name
     records = _records(table, **(remembered | options))
     found = records[0].signal_names, records[0].input_names
@@ -138,6 +138,8 @@ def _load(path: Any, decimal: str | None) -> Table:
     content = sys.stdin.buffer.read(MAX_BYTES + 1) if path == "-" else Path(path).read_bytes()
     if len(content) > MAX_BYTES:
         raise DataError("The input is larger than 1 GiB, which is the limit. Use a part of it.")
+    if not content:
+        raise DataError(f"{path} is empty.")
     suffix = Path(path).suffix.lower()
     if suffix in (".npy", ".parquet", ".xlsx"):
         try:
@@ -148,10 +150,10 @@ def _load(path: Any, decimal: str | None) -> Table:
             raise DataError(f"To read {suffix} files, install tauflow[formats].") from None
         except (ValueError, KeyError, EOFError, OSError, BadZipFile) as error:
             raise DataError(f"{path} is not a readable {suffix} file: {error}") from None
-    text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
-    if text is None or "\0" in str(text):
+    text = UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup
+    if text is None or "\0" in text:
         raise DataError(f"{path} is not text. Save it as UTF-8 CSV, .xlsx, .parquet or .npy.")
-    return parse_text(str(text), decimal)
+    return parse_text(text, decimal)
 
 
 def _load_binary(file: io.BytesIO, suffix: str) -> Table:
@@ -159,9 +161,10 @@ def _load_binary(file: io.BytesIO, suffix: str) -> Table:
         return table_from_frame(pd.DataFrame(as_columns(np.load(file), "The array")))
     if suffix == ".parquet":
         return table_from_frame(pd.read_parquet(file))
-    with pd.ExcelFile(file, engine="openpyxl") as book:
-        # Sheets have titles, units and totals as text files do, so they take the same path.
-        table = parse_text(book.parse(header=None, dtype=object).to_csv(header=False, index=False))
-        if len(book.sheet_names) > 1:
-            table.notes.append(f"Only the first sheet, {book.sheet_names[0]!r}, was read.")
+    sheets = pd.read_excel(file, sheet_name=None, header=None, dtype=object, engine="openpyxl")
+    name = max(sheets, key=lambda name: len(sheets[name]))
+    # Sheets have titles, units and totals as text files do, so they take the same path.
+    table = parse_text(sheets[name].dropna(axis=1, how="all").to_csv(header=False, index=False))
+    if len(sheets) > 1:
+        table.notes.append(f"Of {len(sheets)} sheets only the longest, {name!r}, was read.")
     return table

@@ -103,7 +103,7 @@ def _unfold_months(table: Table) -> Table:
 def _refuse_unknown_times(table: Table, names: list[str], stamps: np.ndarray) -> None:
     if np.isnan(stamps).any():
         row = np.isnan(stamps).argmax()
-        cells = " ".join(map(str, table.frame[names].iloc[row].dropna()))
+        cells = table.cells(names, row)
         raise DataError(
             f"The time in {table.place(row)} ({cells or 'empty'}, column {names[0]!r}) cannot be "
             f"read. Correct or remove that row, or name another column with {option('time')}."
@@ -202,10 +202,10 @@ def _in_time_order(
     if stalls.size:
         before, row = rows[stalls[0] : stalls[0] + 2]
         fault = "repeats" if stamps[row] == stamps[before] else "jumps back"
-        value = " ".join(map(str, table.frame[time_names].iloc[row]))
         raise DataError(
-            f"Time ({time_names[0]!r}) {fault} at {value} in {table.place(row)}. If there are "
-            f"several recordings, name their labels with {option('group')}. Otherwise sort the "
-            "rows and remove repeats, or pass --time none if this column is not time."
+            f"Time ({time_names[0]!r}) {fault} at {table.cells(time_names, row)} in "
+            f"{table.place(row)}. If there are several recordings, name their labels with "
+            f"{option('group')}. Otherwise sort the rows and remove repeats, or pass --time none "
+            "if this column is not time."
         )
     return rows

@@ -41,7 +41,8 @@ def parse_text(text: str, decimal: str | None = None) -> Table:
         row = _split(comments[start - 1], separator)
         above = {start - 1: row} if len(row) == width else {}
     header, units, titles = _split_heading(above, width)
-    end = _end_of_samples(lines, separator, rows[start], start)
+    typical = max((row for k, row in rows.items() if k >= start), key=_count_values)
+    end = _end_of_samples(lines, separator, typical, start)
     samples = [row for k, row in rows.items() if start <= k < end]
     width = max(width, len(header))
     check_size(end - start, width, "The file")
@@ -80,7 +81,16 @@ def _choose_separator(lines: list[str], decimal: str | None) -> tuple[str, _Rows
         rows = [row for row in splits[mark].values() if _count_values(row)]
         return sum(map(_count_values, rows)), -sum(map(_count_words, rows))
 
-    best = max(_SEPARATORS, key=merit)
+    best = max(_SEPARATORS[:-1], key=merit)
+    # Dates and labels contain spaces, so spaces separate only where nothing else does the job.
+    last = [row for row in splits[best].values() if _count_values(row)][-10:]
+    run_together = any(
+        re.fullmatch(r"[-+\d.,eE]+(\s+\S+)+", cell) and not _VALUE.match(cell)
+        for row in last
+        for cell in row
+    )
+    if run_together or 2 * sum(len(row) > 1 for row in last) <= len(last):
+        best = max(best, " ", key=merit)
     if merit(best)[0] == 0:
         raise DataError(
             f"There are no numbers in the first {_LINES_EXAMINED} lines. Give a table with one row "
@@ -102,7 +112,8 @@ def _first_sample(rows: _Rows, width: int) -> int:
     def is_sample(row: list[str]) -> bool:
         values = _count_values(row)
         if values == 0:
-            return _count_words(row) == 0
+            is_units = width > 1 and "-" in row  # Columns that have no unit.
+            return _count_words(row) == 0 and not is_units
         return 2 * len(row) > width and _count_words(row) - labels <= values
 
     lines, fits = list(rows), [is_sample(row) for row in rows.values()]
@@ -135,14 +146,19 @@ def _split_heading(above: _Rows, width: int) -> tuple[list[str], list[str], list
     return [], [], lines
 
 
-def _end_of_samples(lines: list[str], separator: str, first: list[str], start: int) -> int:
+def _end_of_samples(lines: list[str], separator: str, typical: list[str], start: int) -> int:
     """Step back over empty lines, notes and totals at the foot of the file."""
     for end in range(len(lines), start + 1, -1):
         row = _split(lines[end - 1], separator)
-        stub = len(row) == 1 and len(first) > 2
-        caption = len(first) > 1 and _count_words(row[:1]) > _count_words(first[:1])
-        prose = _count_words(row) > _count_words(first) and not _count_values(row)
-        if any(row) and not (stub or caption or prose):
+        stub = len(row) == 1 and len(typical) > 2
+        caption = len(typical) > 1 and _count_words(row[:1]) > _count_words(typical[:1])
+        prose = _count_words(row) > _count_words(typical) and not _count_values(row)
+        total = (
+            re.match(r"(?i)(total|sum|mean|average)\b", "".join(row[:1]))
+            and row[0] != typical[0]
+            and _count_values(row) < _count_values(typical)
+        )
+        if any(row) and not (stub or caption or prose or total):
             return end
     return start + 1
 
@@ -174,7 +190,6 @@ def _read_cells(
             decimal=decimal,
             skipinitialspace=True,
             skip_blank_lines=False,
-            float_precision="round_trip",
             low_memory=False,
         ).iloc[1:]
     except pd.errors.ParserError as error:

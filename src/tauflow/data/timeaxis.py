@@ -126,11 +126,12 @@ def _starts_with(table: Table, name: str, pattern: str) -> bool:
 def _could_be_time(table: Table, name: str) -> bool:
     """Trust "time"; "T" may be a temperature and "sample" a label, so they must advance."""
     words = _words(name)
-    if words[0] in _TIME_WORDS and set(words[1:]) <= set(_UNITS):
+    bare = set(words[1:]) <= set(_UNITS)
+    if words[0] in _TIME_WORDS and bare:
         return True
     if not table.is_numeric(name):
         return not table.holds_words(name) and _changes(table, name)
-    if words[0] == "t" and not (name[0] == "t" and set(words[1:]) <= set(_UNITS)):
+    if words[0] not in _TIME_WORDS and (not bare or (words[0] == "t" and name[0] == "T")):
         return ticks_evenly(table, name)
     signs = np.sign(table.frame[name].astype(float).diff().dropna())
     if words[0] in _UNITS:  # Days repeat where several recordings share them.
@@ -139,7 +140,7 @@ def _could_be_time(table: Table, name: str) -> bool:
 
 
 def _calendar_columns(table: Table, free: list[str]) -> list[str]:
-    """Find year, month and finer columns by heading, or a leading year and month by their values."""
+    """Find year, month and finer columns by heading, or a leading year and month by value."""
     by_word = {" ".join(_words(name)): name for name in free}
     parts = []
     for part in _CALENDAR_PARTS:
@@ -150,7 +151,10 @@ def _calendar_columns(table: Table, free: list[str]) -> list[str]:
         return parts
     if len(free) > 2 and len(table.frame) > 12 and all(map(table.is_numeric, free[:2])):
         year, month = (table.frame[name].astype(float) for name in free[:2])
-        if set(month) == set(range(1, 13)) and abs((12 * year + month).diff().median()) == 1:
+        if (
+            set(month.head(1000)) == set(range(1, 13))
+            and abs((12 * year + month).diff().median()) == 1
+        ):
             return free[:2] if year.between(1000, 3000).all() else []
     return []
 
@@ -182,7 +186,7 @@ def _daily_or_slower(dates: pd.Series) -> bool:
 
 
 def _parse_dates(text: pd.Series, day_first: bool | None) -> tuple[np.ndarray, tzinfo | None]:
-    first = text.dropna().iloc[0]
+    first = next(iter(text.dropna()), "")
     if re.match(r"\d\d?[-/.]\d\d?[-/.]\d\d", first):
         return _parse_day_and_month(text, day_first)
     if re.fullmatch(rf"{_MONTH}-\d\d", first):  # As spreadsheets show months.

@@ -1,0 +1,245 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from tauflow import DataError, read
+from tauflow.data.reading import read_history, read_inputs
+from tauflow.data.record import is_even
+
+CLEAN = "time,u,y\n0,1.5,-2\n2,2.5,7.25\n4,0.5,\n6,1,3\n"
+VALUES = [[1.5, -2], [2.5, 7.25], [0.5, np.nan], [1, 3]]
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(text, encoding="utf-8"):
+        path = tmp_path / "data.csv"
+        path.write_bytes(text.encode(encoding))
+        return path
+
+    return write
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.upper(),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",\n", ",NA\n").replace(",", "   "),
+        CLEAN.replace(",\n", ",NA\n").replace(",", " ").replace(".", ","),
+        CLEAN.replace(",\n", ",#N/A\n"),
+        CLEAN.replace(",\n", ", -\n"),
+        CLEAN.replace("\n", ",\r\n"),
+        CLEAN.replace("\n", "\n\n"),
+        CLEAN.replace("\n2", "\n,,\n# paused\n2"),
+        CLEAN.replace("y\n", "y\ns,V,°C\n"),
+        CLEAN.replace("y\n", "y\n,-,-\n"),
+        CLEAN.removeprefix("time,u,y\n"),
+        "# " + CLEAN,
+        "Run 7, March\nRate,100\n\n" + CLEAN + "Total,5.5,8.25\nExported by the logger\n",
+        "\n".join([CLEAN.split()[0], *CLEAN.split()[:0:-1]]),
+        ",time,u,y\n" + "\n".join(f"{k},{row}" for k, row in enumerate(CLEAN.split()[1:])),
+    ],
+)
+def test_ordinary_files_read_like_clean_ones(file, text):
+    (record,) = read(file(text))
+    assert_array_equal(record.time, [0, 2, 4, 6])
+    assert_array_equal(record.signals, VALUES)
+    assert record.signal_names[0] in ("u", "U", "column2")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_encodings(file, encoding):
+    (record,) = read(file(CLEAN.replace("y", "Wärme °C"), encoding), signals="wärme °c", inputs=2)
+    assert (record.time_name, record.signal_names) == ("time", ("Wärme °C",))
+    assert record.input_names == ("u",)
+
+
+def test_binary_formats(tmp_path):
+    frame = pd.DataFrame(np.column_stack([[0, 2, 4, 6], VALUES]), columns=["time", "u", "y"])
+    frame.to_excel(tmp_path / "a.xlsx", index=False, startrow=2, startcol=1)
+    frame.to_parquet(tmp_path / "a.parquet")
+    np.save(tmp_path / "a.npy", frame.to_numpy())
+    for path in list(tmp_path.iterdir()):
+        assert_array_equal(read(path)[0].signals, VALUES)
+        path.write_bytes(path.read_bytes()[:100])
+        with pytest.raises(DataError, match="not a readable"):
+            read(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("x\n1,5\n2,25\n0,5\n", [1.5, 2.25, 0.5]),
+        ("x\n1\n\n3\n2\n5\n", [1, np.nan, 3, 2, 5]),
+        ("x\nNaN\n2\n1\n", [np.nan, 2, 1]),
+        ("7\n", [7]),
+        ("T,p\n20.1,3\n20.2,1\n20.7,2\n20.8,2\n", [20.1, 20.2, 20.7, 20.8]),
+    ],
+)
+def test_files_without_time(file, text, expected):
+    (record,) = read(file(text), dt=0.1)
+    assert_array_equal(record.signals[:, 0], expected)
+    assert (record.time_name, record.dt) == (None, 0.1)
+
+
+@pytest.mark.parametrize(
+    ("heading", "stamps", "following"),
+    [
+        ("date", ["2024-01-31", "2024-02-29", "2024-03-31"], "2024-04-30"),
+        ("date", ["30/01/2024", "31/01/2024", "01/02/2024"], "2024-02-02"),
+        ("date", ["1/30/24", "1/31/24", "2/1/24"], "2024-02-02"),
+        ("date", ["20240130", "20240131", "20240201"], "2024-02-02"),
+        ("when", ["2023-10", "2023-11", "2023-12"], "2024-01"),
+        ("month", ["Oct-23", "Nov-23", "Dec-23"], "2024-01"),
+        ("Year,Month", ["2023,10", "2023,11", "2023,12"], "2024-01"),
+        ("year,month", ["2023,Oct", "2023,Nov", "2023,Dec"], "2024-01"),
+        ("year,month,day", ["2024,2,27", "2024,2,28", "2024,2,29"], "2024-03-01"),
+        (
+            "date,time",
+            ["2024-01-01,23:00", "2024-01-01,23:30", "2024-01-02,00:00"],
+            "2024-01-02T00:30:00",
+        ),
+        (
+            "at",
+            ["1/13/2024 11:00 AM", "1/13/2024 12:00 PM", "1/13/2024 1:00 PM"],
+            "2024-01-13T14:00:00",
+        ),
+        (
+            "time",
+            ["2024-10-27T01:00+02:00", "2024-10-27T02:00+02:00", "2024-10-27T02:00+01:00"],
+            "2024-10-27T03:00:00+01:00",
+        ),
+        (
+            "time",
+            ["2024-10-26T00:00+02:00", "2024-10-27T00:00+02:00", "2024-10-28T00:00+01:00"],
+            "2024-10-29",
+        ),
+    ],
+)
+def test_calendar_axes_continue(file, heading, stamps, following):
+    rows = [f"{stamp},{value}" for stamp, value in zip(stamps, [5, 3, 4], strict=True)]
+    (record,) = read(file("\n".join([f"{heading},x", *rows])))
+    (labels,) = record.time_column(record.future_time(1)).values()
+    assert list(labels) == [following]
+    assert record.signals.tolist() == [[5], [3], [4]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "fix"),
+    [
+        ("date,x\n01/02/2024,1\n01/03/2024,5\n01/04/2024,2", "--day-first", {"day_first": True}),
+        ("time,x\n0,1\n1,5\n1,2\n2,3", "repeats at 1 in line 4", {"time": "none"}),
+        ("time,x,k\n0,1,a\n0,5,b\n1,2,a\n1,3,b", "--group", {"group": "k"}),
+        ("# log\nt,x\n0,1\n\n1,err\n2,3", "'err' in line 5", {"missing": "err"}),
+        ("t,x\n0,1\n1,-99.99\n2,3\n3,2", "--missing -99.99", {"missing": -99.99}),
+        ("t,x\n0,1\n1,-999\n2,3\n3,2", "--missing none", {"missing": "none"}),
+        ("t\tx\n0\t1,234\n1\t2,100\n2\t1,900", "--decimal", {"decimal": ","}),
+        ("\n".join(f"{k * k},{k % 3}" for k in range(30)), "unevenly", {"time": 1}),
+    ],
+)
+def test_ambiguity_names_the_option_that_settles_it(file, text, message, fix):
+    with pytest.raises(DataError, match=message):
+        read(file(text))
+    assert len(read(file(text), **fix)[0]) >= 2
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("time,x\n", "no numbers"),
+        ("t x y\n0 1 2\n1 3\n2 1 2\n3 1 1", "Line 3 has 2 fields"),
+        ("t,x\n0,1\n1,2,5\n2,1\n3,1", "Line 3 has 3 fields"),
+        ("t,x\n0,1\n1,2,5,6\n2,1\n3,1", "line 3"),
+        ("t,x\n0,1\n1,inf\n2,1", "infinite in line 3"),
+        ("time,x\n0,1\n,2\n2,1", "time in line 3"),
+    ],
+)
+def test_damaged_files_name_the_line(file, text, message):
+    with pytest.raises(DataError, match=message):
+        read(file(text))
+
+
+@given(
+    st.lists(
+        st.lists(st.sampled_from(["1", "2.5", "", "x", "NA", "time", "2024-01-01", '"', "1:00"])),
+        max_size=6,
+    ),
+    st.sampled_from(",;\t "),
+)
+def test_any_text_is_read_or_refused(tmp_path_factory, rows, separator):
+    path = tmp_path_factory.mktemp("any") / "data.csv"
+    path.write_text("\n".join(map(separator.join, rows)))
+    try:
+        records = read(path)
+    except DataError:
+        return
+    assert all(len(r.signals) == len(r) and (np.diff(r.time) > 0).all() for r in records)
+
+
+def test_history_and_plan_go_by_the_models_names(file):
+    (history,) = read_history(file(CLEAN.upper()), ("y",), ("u",), "time")
+    assert_array_equal(np.hstack([history.inputs, history.signals]), VALUES)
+    assert_array_equal(
+        read_inputs(file("time,b,a\n8,1,2\n10,3,4"), ("a", "b"), 2), [[2, 1], [4, 3]]
+    )
+    assert_array_equal(read_inputs(file("1\n2\n3\n"), ("valve",)), [[1], [2], [3]])
+    with pytest.raises(DataError, match="no column 'level'"):
+        read_history(file(CLEAN), ("level",))
+    with pytest.raises(DataError, match="'y' for step 3"):
+        read_inputs(file(CLEAN), ("y",))
+
+
+@pytest.mark.parametrize(
+    ("name", "lengths", "dt", "channels"),
+    [
+        ("real/bee_dance.csv", [1057, 1124, 602, 756, 813, 608], 1, 4),
+        ("real/cascaded_tanks.csv", [1024, 1024], 4, 2),
+        ("real/emps.csv", [24841, 24841], 0.001, 2),
+        ("real/gas_furnace.csv", [296], 9, 2),
+        ("real/heat_exchanger.csv", [4000], 1, 2),
+        ("real/measles_england_wales.csv", [991], 7 / 365.25, 1),
+        ("real/nicholson_blowflies.csv", [275, 111, 111, 361], 1, 1),
+        ("real/nile.csv", [100], 1, 1),
+        ("real/nino34_monthly.csv", [1839], 1, 1),
+        ("real/run_log.csv", [376], 5, 2),
+        ("real/santafe_a_laser.csv", [10093], 1, 1),
+        ("real/santafe_b_sleep.csv", [34000], 0.5, 3),
+        ("real/silverbox.csv", [131072], 1, 2),
+        ("real/sunspots_monthly.csv", [3242], 1, 1),
+        ("real/tclab_heater.csv", [901, 901], 1, 3),
+        ("wild/SFI-heartRate_breathVol_bloodOx-extract.txt", [1201], 1, 3),
+        ("wild/blowflies.csv", [275, 111, 111, 361], 1, 1),
+        ("wild/dataBenchmark.csv", [1024], 1, 4),
+        ("wild/exchanger.dat", [4000], 1, 2),
+    ],
+)
+def test_measured_files_need_no_options(shared_data, name, lengths, dt, channels):
+    records = read(shared_data / name)
+    assert list(map(len, records)) == lengths
+    assert records[0].signals.shape[1] == channels
+    assert_allclose(records[0].dt, dt, rtol=2e-3)
+    assert all(map(is_even, records))
+
+
+def test_sunspots_without_a_header_ask_for_columns(shared_data):
+    path = shared_data / "wild/SN_m_tot_V2.0.csv"
+    with pytest.raises(DataError, match=r"--time.*--signal"):
+        read(path)
+    (record,) = read(path, time=3, signals=4)
+    assert record.signals[[0, -1], 0].tolist() == [96.7, 0.8]
+    assert is_even(record)
+
+
+def test_twelve_months_across_are_one_series(shared_data):
+    (record,) = read(shared_data / "wild/nina34.data", missing=-99.99)
+    known = np.flatnonzero(~np.isnan(record.signals))
+    assert (len(record), len(known)) == (900, 867)
+    assert record.signals[known[[0, -1]], 0].tolist() == [24.55, 26.28]
+    assert record.calendar.labels(record.time[known[[0, -1]]]).tolist() == ["1950-01", "2022-03"]
