@@ -5,3 +5,6 @@ from .errors import DataError as DataError
 from .errors import DivergenceError as DivergenceError
 from .errors import ModelFileError as ModelFileError
 from .errors import TauflowError as TauflowError
+from .models.delay_network import DelayNetwork as DelayNetwork
+from .training.optimisers import minimize as minimize
+from .training.window_cost import WindowCost as WindowCost

@@ -1,0 +1,228 @@
+"""Turn a system and a stepping method into the table of operations that advances one sample.
+
+Everything linear (the Runge-Kutta tableau, interpolation between samples, delay kernels, held
+inputs) becomes a *read*: a sparse sum of rows of the tape. An operation gathers some reads, passes
+them through a field or through nothing, and writes the results to the tape. The kernels therefore
+know nothing of methods or delays, and their derivatives are exact for the discrete steps.
+
+The tape starts with scratch rows that every step reuses, followed by one frame for each sample:
+states, inputs, signals. A row is ``offset + stride * frame``, with stride 0 for a scratch row.
+Frame 0 is the last sample of the history.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tauflow.arrays import Floats, Ints
+from tauflow.engine.compiling import callback
+from tauflow.engine.simd.calls import ACCUMULATE_SIGNATURE, PASS_SIGNATURE
+from tauflow.engine.system import Part, System
+from tauflow.engine.taps import STAGE, Moment, Source, Tap, stencils
+from tauflow.errors import TauflowError
+
+# For each stage: its time in the step, which is also how far it moves along the previous stage's
+# rate, and its share of the result.
+_TABLEAUS = {
+    "euler": ((0.0, 1.0),),
+    "rk4": ((0.0, 1 / 6), (0.5, 1 / 3), (0.5, 1 / 3), (1.0, 1 / 6)),
+}
+MAX_SUBSTEPS = 256
+MAX_DEPTH = 1_000_000
+
+# The columns of Program.operations. EVALUATE is 0 where there is no field. The reads from
+# FIRST_READ are the TAPS taps, then SLOPES derivatives of taps with respect to delays.
+EVALUATE, PULL_BACK, ACCUMULATE, FIRST_WEIGHT, SHAPE, FRAME, SLOPE_FRAME = range(7)
+FIRST_READ, TAPS, SLOPES, OUTPUTS, OUT_OFFSET, OUT_STRIDE = range(7, 13)
+OPERATION = 13
+# The columns of Program.reads, and of Program.entries.
+FIRST_ENTRY, END_ENTRY, SLOPE_TAP, SLOPE_DELAY = range(4)
+READ = 4
+OFFSET, STRIDE = range(2)
+ENTRY = 2
+
+Row = tuple[int, int]
+Read = list[tuple[Row, float]]
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """How to step: ``substeps`` steps of ``method`` for each sample of length ``dt``."""
+
+    dt: float = 1.0
+    method: str = "rk4"
+    substeps: int = 1
+
+    def __post_init__(self) -> None:
+        if not 0 < self.dt < np.inf:
+            raise TauflowError(f"dt must be a positive number, not {self.dt}.")
+        if self.method not in _TABLEAUS:
+            raise TauflowError(f"method must be 'euler' or 'rk4', not {self.method!r}.")
+        if self.substeps not in range(1, MAX_SUBSTEPS + 1):
+            raise TauflowError(
+                f"substeps must be a whole number from 1 to {MAX_SUBSTEPS}, not {self.substeps}."
+            )
+
+
+class Program(NamedTuple):
+    """The operations of one sample. Those from ``first_emitter`` on also run over the history."""
+
+    operations: Ints
+    reads: Ints
+    entries: Ints
+    coefficients: Floats
+    shapes: Ints
+    first_emitter: int
+    width: int  # Rows of the tape in a frame.
+    scratch: int  # Rows of the tape before the frames.
+    depth: int  # Frames before frame 0.
+    frame_size: int  # Packs that the fields need for one sample.
+
+
+def column_of(system: System, source: Source, channel: int) -> int:
+    """Return where a quantity stands within a frame of the tape."""
+    before = {Source.STATE: 0, Source.SIGNAL: system.states + system.inputs}
+    return before.get(source, system.states) + channel
+
+
+class ProgramBuilder:
+    """Collects one sample's operations. Until `finish`, rows are relative to the new frame."""
+
+    def __init__(self, system: System, scheme: Scheme, learn_delays: bool) -> None:
+        self.system, self.scheme, self.learn_delays = system, scheme, learn_delays
+        self.signals = sum(part.outputs for part in system.emitters)
+        self.width = system.states + system.inputs + self.signals
+        self.operations: list[list[int]] = []
+        self.reads: list[list[int]] = []
+        self.entries: Read = []
+        self.shapes: list[int] = []
+        self.scratch = self.frame_size = 0
+
+        if system.discrete:
+            self._apply(system.dynamics, Moment(0.0, 0.0, 1.0), 1, {}, (0, self.width))
+        else:
+            self._integrate()
+        self.first_emitter = len(self.operations)
+        first_signal = (column_of(system, Source.SIGNAL, 0), self.width)
+        self._emit(Moment(0.0, 0.0, 1.0), 0, {}, first_signal)
+
+    def _integrate(self) -> None:
+        states, substeps = self.system.states, self.scheme.substeps
+        step = self.scheme.dt / substeps
+        start: Row = (-self.width, self.width)
+        for substep in range(substeps):
+            result = [[(_below(start, i), 1.0)] for i in range(states)]
+            rate = start
+            for time, share in _TABLEAUS[self.scheme.method]:
+                moment = Moment((substep + time) / substeps, substep / substeps, 1 / substeps)
+                state = [(start, 1.0), (rate, time * step)] if time else [(start, 1.0)]
+                stage = {Source.STATE: state}
+                if moment.time:
+                    signals = self._reserve(self.signals)
+                    stage[Source.SIGNAL] = [(signals, 1.0)]
+                    self._emit(moment, 1, stage, signals)
+                rate = self._reserve(states)
+                self._apply(self.system.dynamics, moment, 1, stage, rate)
+                for i, read in enumerate(result):
+                    read.append((_below(rate, i), share * step))
+            start = (0, self.width) if substep == substeps - 1 else self._reserve(states)
+            self._add_operation([0] * 7, result, [], states, start)
+
+    def _reserve(self, count: int) -> Row:
+        self.scratch += count
+        return (self.scratch - count, 0)
+
+    def _emit(self, moment: Moment, newest: int, stage: dict[Source, Read], out: Row) -> None:
+        for part in self.system.emitters:
+            self._apply(part, moment, newest, stage, out)
+            out = _below(out, part.outputs)
+
+    def _apply(
+        self, part: Part, moment: Moment, newest: int, stage: dict[Source, Read], out: Row
+    ) -> None:
+        """Add a call of a field, whose newest stored sample is ``newest`` frames back."""
+        taps, slopes = [], []
+        for number, tap in enumerate(part.taps):
+            value, *derivatives = self._resolve(tap, moment, newest, stage)
+            taps.append(value)
+            if self.learn_delays:
+                pairs = zip(derivatives, tap.reading.parameters, strict=True)
+                slopes += [(read, number, delay) for read, delay in pairs]
+        slope_frame = self.frame_size + 2 * (len(taps) + part.outputs) + part.memo
+        head = [
+            callback(part.field.evaluate, PASS_SIGNATURE).address,
+            callback(part.field.pull_back, PASS_SIGNATURE).address,
+            callback(part.field.accumulate, ACCUMULATE_SIGNATURE).address,
+            *(part.first_weight, len(self.shapes), self.frame_size, slope_frame),
+        ]
+        self.shapes += [len(taps), part.outputs, *part.shape]
+        self.frame_size = slope_frame + len(slopes)
+        self._add_operation(head, taps, slopes, part.outputs, out)
+
+    def _resolve(
+        self, tap: Tap, moment: Moment, newest: int, stage: dict[Source, Read]
+    ) -> list[Read]:
+        values = tuple(self.system.delays[index] for index in tap.reading.parameters)
+        column = column_of(self.system, tap.source, tap.channel)
+        reads = []
+        for stencil in stencils(tap.source, tap.reading, values, self.scheme.dt, moment):
+            read: Read = []
+            for age, weight in stencil.items():
+                if age == STAGE:
+                    terms = stage[tap.source]
+                    read += [(_below(row, tap.channel), weight * scale) for row, scale in terms]
+                elif age + newest >= 0:
+                    read.append(((column - (age + newest) * self.width, self.width), weight))
+                else:
+                    raise TauflowError("An emitter cannot read the future of an input.")
+            reads.append(read)
+        return reads
+
+    def _add_operation(
+        self,
+        head: list[int],
+        taps: list[Read],
+        slopes: list[tuple[Read, int, int]],
+        outputs: int,
+        out: Row,
+    ) -> None:
+        self.operations.append([*head, len(self.reads), len(taps), len(slopes), outputs, *out])
+        for read, tap, delay in [(read, 0, 0) for read in taps] + slopes:
+            self.reads.append([len(self.entries), len(self.entries) + len(read), tap, delay])
+            self.entries += read
+
+    def finish(self) -> tuple[Program, list[Ints]]:
+        """Return the program, and the frame-relative rows read by a step and by the emitters."""
+        operations = np.array(self.operations, dtype=np.int64)
+        entries = np.array([row for row, _ in self.entries], dtype=np.int64)
+        moving = entries[:, STRIDE] > 0
+        split = len(entries)
+        if self.signals:
+            split = self.reads[operations[self.first_emitter, FIRST_READ]][FIRST_ENTRY]
+        rows = [entries[moving, OFFSET], entries[split:, OFFSET]]
+        # A replayed signal reaches further back by what its own emitter reads.
+        reach = [-int(offsets.min(initial=0) // self.width) for offsets in rows]
+        depth = max(reach[0] - 1, 0) + reach[1] * len(self.system.emitters)
+        if depth > MAX_DEPTH:
+            raise TauflowError(
+                f"A delay spans {depth} samples, over the limit of {MAX_DEPTH}. Check that the "
+                "delays and dt are in the same unit."
+            )
+        rows = [np.unique(offsets) for offsets in rows]
+        origin = self.scratch + depth * self.width
+        entries[moving, OFFSET] += origin
+        operations[operations[:, OUT_STRIDE] > 0, OUT_OFFSET] += origin
+        program = Program(
+            operations,
+            np.array(self.reads, dtype=np.int64),
+            entries,
+            np.array([coefficient for _, coefficient in self.entries]),
+            np.array(self.shapes, dtype=np.int64),
+            *(self.first_emitter, self.width, self.scratch, depth, self.frame_size),
+        )
+        return program, rows
+
+
+def _below(row: Row, count: int) -> Row:
+    return (row[0] + count, row[1])

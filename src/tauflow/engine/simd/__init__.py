@@ -1,0 +1,1 @@
+"""Explicit vector arithmetic for kernels: packs, views of memory, and routines over them."""

@@ -1,0 +1,82 @@
+"""The squared error of many windows and its gradient by the adjoint (TDRL), on several threads."""
+
+import queue
+from typing import NamedTuple
+
+import numpy as np
+
+from tauflow.arrays import Floats, Ints
+from tauflow.checks import as_weights
+from tauflow.engine import kernels
+from tauflow.engine.simd.packs import LANES
+from tauflow.engine.stepper import Stepper
+from tauflow.threads import thread_map
+
+# A share of about a millisecond repays the start of a thread. Shares depend on the job alone, so
+# the sums do not depend on the number of threads.
+_WORK_IN_A_SHARE = 2e7
+
+
+class _Share(NamedTuple):
+    starts: Ints
+    targets: Floats
+
+
+class SquaredError:
+    """Half the sum of squared differences between a stepper's runs and their targets.
+
+    ``targets`` has shape ``(steps, observed, windows)``, with NaN where nothing was measured.
+    """
+
+    def __init__(self, stepper: Stepper, series: Floats, starts: Ints, targets: Floats) -> None:
+        self.stepper, self._windows = stepper, len(starts)
+        *_, self._series, padded = stepper.arguments(
+            np.zeros(stepper.system.weights), series, starts
+        )
+        wanted = np.full((stepper.steps * stepper.observed, len(padded)), np.nan)
+        wanted[:, : len(starts)] = targets.reshape(len(wanted), -1)
+        blocks = wanted.reshape(len(wanted), -1, LANES).transpose(1, 0, 2).copy()
+        work = stepper.steps * len(stepper.program.operations) * (stepper.parameters + 30) * LANES
+        size = int(np.ceil(_WORK_IN_A_SHARE / work))
+        self._shares = [
+            _Share(padded[first * LANES : (first + size) * LANES], blocks[first : first + size])
+            for first in range(0, len(blocks), size)
+        ]
+        self._workspaces: queue.SimpleQueue[tuple[Floats, ...]] = queue.SimpleQueue()
+        self._nothing = np.empty((0, 0))
+
+    def value_and_gradient(self, weights: Floats) -> tuple[float, Floats]:
+        """Return the error, and its gradient by the stepper's parameters."""
+        weights = as_weights(weights, self.stepper.system.weights)
+        if len(self._shares) == 1:
+            return self._evaluate(weights, self._shares[0], self._nothing)
+        results = thread_map(lambda s: self._evaluate(weights, s, self._nothing), self._shares)
+        return sum(value for value, _ in results), np.sum([part for _, part in results], axis=0)
+
+    def history_gradient(self, weights: Floats) -> Floats:
+        """Return the gradient by what each window loads, shape ``(loads, windows)``."""
+        weights = as_weights(weights, self.stepper.system.weights)
+        parts = [np.empty((len(self.stepper.load_times), len(s.starts))) for s in self._shares]
+        for share, part in zip(self._shares, parts, strict=True):
+            self._evaluate(weights, share, part)
+        return np.hstack(parts)[:, : self._windows]
+
+    def _evaluate(self, weights: Floats, share: _Share, history: Floats) -> tuple[float, Floats]:
+        stepper = self.stepper
+        try:
+            workspace = self._workspaces.get_nowait()
+        except queue.Empty:
+            workspace = stepper.adjoint_workspace()
+        gradient = np.empty(stepper.parameters)
+        value = kernels.squared_error(
+            stepper.program,
+            stepper.route,
+            weights,
+            self._series,
+            *share,
+            *workspace,
+            history,
+            gradient,
+        )
+        self._workspaces.put(workspace)
+        return value, gradient

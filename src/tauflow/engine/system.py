@@ -1,0 +1,92 @@
+"""What the engine needs to know about a model: fields, and the taps that feed them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+from tauflow.arrays import Floats
+from tauflow.engine.taps import Source, Tap
+
+
+@dataclass(frozen=True)
+class Field:
+    """A function from taps and weights to outputs, with its derivatives.
+
+    The three functions are plain Python over spans of packs, compiled on first use. They find
+    their arguments with `tauflow.engine.simd.calls.split_frame`.
+
+    Attributes
+    ----------
+    evaluate : ``(shape, weights, frame)``
+        Writes ``out`` from ``taps``. It may keep intermediate values in ``memo``.
+    pull_back : ``(shape, weights, frame)``
+        Writes ``taps_bar`` from ``out_bar``. It may be called repeatedly after one ``evaluate``.
+    accumulate : ``(shape, weights, frames, count, stride, gradient)``
+        Adds to ``gradient``, one pack for each weight, the adjoint of the weights over ``count``
+        frames that were pulled back and lie ``stride`` apart.
+    """
+
+    evaluate: Callable[..., None]
+    pull_back: Callable[..., None]
+    accumulate: Callable[..., None]
+
+
+@dataclass(frozen=True)
+class Part:
+    """A field wired into a system.
+
+    ``shape`` follows the numbers of taps and outputs in what the field is told. ``memo`` is the
+    number of packs it keeps. Its weights start at ``first_weight`` in the system's.
+    """
+
+    field: Field
+    taps: tuple[Tap, ...]
+    outputs: int
+    shape: tuple[int, ...] = ()
+    memo: int = 0
+    first_weight: int = 0
+
+
+@dataclass(frozen=True)
+class System:
+    """A retarded equation or a delayed map.
+
+    Attributes
+    ----------
+    dynamics : Part
+        Gives the rate of every state or, if ``discrete``, its value one sample later.
+    weights, inputs : int
+        How many there are.
+    delays : tuple of float
+        The learnable constants of the taps, in time units.
+    emitters : tuple of Part
+        Give the signals, numbered in order across the emitters. Each may tap states, inputs and
+        the signals of earlier emitters, so a signal's past follows from the states' past.
+    observed : tuple of (Source, channel), optional
+        What a run returns and a cost compares with data. The default is every state.
+    """
+
+    dynamics: Part
+    weights: int
+    inputs: int = 0
+    delays: tuple[float, ...] = ()
+    emitters: tuple[Part, ...] = ()
+    observed: tuple[tuple[Source, int], ...] | None = None
+    discrete: bool = False
+
+    @property
+    def states(self) -> int:
+        return self.dynamics.outputs
+
+
+class Network(Protocol):
+    """A system together with values for its weights."""
+
+    @property
+    def system(self) -> System: ...
+
+    @property
+    def weights(self) -> Floats: ...
+
+    def with_parameters(self, parameters: Floats) -> Self:
+        """Return a copy with these weights, followed (if there are more) by these delays."""

@@ -1,0 +1,105 @@
+"""The delayed recurrent network of Tokuda, Tokunaga and Aihara (2003), Eq. 10."""
+
+from collections.abc import Sequence
+from dataclasses import InitVar, dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from tauflow.arrays import Floats
+from tauflow.checks import as_count, as_delays, as_weights
+from tauflow.engine.system import System
+from tauflow.engine.taps import Delay, Lag, Reading, Source, Tap
+from tauflow.models.perceptron import Layers, Perceptron
+
+MAX_CHANNELS = 1000
+
+
+@dataclass(eq=False)
+class DelayNetwork:
+    """A delay equation whose right-hand side is a perceptron.
+
+    With ``G(a) = tanh(a / 2)``::
+
+        x'(t) = readout @ G(hidden @ [x(t), x(t - tau_1), ..., u(t - theta_1), ...] + bias)
+
+    Parameters
+    ----------
+    delays : sequence of float
+        The ``tau``, in time units. They may be zero, or fall between samples.
+    width : int
+        The number of middle units.
+    channels : int
+        The number of components of ``x``.
+    inputs : int, optional
+        The number of components of ``u``: by default 1 if there are ``input_delays``, else 0.
+    input_delays : sequence of float
+        The dead times ``theta``. The default is a single zero.
+    hold_inputs : bool
+        Whether inputs are constant between samples. If not, they are interpolated linearly.
+    weights : ndarray, optional
+        ``readout``, ``hidden`` and ``bias``, flattened in that order. Random by default.
+    seed : int
+        For the random weights.
+
+    Examples
+    --------
+    >>> DelayNetwork(delays=[17.0], width=5).weights.shape
+    (20,)
+    """
+
+    delays: Floats | Sequence[float]
+    width: int = 5
+    seed: InitVar[int] = 0
+    channels: int = 1
+    inputs: int = field(default=None)  # type: ignore[assignment]
+    input_delays: Floats | Sequence[float] = ()
+    hold_inputs: bool = True
+    weights: Floats = field(default=None, repr=False)  # type: ignore[arg-type]
+
+    def __post_init__(self, seed: Any) -> None:
+        self.delays = as_delays(self.delays)
+        dead_times = as_delays(self.input_delays, "input_delays")
+        self.channels = as_count(self.channels, "channels", 1, MAX_CHANNELS)
+        least = min(len(dead_times), 1)
+        inputs = least if self.inputs is None else self.inputs
+        self.inputs = as_count(inputs, "inputs", least, MAX_CHANNELS)
+        self.input_delays = dead_times if least else np.zeros(min(self.inputs, 1))
+        if self.weights is None:
+            self.weights = self._perceptron.random_weights(np.random.default_rng(seed))
+        self.weights = as_weights(self.weights, self._perceptron.size)
+
+    @property
+    def _perceptron(self) -> Perceptron:
+        taps = self.channels * (1 + len(self.delays)) + self.inputs * len(self.input_delays)
+        return Perceptron(taps, self.channels, self.width, taps)
+
+    @property
+    def layers(self) -> Layers:
+        """The weights as matrices: ``readout``, ``hidden`` and ``bias``."""
+        return self._perceptron.layers(self.weights)
+
+    @property
+    def system(self) -> System:
+        delays = (*map(float, self.delays), *map(float, self.input_delays))
+        readings: list[Reading] = [Delay(index) for index in range(len(delays))]
+        count = len(self.delays)
+        driven = Source.HELD_INPUT if self.hold_inputs else Source.INPUT
+        taps = (
+            *(
+                Tap(Source.STATE, channel, reading)
+                for reading in [Lag(), *readings[:count]]
+                for channel in range(self.channels)
+            ),
+            *(Tap(driven, i, reading) for reading in readings[count:] for i in range(self.inputs)),
+        )
+        perceptron = self._perceptron
+        return System(perceptron.part(taps), perceptron.size, self.inputs, delays)
+
+    def with_parameters(self, parameters: Floats) -> Self:
+        """Return a copy with these weights, then (if there are more) delays and dead times."""
+        weights, times = np.split(parameters, [len(self.weights)])
+        if not len(times):
+            return replace(self, weights=weights)
+        delays, dead_times = np.split(times, [len(self.delays)])
+        return replace(self, weights=weights, delays=delays, input_delays=dead_times)

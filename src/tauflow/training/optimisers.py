@@ -1,0 +1,207 @@
+"""Levenberg-Marquardt, and the two optimisers of Tokuda, Tokunaga and Aihara (2003)."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from scipy.linalg import lapack
+
+from tauflow.arrays import Floats
+from tauflow.errors import DivergenceError, TauflowError
+
+
+class LocalModel(Protocol):
+    """A cost's Gauss-Newton model about one point."""
+
+    @property
+    def value(self) -> float: ...
+
+    @property
+    def gradient(self) -> Floats: ...
+
+    def step(self, damping: float) -> tuple[Floats, float] | None:
+        """Return the damped step and the fall that it predicts, or None if there is none."""
+
+
+class LeastSquares(Protocol):
+    def value(self, parameters: Floats) -> float: ...
+
+    def linearise(self, parameters: Floats) -> LocalModel: ...
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """A Gauss-Newton model with a dense matrix."""
+
+    value: float
+    gradient: Floats
+    curvature: Floats
+
+    def step(self, damping: float) -> tuple[Floats, float] | None:
+        # Marquardt's scaling makes the step independent of units. Its floor keeps a saturated
+        # unit, which has almost no curvature, from being thrown far away.
+        diagonal = self.curvature.diagonal()
+        scale = damping * (diagonal + 0.1 * diagonal.mean())
+        _, step, failed = lapack.dposv(self.curvature + np.diag(scale), -self.gradient)
+        return None if failed else (step, step @ (scale * step - self.gradient) / 2)
+
+
+@dataclass(frozen=True)
+class Minimum:
+    """Where an optimiser stopped.
+
+    Attributes
+    ----------
+    parameters : ndarray
+    value : float
+    converged : bool
+        Whether the gradient fell below the tolerance.
+    history : ndarray
+        The cost at the start and after each iteration.
+    """
+
+    parameters: Floats
+    value: float
+    converged: bool
+    history: Floats
+
+    @property
+    def iterations(self) -> int:
+        return len(self.history) - 1
+
+
+Iterate = tuple[Floats, float, Floats]
+
+
+def minimize(
+    cost: Any,
+    start: Floats | None = None,
+    method: str = "lm",
+    *,
+    tolerance: float = 1e-4,
+    max_iterations: int = 10_000,
+    rate: float = 1e-2,
+) -> Minimum:
+    """Minimise a cost until no entry of its gradient exceeds ``tolerance``, the paper's rule.
+
+    Parameters
+    ----------
+    cost : WindowCost
+    start : ndarray, optional
+        By default ``cost.parameters``.
+    method : {"lm", "bfgs", "steepest"}
+        Levenberg-Marquardt; self-scaling BFGS (Eq. 13); steepest descent (Eq. 4).
+    tolerance : float
+    max_iterations : int
+    rate : float
+        The learning rate of steepest descent.
+
+    Returns
+    -------
+    Minimum
+
+    Examples
+    --------
+    >>> from tauflow import DelayNetwork, WindowCost
+    >>> network = DelayNetwork(delays=[1.5], width=3)
+    >>> best = minimize(WindowCost(network, np.sin(np.arange(200) / 10), dt=0.1))
+    >>> best.converged, best.value < 1e-4
+    (True, True)
+    >>> trained = network.with_parameters(best.parameters)
+    """
+    start = np.array(cost.parameters if start is None else start, dtype=np.float64)
+    methods = {
+        "lm": lambda: levenberg_marquardt(cost, start),
+        "bfgs": lambda: self_scaling_bfgs(cost, start),
+        "steepest": lambda: steepest_descent(cost, start, rate),
+    }
+    if method not in methods:
+        raise TauflowError(f"method must be one of {', '.join(methods)}, not {method!r}.")
+    history: list[float] = []
+    for iterate in methods[method]():
+        parameters, value, gradient = iterate
+        if not np.isfinite(value):
+            remedy = "a smaller rate" if history else "smaller weights, or shorter windows"
+            raise DivergenceError(
+                f"The cost is {value} after {len(history)} iterations. Try {remedy}."
+            )
+        history.append(value)
+        converged = bool(np.abs(gradient).max() < tolerance)
+        if converged or len(history) > max_iterations:
+            break
+    return Minimum(parameters, float(value), converged, np.array(history))
+
+
+def levenberg_marquardt(
+    cost: LeastSquares, parameters: Floats, damping: float = 1e-3
+) -> Iterator[Iterate]:
+    """Yield the start and each improvement, until none is found. Damping follows Nielsen (1999)."""
+    while True:
+        model = cost.linearise(parameters)
+        yield parameters, model.value, model.gradient
+        growth = 2.0
+        while True:
+            step, predicted = model.step(damping) or (None, 0.0)
+            if step is not None and predicted > 0:
+                gain = (model.value - cost.value(parameters + step)) / predicted
+                if gain > 0:
+                    break
+            damping, growth = damping * growth, 2 * growth
+            if damping > 1e10:
+                return
+        parameters = parameters + step
+        damping = max(damping * max(1 / 5, 1 - (2 * min(gain, 1.0) - 1) ** 3), 1e-18)
+
+
+def self_scaling_bfgs(cost: Any, parameters: Floats) -> Iterator[Iterate]:
+    """Yield the iterates of BFGS with Oren and Luenberger's scaling and a Wolfe line search."""
+    from scipy.optimize import line_search  # Slow to import, and rarely needed.
+
+    latest: dict[bytes, tuple[float, Floats]] = {}
+
+    def evaluate(point: Floats) -> tuple[float, Floats]:
+        if (key := point.tobytes()) not in latest:
+            value, gradient = cost.value_and_gradient(point)
+            latest.clear()
+            latest[key] = (np.inf if np.isnan(value) else value), gradient
+        return latest[key]
+
+    value, gradient = evaluate(parameters)
+    inverse = None
+    yield parameters, value, gradient
+    while True:
+        direction = -gradient / np.linalg.norm(gradient) if inverse is None else -inverse @ gradient
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            length, *_ = line_search(
+                *(lambda x: evaluate(x)[0], lambda x: evaluate(x)[1]),
+                *(parameters, direction, gradient, value),
+                maxiter=30,
+            )
+        if length is None:
+            if inverse is None:
+                return
+            inverse = None
+            continue
+        step, previous = length * direction, gradient
+        parameters = parameters + step
+        value, gradient = evaluate(parameters)
+        yield parameters, value, gradient
+        change = gradient - previous
+        if (curvature := step @ change) > 0:
+            inverse = np.eye(len(step)) if inverse is None else inverse
+            projector = np.eye(len(step)) - np.outer(step, change) / curvature
+            # s'Bs / s'y. The other Oren-Luenberger factor, s'y / y'Hy, stalls on these costs.
+            scaling = -length * (step @ previous) / curvature
+            inverse = scaling * projector @ inverse @ projector.T + np.outer(step, step) / curvature
+
+
+def steepest_descent(cost: Any, parameters: Floats, rate: float) -> Iterator[Iterate]:
+    """Yield the iterates of ``parameters -= rate * gradient``."""
+    if not 0 < rate < np.inf:
+        raise TauflowError(f"rate must be a positive number, not {rate}.")
+    while True:
+        value, gradient = cost.value_and_gradient(parameters)
+        yield parameters, value, gradient
+        parameters = parameters - rate * gradient

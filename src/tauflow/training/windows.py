@@ -1,0 +1,58 @@
+"""Cut recordings into windows that each restart from the data."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tauflow.arrays import Floats, Ints
+from tauflow.engine.stepper import Stepper
+from tauflow.errors import DataError
+
+
+class Windows(NamedTuple):
+    """Starting points in recordings that are laid end to end, but that no window crosses."""
+
+    series: Floats  # (rows, states + inputs)
+    starts: Ints  # (windows,)
+    targets: Floats  # (steps, observed, windows), NaN where nothing was measured
+
+
+def cut_windows(
+    stepper: Stepper,
+    series: Sequence[Floats],
+    measured: Sequence[Floats],
+    *,
+    depth: int | None = None,
+    stride: int | None = None,
+) -> Windows:
+    """Start a window every ``stride`` samples, from the first that has a history of ``depth``.
+
+    ``series`` holds each recording's states and inputs, and ``measured`` its observed values. The
+    last window may be cut short. A window that would read a missing value is left out.
+    """
+    steps, depth = stepper.steps, stepper.depth if depth is None else depth
+    padding = ((0, steps), (0, 0))
+    starts, first = [], 0
+    for part in series:
+        starts.append(first + np.arange(depth, len(part) - 1, stride or steps))
+        first += len(part) + steps
+    joined = np.concatenate([np.pad(part, padding, "edge") for part in series])
+    wanted = np.concatenate([np.pad(part, padding, constant_values=np.nan) for part in measured])
+    kept = np.concatenate(starts)
+    if not len(kept):
+        raise DataError(
+            f"The longest recording has {max(map(len, series))} samples, but the longest delay "
+            f"needs {depth + 2}. Pass a longer series, or use shorter delays."
+        )
+    missing = np.isnan(joined)
+    if missing.any():
+        for time, column in zip(stepper.load_times, stepper.load_columns, strict=True):
+            kept = kept[~missing[kept + time, column]]
+        if not len(kept):
+            raise DataError(
+                "Every window would start from a missing value. tauflow.fit can train on such "
+                "data, since it estimates the missing values."
+            )
+    targets = wanted[kept + np.arange(1, steps + 1)[:, None]].transpose(0, 2, 1)
+    return Windows(joined, kept, targets)

@@ -1,0 +1,45 @@
+"""Reference computations that share no code with tauflow."""
+
+import functools
+
+import numpy as np
+
+
+def central_differences(function, point, steps):
+    """Differentiate a scalar or array function; the first axis of the result is the argument."""
+    steps = np.broadcast_to(steps, point.shape)
+    return np.array(
+        [
+            (function(point + shift) - function(point - shift)) / (2 * step)
+            for shift, step in zip(np.diag(steps), steps, strict=True)
+        ]
+    )
+
+
+@functools.cache
+def _mackey_glass(samples, delay, dt, per_sample, start):
+    h, warm_up = dt / per_sample, int(600 / dt) * per_sample
+    x, rates = [start], []
+
+    def past(time):
+        if time <= 0:
+            return start
+        i = int(time / h)
+        s = time / h - i
+        ends = x[i] + s * s * (3 - 2 * s) * (x[i + 1] - x[i])
+        return ends + h * s * (1 - s) * ((1 - s) * rates[i] - s * rates[i + 1])
+
+    for n in range(warm_up + samples * per_sample):
+        a, b, c = (0.2 * p / (1 + p**10) for p in (past((n + s) * h - delay) for s in (0, 0.5, 1)))
+        k1 = a - 0.1 * x[n]
+        k2 = b - 0.1 * (x[n] + h / 2 * k1)
+        k3 = b - 0.1 * (x[n] + h / 2 * k2)
+        k4 = c - 0.1 * (x[n] + h * k3)
+        rates.append(k1)
+        x.append(x[n] + h / 6 * (k1 + 2 * k2 + 2 * k3 + k4))
+    return np.array(x[warm_up::per_sample][:samples])
+
+
+def mackey_glass(samples, delay=17.0, dt=1.0, start=1.2):
+    """Samples on the attractor, by RK4 with a cubic Hermite history."""
+    return _mackey_glass(samples, delay, dt, max(1, round(dt / 0.1)), start).copy()
