@@ -1,6 +1,9 @@
 from .data.reading import read as read
 from .data.record import Record as Record
 from .data.record import as_records as as_records
+from .engine.distributed import Exponential as Exponential
+from .engine.distributed import Gamma as Gamma
+from .engine.distributed import Step as Step
 from .errors import DataError as DataError
 from .errors import DivergenceError as DivergenceError
 from .errors import ModelFileError as ModelFileError

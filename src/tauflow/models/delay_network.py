@@ -1,15 +1,15 @@
 """The delayed recurrent network of Tokuda, Tokunaga and Aihara (2003), Eq. 10."""
 
-from collections.abc import Sequence
 from dataclasses import InitVar, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from tauflow.arrays import Floats
-from tauflow.checks import as_count, as_delays, as_weights
+from tauflow.checks import as_count, as_weights
+from tauflow.engine.distributed import Delays, as_delays_or_kernels, readings_of, with_values
 from tauflow.engine.system import System
-from tauflow.engine.taps import Delay, Lag, Reading, Source, Tap
+from tauflow.engine.taps import Lag, Source, Tap
 from tauflow.models.perceptron import Layers, Perceptron
 
 MAX_CHANNELS = 1000
@@ -25,7 +25,7 @@ class DelayNetwork:
 
     Parameters
     ----------
-    delays : sequence of float
+    delays : sequence of float, Step, Exponential or Gamma
         The ``tau``, in time units. They may be zero, or fall between samples.
     width : int
         The number of middle units.
@@ -33,7 +33,7 @@ class DelayNetwork:
         The number of components of ``x``.
     inputs : int, optional
         The number of components of ``u``: by default 1 if there are ``input_delays``, else 0.
-    input_delays : sequence of float
+    input_delays : sequence of float, Step, Exponential or Gamma
         The dead times ``theta``. The default is a single zero.
     hold_inputs : bool
         Whether inputs are constant between samples. If not, they are interpolated linearly.
@@ -48,18 +48,18 @@ class DelayNetwork:
     (20,)
     """
 
-    delays: Floats | Sequence[float]
+    delays: Delays
     width: int = 5
     seed: InitVar[int] = 0
     channels: int = 1
     inputs: int = field(default=None)  # type: ignore[assignment]
-    input_delays: Floats | Sequence[float] = ()
+    input_delays: Delays = ()
     hold_inputs: bool = True
     weights: Floats = field(default=None, repr=False)  # type: ignore[arg-type]
 
     def __post_init__(self, seed: Any) -> None:
-        self.delays = as_delays(self.delays)
-        dead_times = as_delays(self.input_delays, "input_delays")
+        self.delays = as_delays_or_kernels(self.delays)
+        dead_times = as_delays_or_kernels(self.input_delays, "input_delays")
         self.channels = as_count(self.channels, "channels", 1, MAX_CHANNELS)
         least = min(len(dead_times), 1)
         inputs = least if self.inputs is None else self.inputs
@@ -81,8 +81,7 @@ class DelayNetwork:
 
     @property
     def system(self) -> System:
-        delays = (*map(float, self.delays), *map(float, self.input_delays))
-        readings: list[Reading] = [Delay(index) for index in range(len(delays))]
+        readings, delays = readings_of([*self.delays, *self.input_delays])
         count = len(self.delays)
         driven = Source.HELD_INPUT if self.hold_inputs else Source.INPUT
         taps = (
@@ -98,8 +97,6 @@ class DelayNetwork:
 
     def with_parameters(self, parameters: Floats) -> Self:
         """Return a copy with these weights, then (if there are more) delays and dead times."""
-        weights, times = np.split(parameters, [len(self.weights)])
-        if not len(times):
-            return replace(self, weights=weights)
-        delays, dead_times = np.split(times, [len(self.delays)])
-        return replace(self, weights=weights, delays=delays, input_delays=dead_times)
+        weights, values = np.split(parameters, [len(self.weights)])
+        times, count = with_values([*self.delays, *self.input_delays], values), len(self.delays)
+        return replace(self, weights=weights, delays=times[:count], input_delays=times[count:])
