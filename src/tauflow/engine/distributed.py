@@ -23,7 +23,7 @@ MAX_SPAN = 20_000
 """The most samples that one kernel may cover."""
 
 _NODES, _MASSES = np.polynomial.legendre.leggauss(3)
-_PANELS = 12
+_PANELS = 24
 _COMPLEX_STEP = 1e-30
 
 
