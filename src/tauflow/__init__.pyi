@@ -1,6 +1,9 @@
 from .data.reading import read as read
 from .data.record import Record as Record
 from .data.record import as_records as as_records
+from .discovery.correlation import maximal_correlation as maximal_correlation
+from .discovery.embedding import autocorrelation_zero as autocorrelation_zero
+from .discovery.embedding import false_neighbours as false_neighbours
 from .engine.distributed import Exponential as Exponential
 from .engine.distributed import Gamma as Gamma
 from .engine.distributed import Step as Step
@@ -9,5 +12,9 @@ from .errors import DivergenceError as DivergenceError
 from .errors import ModelFileError as ModelFileError
 from .errors import TauflowError as TauflowError
 from .models.delay_network import DelayNetwork as DelayNetwork
+from .models.kleinfeld import KleinfeldNetwork as KleinfeldNetwork
+from .models.ornn import ORNN as ORNN
+from .models.ornn import embed as embed
+from .models.tdnn import TDNN as TDNN
 from .training.optimisers import minimize as minimize
 from .training.window_cost import WindowCost as WindowCost

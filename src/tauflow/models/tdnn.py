@@ -1,0 +1,87 @@
+"""The time-delay neural network: Tokuda, Tokunaga and Aihara (2003), Appendix E."""
+
+from dataclasses import InitVar, dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from tauflow.arrays import Floats
+from tauflow.checks import as_count, as_weights
+from tauflow.engine.system import System
+from tauflow.engine.taps import Lag, Quadrature, Source, Tap
+from tauflow.models.delay_network import MAX_CHANNELS
+from tauflow.models.perceptron import Perceptron
+
+MAX_ORDER = 10_000
+
+
+@dataclass(frozen=True)
+class _SamplesBack:
+    """A reading whose lag counts samples, whatever their spacing."""
+
+    count: int
+    parameters: tuple[int, ...] = ()
+
+    def quadrature(self, values: tuple[float, ...], dt: float) -> Quadrature:
+        return Lag(self.count * dt).quadrature(values, dt)
+
+
+@dataclass(eq=False)
+class TDNN:
+    """A map from the latest ``order`` samples to the next one.
+
+    With ``G(a) = tanh(a / 2)``::
+
+        x[n + 1] = readout @ G(hidden @ [x[n], x[n - 1], ..., x[n - order + 1]] + bias)
+
+    Its step is the data's: for a longer one, thin the data.
+
+    Parameters
+    ----------
+    order : int
+        In samples.
+    width : int
+        The number of middle units.
+    channels : int
+        The number of components of ``x``.
+    weights : ndarray, optional
+        ``readout``, ``hidden`` and ``bias``, flattened in that order. Random by default.
+    seed : int
+        For the random weights.
+
+    Examples
+    --------
+    >>> TDNN(order=5, width=5).weights.shape
+    (35,)
+    """
+
+    order: int = 5
+    width: int = 5
+    seed: InitVar[int] = 0
+    channels: int = 1
+    weights: Floats = field(default=None, repr=False)  # type: ignore[arg-type]
+
+    def __post_init__(self, seed: Any) -> None:
+        self.order = as_count(self.order, "order", 1, MAX_ORDER)
+        self.channels = as_count(self.channels, "channels", 1, MAX_CHANNELS)
+        if self.weights is None:
+            self.weights = self._perceptron.random_weights(np.random.default_rng(seed))
+        self.weights = as_weights(self.weights, self._perceptron.size)
+
+    @property
+    def _perceptron(self) -> Perceptron:
+        taps = self.order * self.channels
+        return Perceptron(taps, self.channels, self.width, taps)
+
+    @property
+    def system(self) -> System:
+        taps = tuple(
+            Tap(Source.STATE, channel, _SamplesBack(age))
+            for age in range(self.order)
+            for channel in range(self.channels)
+        )
+        return System(self._perceptron.part(taps), len(self.weights), discrete=True)
+
+    def with_parameters(self, parameters: Floats) -> Self:
+        """Return a copy with these weights."""
+        return replace(self, weights=parameters)
