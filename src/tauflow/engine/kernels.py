@@ -114,6 +114,7 @@ def linearise(
     weights: Floats,
     series: Floats,
     starts: Ints,
+    nudges: Floats,
     tape: Floats,
     tape_bar: Floats,
     frames: Floats,
@@ -122,26 +123,27 @@ def linearise(
     by_parameter: Floats,
     by_history: Floats,
 ) -> None:
-    """Differentiate each observed value of each window with one adjoint sweep."""
-    blocks, count = len(starts) // LANES, by_parameter.shape[1]
+    """Differentiate each observed value of each window with one adjoint sweep.
+
+    ``nudges`` is empty, or is added to the history: a different one for each observed value.
+    """
+    blocks, count, loads = len(starts) // LANES, by_parameter.shape[1], len(route.loaded_rows)
     values, bars, sums = packs(tape), packs(tape_bar), packs(lane_gradient)
+    schedule, kept = route.schedule, packs(frames)
     for block in range(blocks):
-        _load(route, series, starts, block, tape)
-        forward(
-            program, route.schedule, numbers(weights), values, packs(frames), program.frame_size
-        )
-        _store(values, route.observed_rows, block, blocks, packs(out))
-        for i in range(len(route.observed_rows)):
+        for i, row in enumerate(route.observed_rows):
+            if i == 0 or nudges.size:
+                _load(route, series, starts, block, tape)
+                for j in range(loads if nudges.size else 0):
+                    values[route.loaded_rows[j]] += packs(nudges)[(i * loads + j) * blocks + block]
+                forward(program, schedule, numbers(weights), values, kept, program.frame_size)
+            packs(out)[i * blocks + block] = values[row]
             clear(sums, count)
-            bars[route.observed_rows[i]] = 1.0
-            delay_sums = sums[len(weights) :]
-            adjoint(
-                program, route.schedule, numbers(weights), packs(frames), bars, sums, delay_sums
-            )
+            bars[row] = 1.0
+            adjoint(program, schedule, numbers(weights), kept, bars, sums, sums[len(weights) :])
             for j in range(count):
                 packs(by_parameter)[(i * count + j) * blocks + block] = sums[j]
-            history = packs(by_history)[i * len(route.loaded_rows) * blocks :]
-            _store(bars, route.loaded_rows, block, blocks, history)
+            _store(bars, route.loaded_rows, block, blocks, packs(by_history)[i * loads * blocks :])
             _clear_rows(route.loaded_rows, bars)
 
 

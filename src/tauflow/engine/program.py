@@ -99,15 +99,21 @@ class ProgramBuilder:
         self.shapes: list[int] = []
         self.scratch = self.frame_size = 0
 
+        new_state = (0, self.width)
+        out = self._reserve(system.states) if system.kicked else new_state
         if system.discrete:
-            self._apply(system.dynamics, Moment(0.0, 0.0, 1.0), 1, {}, (0, self.width))
+            self._apply(system.dynamics, Moment(0.0, 0.0, 1.0), 1, {}, out)
         else:
-            self._integrate()
+            self._integrate(out)
+        if system.kicked:
+            kick = (system.inputs, self.width)
+            sums = [[(_below(out, i), 1.0), (_below(kick, i), 1.0)] for i in range(system.states)]
+            self._add_operation([0] * 7, sums, [], system.states, new_state)
         self.first_emitter = len(self.operations)
         first_signal = (column_of(system, Source.SIGNAL, 0), self.width)
         self._emit(Moment(0.0, 0.0, 1.0), 0, {}, first_signal)
 
-    def _integrate(self) -> None:
+    def _integrate(self, out: Row) -> None:
         states, substeps = self.system.states, self.scheme.substeps
         step = self.scheme.dt / substeps
         start: Row = (-self.width, self.width)
@@ -126,7 +132,7 @@ class ProgramBuilder:
                 self._apply(self.system.dynamics, moment, 1, stage, rate)
                 for i, read in enumerate(result):
                     read.append((_below(rate, i), share * step))
-            start = (0, self.width) if substep == substeps - 1 else self._reserve(states)
+            start = out if substep == substeps - 1 else self._reserve(states)
             self._add_operation([0] * 7, result, [], states, start)
 
     def _reserve(self, count: int) -> Row:

@@ -111,8 +111,11 @@ class Stepper:
         kernels.run(*arguments, allocate(self._tape_rows), allocate(self.program.frame_size), out)
         return out[..., : len(starts)]
 
-    def linearise(self, weights: Floats, series: Floats, starts: Ints) -> Linearisation:
-        """Differentiate by parameters and history, at one adjoint sweep for each observed value."""
+    def linearise(self, weights: Floats, series: Floats, starts: Ints, nudges: Floats | None = None) -> Linearisation:
+        """Differentiate by parameters and history, at one adjoint sweep for each observed value.
+
+        ``nudges``, shaped like ``by_history``, moves the history at which each value is taken.
+        """
         arguments = self.arguments(weights, series, starts)
         values, windows = self.steps * self.observed, len(arguments[-1])
         results = (
@@ -120,7 +123,10 @@ class Stepper:
             np.empty((values, self.parameters, windows)),
             np.empty((values, len(self.load_times), windows)),
         )
-        kernels.linearise(*arguments, *self.adjoint_workspace(), *results)
+        padded = np.zeros((0, 0, 0) if nudges is None else results[2].shape)
+        if nudges is not None:
+            padded[..., : len(starts)] = nudges
+        kernels.linearise(*arguments, padded, *self.adjoint_workspace(), *results)
         return Linearisation(*(result[..., : len(starts)] for result in results))
 
     def sensitivities(

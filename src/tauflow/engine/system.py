@@ -64,6 +64,9 @@ class System:
         the signals of earlier emitters, so a signal's past follows from the states' past.
     observed : tuple of (Source, channel), optional
         What a run returns and a cost compares with data. The default is every state.
+    kicked : bool
+        Whether the last inputs, one for each state, are added to the states at every sample.
+        This is how a run is given process noise.
     """
 
     dynamics: Part
@@ -73,6 +76,7 @@ class System:
     emitters: tuple[Part, ...] = ()
     observed: tuple[tuple[Source, int], ...] | None = None
     discrete: bool = False
+    kicked: bool = False
 
     @property
     def states(self) -> int:

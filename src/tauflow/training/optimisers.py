@@ -1,7 +1,7 @@
 """Levenberg-Marquardt, and the two optimisers of Tokuda, Tokunaga and Aihara (2003)."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -33,19 +33,31 @@ class LeastSquares(Protocol):
 
 @dataclass(frozen=True)
 class Quadratic:
-    """A Gauss-Newton model with a dense matrix."""
+    """A Gauss-Newton model with a dense matrix.
+
+    ``bend(step)``, if given, is ``J.T`` times the part of the residuals at ``step`` that the model
+    misses. Steps then follow curved valleys (geodesic acceleration; Transtrum and Sethna 2012).
+    """
 
     value: float
     gradient: Floats
     curvature: Floats
+    bend: Callable[[Floats], Floats] | None = None
 
     def step(self, damping: float) -> tuple[Floats, float] | None:
         # Marquardt's scaling makes the step independent of units. Its floor keeps a saturated
         # unit, which has almost no curvature, from being thrown far away.
         diagonal = self.curvature.diagonal()
         scale = damping * (diagonal + 0.1 * diagonal.mean())
-        _, step, failed = lapack.dposv(self.curvature + np.diag(scale), -self.gradient)
-        return None if failed else (step, step @ (scale * step - self.gradient) / 2)
+        factor, step, failed = lapack.dposv(self.curvature + np.diag(scale), -self.gradient)
+        if failed:
+            return None
+        predicted = step @ (scale * step - self.gradient) / 2
+        if self.bend is not None:
+            correction = lapack.dpotrs(factor, -self.bend(step))[0]
+            if np.abs(correction).max() < np.abs(step).max():
+                step = step + correction
+        return step, predicted
 
 
 @dataclass(frozen=True)
