@@ -1,0 +1,1 @@
+"""Measurements against other libraries. Run each as ``python -m benchmarks.NAME``."""
