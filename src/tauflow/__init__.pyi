@@ -7,11 +7,16 @@ from .discovery.embedding import false_neighbours as false_neighbours
 from .engine.distributed import Exponential as Exponential
 from .engine.distributed import Gamma as Gamma
 from .engine.distributed import Step as Step
+from .equations.equations import Equations as Equations
 from .errors import DataError as DataError
 from .errors import DivergenceError as DivergenceError
+from .errors import EquationError as EquationError
 from .errors import ModelFileError as ModelFileError
 from .errors import TauflowError as TauflowError
+from .models.conversion import kleinfeld_history as kleinfeld_history
+from .models.conversion import to_kleinfeld as to_kleinfeld
 from .models.delay_network import DelayNetwork as DelayNetwork
+from .models.free_run import free_run as free_run
 from .models.kleinfeld import KleinfeldNetwork as KleinfeldNetwork
 from .models.ornn import ORNN as ORNN
 from .models.ornn import embed as embed

@@ -137,7 +137,7 @@ def test_every_derivative_matches_finite_differences(discrete):
     error = SquaredError(stepper, series, starts, np.zeros_like(values))
     gradient = error.value_and_gradient(weights)[1]
     np.testing.assert_allclose(gradient, (tangents * values).sum(axis=(1, 2, 3)), rtol=1e-10)
-    assert (error.history_gradient(weights) * seeds).sum() == pytest.approx(
+    assert (error.with_history(weights, series)[2] * seeds).sum() == pytest.approx(
         (values * expected).sum(), rel=1e-6
     )
 

@@ -29,7 +29,7 @@ class SquaredError:
     """
 
     def __init__(self, stepper: Stepper, series: Floats, starts: Ints, targets: Floats) -> None:
-        self.stepper, self._windows = stepper, len(starts)
+        self.stepper, self._starts = stepper, starts
         *_, self._series, padded = stepper.arguments(
             np.zeros(stepper.system.weights), series, starts
         )
@@ -48,20 +48,27 @@ class SquaredError:
     def value_and_gradient(self, weights: Floats) -> tuple[float, Floats]:
         """Return the error, and its gradient by the stepper's parameters."""
         weights = as_weights(weights, self.stepper.system.weights)
+
+        def evaluate(share: _Share) -> tuple[float, Floats]:
+            return self._evaluate(weights, self._series, share, self._nothing)
+
         if len(self._shares) == 1:
-            return self._evaluate(weights, self._shares[0], self._nothing)
-        results = thread_map(lambda s: self._evaluate(weights, s, self._nothing), self._shares)
-        return sum(value for value, _ in results), np.sum([part for _, part in results], axis=0)
+            return evaluate(self._shares[0])
+        return _total(thread_map(evaluate, self._shares))
 
-    def history_gradient(self, weights: Floats) -> Floats:
-        """Return the gradient by what each window loads, shape ``(loads, windows)``."""
-        weights = as_weights(weights, self.stepper.system.weights)
-        parts = [np.empty((len(self.stepper.load_times), len(s.starts))) for s in self._shares]
-        for share, part in zip(self._shares, parts, strict=True):
-            self._evaluate(weights, share, part)
-        return np.hstack(parts)[:, : self._windows]
+    def with_history(self, weights: Floats, series: Floats) -> tuple[float, Floats, Floats]:
+        """Return the error and gradient from other values of the series, and a third result.
 
-    def _evaluate(self, weights: Floats, share: _Share, history: Floats) -> tuple[float, Floats]:
+        That is the gradient by what each window loads, shape ``(loads, windows)``.
+        """
+        *_, weights, series, _ = self.stepper.arguments(weights, series, self._starts)
+        jobs = [(s, np.empty((len(self.stepper.load_times), len(s.starts)))) for s in self._shares]
+        results = thread_map(lambda job: self._evaluate(weights, series, *job), jobs)
+        return *_total(results), np.hstack([part for _, part in jobs])[:, : len(self._starts)]
+
+    def _evaluate(
+        self, weights: Floats, series: Floats, share: _Share, history: Floats
+    ) -> tuple[float, Floats]:
         stepper = self.stepper
         try:
             workspace = self._workspaces.get_nowait()
@@ -72,7 +79,7 @@ class SquaredError:
             stepper.program,
             stepper.route,
             weights,
-            self._series,
+            series,
             *share,
             *workspace,
             history,
@@ -80,3 +87,7 @@ class SquaredError:
         )
         self._workspaces.put(workspace)
         return value, gradient
+
+
+def _total(results: list[tuple[float, Floats]]) -> tuple[float, Floats]:
+    return sum(value for value, _ in results), np.sum([part for _, part in results], axis=0)

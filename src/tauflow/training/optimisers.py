@@ -31,6 +31,13 @@ class LeastSquares(Protocol):
     def linearise(self, parameters: Floats) -> LocalModel: ...
 
 
+def damping_scale(diagonal: Floats, damping: float) -> Floats:
+    """Return what damping adds to the diagonal of a Gauss-Newton matrix."""
+    # Marquardt's scaling makes the step independent of units. Its floor keeps a saturated unit,
+    # which has almost no curvature, from being thrown far away.
+    return damping * (diagonal + 0.1 * diagonal.mean())
+
+
 @dataclass(frozen=True)
 class Quadratic:
     """A Gauss-Newton model with a dense matrix.
@@ -45,10 +52,7 @@ class Quadratic:
     bend: Callable[[Floats], Floats] | None = None
 
     def step(self, damping: float) -> tuple[Floats, float] | None:
-        # Marquardt's scaling makes the step independent of units. Its floor keeps a saturated
-        # unit, which has almost no curvature, from being thrown far away.
-        diagonal = self.curvature.diagonal()
-        scale = damping * (diagonal + 0.1 * diagonal.mean())
+        scale = damping_scale(self.curvature.diagonal(), damping)
         factor, step, failed = lapack.dposv(self.curvature + np.diag(scale), -self.gradient)
         if failed:
             return None

@@ -9,15 +9,18 @@ import numpy as np
 
 from tauflow.arrays import Floats
 from tauflow.checks import as_count, as_weights
-from tauflow.data.record import as_records, on_grid
-from tauflow.engine.program import Scheme
+from tauflow.data.checks import as_columns
+from tauflow.data.record import Record, as_records, on_grid
+from tauflow.engine.observation import Observation
+from tauflow.engine.program import MAX_DEPTH, Scheme
 from tauflow.engine.simd.packs import LANES
 from tauflow.engine.squared_error import SquaredError
 from tauflow.engine.stepper import Stepper
-from tauflow.engine.system import Network
+from tauflow.engine.system import Network, System
 from tauflow.engine.taps import STENCIL
 from tauflow.errors import DataError, TauflowError
 from tauflow.threads import thread_map
+from tauflow.training.hidden_history import ArrowQuadratic, HiddenHistory
 from tauflow.training.optimisers import Quadratic
 from tauflow.training.windows import cut_windows
 
@@ -36,6 +39,9 @@ class WindowCost:
     A missing value adds nothing, and a window whose history has one is left out. Every derivative
     is exact for the discrete steps. A run that diverges has an infinite or NaN cost.
 
+    The data hold what the network observes. States that they do not give are hidden: each window
+    starts those from a history of its own, which is learned along with the weights.
+
     Parameters
     ----------
     network : DelayNetwork or another model
@@ -49,15 +55,20 @@ class WindowCost:
         Steps for each sample.
     inputs : array of shape (n,) or (n, inputs), optional
     learn_delays : bool
-        Whether the parameters are the weights followed by the delays (and dead times), or the
-        weights alone. The cost is infinite where a delay is below 0 or above ``max_delay``.
+        Whether the delays, dead times, and kernels' means and widths are learned too. The cost is
+        infinite where one is impossible, or reads further back than ``max_delay``.
     max_delay : float, optional
-        By default a quarter more than the longest delay, plus one sample.
+        By default a quarter more than the longest lag, a kernel's tail included, plus one sample.
+    hidden : array of shape (n, hidden states), or a list of these, optional
+        A first guess at the hidden states, zero by default.
+    history_knots : int
+        Each window learns a piecewise linear correction to that guess, with this many knots over
+        its history, and at most one for each sample. With 0 the guess stands.
 
     Attributes
     ----------
     parameters : ndarray
-        The network's own, as a starting point.
+        A starting point: the network's weights, then any delays, then any corrections.
 
     Examples
     --------
@@ -81,6 +92,8 @@ class WindowCost:
         inputs: Any = None,
         learn_delays: bool = False,
         max_delay: float | None = None,
+        hidden: Any = None,
+        history_knots: int = 2,
     ) -> None:
         records = [on_grid(record) for record in as_records(data, dt=dt, inputs=inputs)]
         self.network, self.learn_delays = network, learn_delays
@@ -88,52 +101,83 @@ class WindowCost:
         self._system = system = network.system
         if not all(math.isclose(record.dt, self.scheme.dt, rel_tol=1e-3) for record in records):
             raise DataError("The recordings differ in their steps. Make a cost for each.")
-        found = records[0].signals.shape[1], records[0].inputs.shape[1]
-        if found != (system.states, system.inputs):
-            raise DataError(
-                f"The data have {found[0]} channels and {found[1]} inputs, but the network has "
-                f"{system.states} and {system.inputs}. Set its channels= and inputs= to match."
-            )
+        observation = Observation.of(system)
         steps = min(as_count(window, "window", 1, MAX_WINDOW), max(map(len, records)))
-        self._stepper = widest = Stepper(system, self.scheme, steps, learn_delays=learn_delays)
-        self.parameters = np.concatenate([network.weights, system.delays if learn_delays else []])
-        self._max_delay, depth = 0.0, None
+        self._stepper = Stepper(system, self.scheme, steps, learn_delays=learn_delays)
+        self._max_delay, self._depth = math.inf, self._stepper.depth
         if learn_delays:
-            longest = max(system.delays, default=0.0)
-            self._max_delay = 1.25 * longest + self.scheme.dt if max_delay is None else max_delay
-            if not longest <= self._max_delay:
-                raise TauflowError(f"max_delay={max_delay} is below the delay {longest:g}.")
-            widest = self._stepper_at((self._max_delay,) * len(system.delays))
-            depth = widest.depth + STENCIL // 2
+            self._leave_room(max_delay)
         self.windows = cut_windows(
             self._stepper,
-            [np.hstack([record.signals, record.inputs]) for record in records],
+            _series(observation, records, hidden),
             [record.signals for record in records],
-            depth=depth,
+            depth=self._depth,
+            unbroken=learn_delays,
         )
+        self._history, corrections = None, np.zeros(0)
+        if as_count(history_knots, "history_knots", 0, MAX_WINDOW) and len(observation.hidden):
+            history = HiddenHistory(self.windows, self._depth, observation.hidden, history_knots)
+            self._history, self.windows = history, history.windows
+            corrections = np.zeros(math.prod(history.shape))
+        delays = system.delays if learn_delays else ()
+        self.parameters = np.concatenate([network.weights, delays, corrections])
         self._error_at = functools.lru_cache(maxsize=2)(self._make_error)
 
-    def _stepper_at(self, delays: tuple[float, ...]) -> Stepper:
-        system = dataclasses.replace(self._system, delays=delays)
-        return Stepper(system, self.scheme, self._stepper.steps, learn_delays=True)
+    def _leave_room(self, max_delay: float | None) -> None:
+        """Deepen the windows' histories by as much as the delays may grow."""
+        dt = self.scheme.dt
+        longest = _longest_lag(self._system, dt)
+        self._max_delay = 1.25 * longest + dt if max_delay is None else max_delay
+        if not longest <= self._max_delay <= MAX_DEPTH * dt:
+            raise TauflowError(
+                f"max_delay={self._max_delay} must lie between the longest lag, {longest:g}, and "
+                f"{MAX_DEPTH} samples."
+            )
+        self._depth += math.ceil((self._max_delay - longest) / dt) + STENCIL // 2
 
     def _make_error(self, delays: tuple[float, ...]) -> SquaredError | None:
-        if not all(0 <= delay <= self._max_delay for delay in delays):
+        if not delays:
+            return SquaredError(self._stepper, *self.windows)
+        system = dataclasses.replace(self._system, delays=delays)
+        try:
+            if min(delays) < 0 or not _longest_lag(system, self.scheme.dt) <= self._max_delay:
+                return None
+            stepper = Stepper(system, self.scheme, self._stepper.steps, learn_delays=True)
+        except TauflowError:  # A kernel's mean and width have moved out of their range.
             return None
-        return SquaredError(self._stepper_at(delays) if delays else self._stepper, *self.windows)
+        return SquaredError(stepper, *self.windows) if stepper.depth <= self._depth else None
 
-    def _split(self, parameters: Floats) -> tuple[Floats, SquaredError | None]:
-        if not self.learn_delays:
-            return parameters, self._error_at(())
-        parameters, count = as_weights(parameters, len(self.parameters)), self._system.weights
-        return parameters[:count], self._error_at(tuple(parameters[count:].tolist()))
+    def _split(self, parameters: Floats) -> tuple[Floats, Floats, SquaredError | None]:
+        """Return the weights, the series to start from, and the error at these delays."""
+        count, shared = self._system.weights, self._stepper.parameters
+        if len(self.parameters) == count:
+            return parameters, self.windows.series, self._error_at(())
+        if np.shape(parameters) != self.parameters.shape:
+            raise TauflowError(
+                f"The parameters have shape {np.shape(parameters)}, but the cost has {count} "
+                f"weights, {shared - count} delays and {len(self.parameters) - shared} values of "
+                "hidden history, in a flat array. Start from cost.parameters."
+            )
+        parameters = np.asarray(parameters, dtype=np.float64)
+        series = self._history.series(parameters[shared:]) if self._history else self.windows.series
+        return parameters[:count], series, self._error_at(tuple(parameters[count:shared].tolist()))
+
+    def trained(self, parameters: Floats) -> Network:
+        """Return the network with these parameters' weights and delays."""
+        shared = as_weights(parameters, len(self.parameters))[: self._stepper.parameters]
+        return self.network.with_parameters(shared)
+
+    def histories(self, parameters: Floats) -> Floats:
+        """Return the states that each window starts from, shape ``(windows, samples, states)``."""
+        rows = self.windows.starts[:, None] + np.arange(-self._depth, 1)
+        return self._split(parameters)[1][rows, : self._system.states]
 
     def value(self, parameters: Floats) -> float:
         """Return the cost alone."""
-        weights, error = self._split(parameters)
+        weights, series, error = self._split(parameters)
         if error is None:
             return math.inf
-        series, starts, targets = self.windows
+        _, starts, targets = self.windows
         residuals = _residuals(error.stepper.run(weights, series, starts), targets)
         with np.errstate(over="ignore"):
             return self.scheme.dt / 2 * float(residuals @ residuals)
@@ -151,36 +195,80 @@ class WindowCost:
             return quadratic.value, quadratic.gradient
         if algorithm != "tdrl":
             raise TauflowError(f"algorithm must be 'tdrl' or 'rtrl', not {algorithm!r}.")
-        weights, error = self._split(parameters)
+        weights, series, error = self._split(parameters)
         if error is None:
             return math.inf, np.zeros(len(self.parameters))
-        value, gradient = error.value_and_gradient(weights)
+        if self._history is None:
+            value, gradient = error.value_and_gradient(weights)
+        else:
+            value, gradient, by_load = error.with_history(weights, series)
+            with np.errstate(over="ignore", invalid="ignore"):
+                gradient = np.append(gradient, by_load.T @ self._history.slopes(error.stepper).T)
         gradient *= self.scheme.dt
         return value * self.scheme.dt, gradient
 
-    def linearise(self, parameters: Floats) -> Quadratic:
+    def linearise(self, parameters: Floats) -> Quadratic | ArrowQuadratic:
         """Return the cost, its gradient and the Gauss-Newton matrix, by forward sensitivities."""
-        weights, error = self._split(parameters)
-        count, (series, starts, targets) = len(self.parameters), self.windows
+        weights, series, error = self._split(parameters)
+        count, (_, starts, targets) = self._stepper.parameters, self.windows
         if error is None:
-            return Quadratic(math.inf, np.zeros(count), np.eye(count))
-        size = LANES * math.ceil(_JACOBIAN_ENTRIES / (targets[..., 0].size * count * LANES))
+            return Quadratic(math.inf, np.zeros(len(parameters)), np.eye(len(parameters)))
+        seeds, directions = None, count
+        if self._history:
+            seeds = np.pad(self._history.slopes(error.stepper), ((count, 0), (0, 0)))[..., None]
+            directions = len(seeds)
+        size = LANES * math.ceil(_JACOBIAN_ENTRIES / (targets[..., 0].size * directions * LANES))
 
-        def sums(first: int) -> tuple[Floats, Floats, Floats]:
+        def sums(first: int) -> tuple[Floats, ...]:
             wanted = targets[..., first : first + size]
             values, tangents = error.stepper.sensitivities(
-                weights, series, starts[first : first + size]
+                weights, series, starts[first : first + size], seeds
             )
-            jacobian, residuals = tangents.reshape(count, -1), _residuals(values, wanted)
+            jacobian, residuals = tangents.reshape(directions, -1), _residuals(values, wanted)
             jacobian[:, np.isnan(wanted).ravel()] = 0.0
+            shared = jacobian[:count]
             with np.errstate(over="ignore", invalid="ignore"):
-                return residuals @ residuals / 2, jacobian @ residuals, jacobian @ jacobian.T
+                terms = residuals @ residuals / 2, shared @ residuals, shared @ shared.T
+                if seeds is None:
+                    return terms
+                rows = np.vstack([jacobian, residuals]).reshape(directions + 1, -1, wanted.shape[2])
+                by_window = np.ascontiguousarray(rows.transpose(2, 0, 1))
+                return *terms, by_window[:, count:-1] @ by_window.mT
 
-        parts = thread_map(sums, range(0, len(starts), size))
-        value, gradient, curvature = (
-            self.scheme.dt * np.sum(terms, axis=0) for terms in zip(*parts, strict=True)
+        dt = self.scheme.dt
+        terms = list(zip(*thread_map(sums, range(0, len(starts), size)), strict=True))
+        value, gradient, curvature = (dt * np.sum(term, axis=0) for term in terms[:3])
+        if seeds is None:
+            return Quadratic(float(value), gradient, curvature)
+        mixed, own, own_gradient = np.split(dt * np.concatenate(terms[3]), [count, -1], axis=2)
+        gradient = np.append(gradient, own_gradient)
+        return ArrowQuadratic(float(value), gradient, curvature, mixed, own)
+
+
+def _series(observation: Observation, records: list[Record], hidden: Any) -> list[Floats]:
+    if hidden is None:
+        return [observation.series(record.signals, record.inputs) for record in records]
+    parts = hidden if isinstance(hidden, list) else [hidden]
+    guesses = [as_columns(part, "hidden") for part in parts]
+    needed = [(len(record), len(observation.hidden)) for record in records]
+    if (shapes := [guess.shape for guess in guesses]) != needed:
+        raise DataError(
+            f"hidden has the shapes {shapes}, but needs {needed}: an array for each recording, "
+            "with a row for each sample and a column for each hidden state."
         )
-        return Quadratic(float(value), gradient, curvature)
+    pairs = zip(records, guesses, strict=True)
+    return [observation.series(record.signals, record.inputs, guess) for record, guess in pairs]
+
+
+def _longest_lag(system: System, dt: float) -> float:
+    """Return how far back the learnable readings reach, in time units."""
+    readings = {tap.reading for part in (system.dynamics, *system.emitters) for tap in part.taps}
+    lags = [
+        reading.quadrature(tuple(system.delays[i] for i in reading.parameters), dt).lags.max()
+        for reading in readings
+        if reading.parameters
+    ]
+    return float(np.max(lags, initial=0.0))
 
 
 def _residuals(values: Floats, targets: Floats) -> Floats:

@@ -25,11 +25,13 @@ def cut_windows(
     *,
     depth: int | None = None,
     stride: int | None = None,
+    unbroken: bool = False,
 ) -> Windows:
     """Start a window every ``stride`` samples, from the first that has a history of ``depth``.
 
     ``series`` holds each recording's states and inputs, and ``measured`` its observed values. The
-    last window may be cut short. A window that would read a missing value is left out.
+    last window may be cut short. A window that would read a missing value is left out. With
+    ``unbroken``, so is one that could read it if the delays moved within ``depth``.
     """
     steps, depth = stepper.steps, stepper.depth if depth is None else depth
     padding = ((0, steps), (0, 0))
@@ -49,6 +51,11 @@ def cut_windows(
     if missing.any():
         for time, column in zip(stepper.load_times, stepper.load_columns, strict=True):
             kept = kept[~missing[kept + time, column]]
+        if unbroken:
+            gaps = np.concatenate([[0], missing.any(axis=1).cumsum()])
+            input_gaps = missing[:, stepper.system.states :].any(axis=1).cumsum()
+            whole = gaps[kept + 1] == gaps[kept - depth]
+            kept = kept[whole & (input_gaps[kept + steps] == input_gaps[kept])]
         if not len(kept):
             raise DataError(
                 "Every window would start from a missing value. tauflow.fit can train on such "

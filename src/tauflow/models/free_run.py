@@ -1,0 +1,99 @@
+"""Run any network forward from a history, with a fixed step."""
+
+from typing import Any
+
+import numpy as np
+
+from tauflow.arrays import Floats
+from tauflow.checks import as_count
+from tauflow.data.checks import MAX_ROWS, as_columns
+from tauflow.engine.observation import Observation
+from tauflow.engine.program import Scheme
+from tauflow.engine.stepper import Stepper
+from tauflow.engine.system import Network
+from tauflow.errors import DataError, DivergenceError
+
+RUNAWAY = 1e6
+"""A state has run away at this multiple of the largest given value, or of 1 if that is more."""
+
+_STRETCH = 1024  # Steps taken at once, so that the working memory stays small.
+
+
+def free_run(
+    network: Network,
+    history: Any,
+    steps: int,
+    dt: float = 1.0,
+    method: str = "rk4",
+    *,
+    substeps: int = 1,
+    inputs: Any = None,
+    all_states: bool = False,
+) -> Floats:
+    """Continue a history by ``steps`` samples.
+
+    Parameters
+    ----------
+    network : DelayNetwork or another model
+    history : array of shape (n,) or (n, states)
+        Every state, the hidden ones too, for at least the longest delay.
+    steps : int
+    dt : float
+        The time between samples.
+    method : {"rk4", "euler"}
+    substeps : int
+        Steps for each sample.
+    inputs : array of shape (n + steps,) or (n + steps, inputs), optional
+    all_states : bool
+        Whether to return every state, or only what is measured.
+
+    Returns
+    -------
+    ndarray, shape (steps, channels), or (steps,) for a 1-D history and one channel
+
+    Raises
+    ------
+    DivergenceError
+        If a state passes a million times the largest of 1, the history and the inputs.
+
+    Examples
+    --------
+    >>> from tauflow import DelayNetwork
+    >>> free_run(DelayNetwork(delays=[2.0]), np.ones(30), steps=100, dt=0.1).shape
+    (100,)
+    """
+    system, past = network.system, as_columns(history, "history")
+    states, rows = system.states, len(past) + as_count(steps, "steps", 1, MAX_ROWS)
+    driven = np.empty((rows, 0)) if inputs is None else as_columns(inputs, "inputs", rows)
+    if (past.shape[1], driven.shape[1]) != (states, system.inputs):
+        raise DataError(
+            f"There are {past.shape[1]} columns of history and {driven.shape[1]} of inputs, but "
+            f"the network has {states} states (hidden ones included) and {system.inputs} inputs."
+        )
+    observation, stretch = Observation.of(system), min(steps, _STRETCH)
+    stepper = Stepper(observation.with_states(), Scheme(dt, method, substeps), stretch)
+    if len(past) <= stepper.depth:
+        raise DataError(
+            f"history has {len(past)} samples, but the longest delay needs {stepper.depth + 1} at "
+            f"dt={dt:g}. Pass a longer history."
+        )
+    series = np.zeros((rows + stretch, states + system.inputs))
+    series[: len(past), :states], series[:rows, states:] = past, driven
+    given = np.abs(series[len(past) - 1 - stepper.depth :]).max()
+    if np.isnan(given):
+        raise DataError(
+            f"The last {stepper.depth + 1} samples of the history, or the inputs from there on, "
+            "have missing values. Fill them first."
+        )
+    results = []
+    for first in range(len(past), rows, stretch):
+        values = stepper.run(network.weights, series, np.array([first - 1]))[: rows - first, :, 0]
+        if not (bounded := np.abs(values[:, :states]) <= RUNAWAY * max(given, 1.0)).all():
+            raise DivergenceError(
+                f"The run diverged at step {first - len(past) + bounded.all(axis=1).argmin() + 1} "
+                f"of {steps}. Either the network is unstable, or it needs more substeps."
+            )
+        series[first : first + len(values), :states] = values[:, :states]
+        results.append((values[:, :states] if all_states else values[:, states:]).copy())
+    result = np.concatenate(results)
+    return result[:, 0] if np.ndim(history) == result.shape[1] == 1 else result
