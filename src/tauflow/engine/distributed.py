@@ -176,6 +176,7 @@ class Distributed:
     def _nodes(self, values: Any, dt: float) -> Any:
         mean, width = values if len(values) == 2 else (values[0], self.kind._WIDEST * values[0])
         low, high = self.kind.support(mean, width)
+        low -= min(low.real, 0.0)  # Rounding may put the widest kernel's start in the future.
         if (span := (high - low).real / dt) > MAX_SPAN:
             raise TauflowError(
                 f"A kernel covers {span:.0f} samples, over the limit of {MAX_SPAN}. Check that it "
