@@ -15,3 +15,7 @@ class ModelFileError(TauflowError):
 
 class DivergenceError(TauflowError):
     """A trajectory ran away, so there is no result to return."""
+
+
+class EquationError(TauflowError):
+    """The text or the parameters of equations hold a mistake."""

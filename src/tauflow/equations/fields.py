@@ -1,0 +1,58 @@
+"""Turn a listing into a field, by way of a module that is generated once and kept on disk."""
+
+import functools
+import hashlib
+import os
+import sys
+import types
+from pathlib import Path
+
+import platformdirs
+
+from tauflow.engine.simd import dense
+from tauflow.engine.simd.calls import split_frame
+from tauflow.engine.simd.spans import Span
+from tauflow.engine.system import Field, Part
+from tauflow.engine.taps import Tap
+from tauflow.equations.listing import Listing
+from tauflow.errors import TauflowError
+from tauflow.files import replace_atomically
+
+_GENERATOR = b"".join(
+    Path(__file__).with_name(name).read_bytes() for name in ("source.py", "operations.py")
+)
+
+
+def part_of(listing: Listing, taps: tuple[Tap, ...]) -> Part:
+    module = _module(listing)
+    field = Field(module.evaluate, module.pull_back, _accumulate)
+    return Part(field, taps, len(listing.outputs), (listing.weights,), module.MEMO)
+
+
+@functools.cache
+def _module(listing: Listing) -> types.ModuleType:
+    digest = hashlib.sha256(_GENERATOR + repr(listing).encode()).hexdigest()[:24]
+    folder = os.environ.get("TAUFLOW_CACHE_DIR") or platformdirs.user_cache_dir("tauflow")
+    path = Path(folder, "equations", f"field_{digest}.py").absolute()
+    try:
+        source = path.read_text()
+    except OSError:
+        from tauflow.equations.source import write_source  # Loads SymPy, which takes a while.
+
+        source = write_source(listing)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replace_atomically(path) as file:
+                file.write(source.encode())
+        except (OSError, TauflowError):
+            pass  # With nowhere to write, each process compiles for itself.
+    # Numba keeps its machine code beside the file, and finds the module again by its name.
+    module = sys.modules[f"tauflow_{path.stem}"] = types.ModuleType(f"tauflow_{path.stem}")
+    exec(compile(source, path, "exec"), vars(module))
+    return module
+
+
+def _accumulate(
+    shape: Span, weights: Span, frames: Span, batch: int, stride: int, gradient: Span
+) -> None:
+    dense.add_sums(split_frame(shape, frames)[4], shape[2], batch, stride, gradient)

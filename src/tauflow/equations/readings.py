@@ -1,0 +1,39 @@
+"""Readings that only equations need."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tauflow.engine.taps import Quadrature, Reading
+
+
+class Combination(NamedTuple):
+    """``constant + factors @ values``."""
+
+    constant: float
+    factors: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Tied:
+    """A reading whose own constants are combinations of delays, as in ``x(t - 2*tau - lag)``."""
+
+    reading: Reading
+    combinations: tuple[Combination, ...]
+    parameters: tuple[int, ...]
+
+    def quadrature(self, values: tuple[float, ...], dt: float) -> Quadrature:
+        constants, factors = map(np.array, zip(*self.combinations, strict=True))
+        own = self.reading.quadrature(tuple((constants + factors @ values).tolist()), dt)
+        return Quadrature(*own[:2], factors.T @ own.lag_slopes, factors.T @ own.mass_slopes)
+
+
+@dataclass(frozen=True)
+class DelayAsFactor:
+    """The present times a delay. On a signal that is always 1, it hands a field that delay."""
+
+    parameters: tuple[int, ...]
+
+    def quadrature(self, values: tuple[float, ...], dt: float) -> Quadrature:
+        return Quadrature(np.zeros(1), np.array(values), np.zeros((1, 1)), np.ones((1, 1)))
