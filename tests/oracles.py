@@ -43,3 +43,19 @@ def _mackey_glass(samples, delay, dt, per_sample, start):
 def mackey_glass(samples, delay=17.0, dt=1.0, start=1.2):
     """Samples on the attractor, by RK4 with a cubic Hermite history."""
     return _mackey_glass(samples, delay, dt, max(1, round(dt / 0.1)), start).copy()
+
+
+def general_mackey_glass(samples, gain=0.2, kernel=None, dt=1.0, per_sample=10):
+    """Samples by Heun's method, with a gain for each sample or a ``kernel(lags)`` of delays."""
+    h, warm_up = dt / per_sample, round(500 / dt)
+    lags = h * np.arange(round((17 if kernel is None else 60) / h), 0, -1)
+    masses = np.eye(1, len(lags))[0] if kernel is None else kernel(lags) / kernel(lags).sum()
+    gains = np.pad(np.broadcast_to(gain, samples), (warm_up, 0), "edge").repeat(per_sample)
+    x = np.full(len(lags) + 1 + len(gains), 1.2)
+    now, after = 1.2, 1.2
+    for n, a in enumerate(gains.tolist(), len(lags)):
+        before, after = after, float(masses @ x[n + 1 - len(lags) : n + 1])
+        first = a * before / (1 + before**10) - 0.1 * now
+        second = a * after / (1 + after**10) - 0.1 * (now + h * first)
+        x[n + 1] = now = now + h * (first + second) / 2
+    return x[len(lags) + warm_up * per_sample :: per_sample][:samples]

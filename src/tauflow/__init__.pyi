@@ -21,5 +21,6 @@ from .models.kleinfeld import KleinfeldNetwork as KleinfeldNetwork
 from .models.ornn import ORNN as ORNN
 from .models.ornn import embed as embed
 from .models.tdnn import TDNN as TDNN
+from .training.online import OnlineLearner as OnlineLearner
 from .training.optimisers import minimize as minimize
 from .training.window_cost import WindowCost as WindowCost
