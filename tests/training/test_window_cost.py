@@ -1,15 +1,11 @@
 import numpy as np
 import pytest
+from gradients import assert_gradients_agree, smooth_series
 from hypothesis import given
 from hypothesis import strategies as st
-from oracles import central_differences, mackey_glass
+from oracles import mackey_glass
 
 from tauflow import DataError, DelayNetwork, TauflowError, WindowCost
-
-
-def smooth_series(rows, columns, seed):
-    rng = np.random.default_rng(seed)
-    return np.sin(np.arange(rows)[:, None] * rng.uniform(0.1, 0.5, columns) + rng.random(columns))
 
 
 def test_value_matches_a_plain_euler_loop():
@@ -26,16 +22,6 @@ def test_value_matches_a_plain_euler_loop():
     cost = WindowCost(network, y, dt=dt, window=window, method="euler")
     assert cost.value(network.weights) == pytest.approx(expected, rel=1e-12)
     assert cost.value_and_gradient(network.weights)[0] == pytest.approx(expected, rel=1e-12)
-
-
-def assert_gradients_agree(cost, scale):
-    """``scale`` is each parameter's natural size, in which the gradients are compared."""
-    expected = central_differences(cost.value, cost.parameters, 1e-6 * scale) * scale
-    adjoint = cost.value_and_gradient(cost.parameters)[1] * scale
-    forward = cost.value_and_gradient(cost.parameters, "rtrl")[1] * scale
-    size = np.abs(expected).max()
-    np.testing.assert_allclose(adjoint, forward, atol=1e-12 * size, rtol=0)
-    np.testing.assert_allclose(adjoint, expected, atol=1e-7 * size, rtol=0)
 
 
 @pytest.mark.parametrize("unit", [1e-6, 1.0, 1e6])

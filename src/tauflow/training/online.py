@@ -47,9 +47,10 @@ class OnlineLearner:
     --------
     >>> from tauflow import DelayNetwork
     >>> learner = OnlineLearner(DelayNetwork(delays=[1.5]), dt=0.1)
-    >>> stream = np.sin(np.arange(4016) / 10)
+    >>> stream = np.sin(np.arange(4000) / 10)
     >>> predicted = np.concatenate([learner.feed(sample) for sample in stream])
-    >>> bool(np.abs(predicted[-100:, 0] - stream[-100:]).max() < 0.01)
+    >>> errors = predicted[:, 0] - stream[: len(predicted)]
+    >>> bool(np.abs(errors[-100:]).max() < 0.01)
     True
     """
 
