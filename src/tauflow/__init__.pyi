@@ -1,3 +1,4 @@
+from . import systems as systems
 from .data.reading import read as read
 from .data.record import Record as Record
 from .data.record import as_records as as_records
@@ -12,6 +13,7 @@ from .errors import DataError as DataError
 from .errors import DivergenceError as DivergenceError
 from .errors import EquationError as EquationError
 from .errors import ModelFileError as ModelFileError
+from .errors import StiffnessError as StiffnessError
 from .errors import TauflowError as TauflowError
 from .models.conversion import kleinfeld_history as kleinfeld_history
 from .models.conversion import to_kleinfeld as to_kleinfeld
@@ -20,6 +22,7 @@ from .models.free_run import free_run as free_run
 from .models.kleinfeld import KleinfeldNetwork as KleinfeldNetwork
 from .models.ornn import ORNN as ORNN
 from .models.ornn import embed as embed
+from .models.simulation import simulate as simulate
 from .models.tdnn import TDNN as TDNN
 from .training.online import OnlineLearner as OnlineLearner
 from .training.optimisers import minimize as minimize

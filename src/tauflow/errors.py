@@ -19,3 +19,7 @@ class DivergenceError(TauflowError):
 
 class EquationError(TauflowError):
     """The text or the parameters of equations hold a mistake."""
+
+
+class StiffnessError(TauflowError):
+    """A simulation would need too many steps to finish."""

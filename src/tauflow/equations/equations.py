@@ -17,6 +17,8 @@ from tauflow.equations.tokens import MAX_CHARACTERS, mistake
 from tauflow.equations.wiring import Wiring
 from tauflow.errors import EquationError
 from tauflow.files import PathLike
+from tauflow.models.given import in_order
+from tauflow.models.simulation import simulate
 
 
 @functools.lru_cache(maxsize=128)
@@ -158,3 +160,40 @@ class Equations:
                 raise EquationError(f"{len(parameters)} values do not fit {list(names)}.")
             parameters = dict(zip(names, parameters, strict=False))
         return replace(self, parameters={**self.parameters, **parameters})
+
+    def simulate(
+        self, history: Any = None, times: Any = None, *, inputs: Any = None, **options: Any
+    ) -> Floats:
+        """Integrate from time 0 to a tolerance, by default a relative one of 1e-8.
+
+        Parameters
+        ----------
+        history : number, one for each variable, dict, function of time, or (times, values)
+            The variables up to time 0. Those that a dict leaves out take ``x(0)`` from the text.
+        times : array of shape (n,)
+        inputs : optional
+            In the same forms as ``history``, or as an array of samples at ``times``.
+        **options
+            Those of `tauflow.simulate`, such as ``rtol``, or ``start`` for a jump at time 0.
+
+        Returns
+        -------
+        ndarray, shape (n, variables)
+
+        Examples
+        --------
+        >>> Equations("x' = -x(t - 1)").simulate(history=1.0, times=[0.5, 2.0]).round(8)
+        array([[ 0.5],
+               [-0.5]])
+        """
+        history, inputs = self._in_order(history, inputs)
+        if isinstance(start := options.get("start"), Mapping):
+            options["start"] = in_order(start, self.variables, {}, "start")
+        jumps = [*np.ravel(options.pop("jumps", ())), *self.wiring.switching_times(self.parameters)]
+        return simulate(self, history, times, inputs=inputs, jumps=jumps, **options)
+
+    def _in_order(self, history: Any, inputs: Any) -> tuple[Any, Any]:
+        return (
+            in_order(history, self.variables, self.default_history, "history"),
+            in_order(inputs, self.input_names, {}, "inputs"),
+        )

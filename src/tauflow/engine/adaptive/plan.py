@@ -1,0 +1,119 @@
+"""Flatten a system into the calls of fields that give its rate at one moment.
+
+Every tap becomes a sum of *terms*. A term reads a curve at a lag, or a *slot*: the first slots
+hold the present state, and later ones the outputs of earlier calls. A signal's past is not stored.
+Its emitter is called again on the states' past, so that it is as accurate as they are.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tauflow.arrays import Floats, Ints
+from tauflow.engine.compiling import callback
+from tauflow.engine.simd.calls import PASS_SIGNATURE
+from tauflow.engine.system import Part, System
+from tauflow.engine.taps import Source, Tap
+from tauflow.engine.varying import Varying
+
+# The columns of Plan.calls and of Plan.terms, and what a term reads.
+ADDRESS, SHAPE, FIRST_WEIGHT, FIRST_TAP, FIRST_SLOT, CALL = range(6)
+READS, CHANNEL, LAG_SLOT, TERM = range(4)
+SLOT, PAST, DRIVE = range(3)
+
+
+class Plan(NamedTuple):
+    calls: Ints  # The last one gives the rate.
+    shapes: Ints
+    first_terms: Ints  # Of each tap, and one more for the end.
+    terms: Ints  # A LAG_SLOT that is not negative holds an addition to the lag.
+    lags: Floats
+    masses: Floats
+    weights: Floats
+
+
+class _Term(NamedTuple):
+    reads: int
+    channel: int
+    lag_slot: int
+    lag: float
+    mass: float
+
+
+class PlanBuilder:
+    """Builds `plan`, with ``panels`` panels of quadrature across each delay kernel.
+
+    Attributes
+    ----------
+    point_lags : dict
+        For PAST and for DRIVE, the constant point delays, along which jumps travel.
+    """
+
+    def __init__(self, system: System, weights: Floats, panels: int) -> None:
+        self.system, self.panels = system, panels
+        self.slots, self.frame_size = system.states, 0
+        self.point_lags: dict[int, set[float]] = {PAST: set(), DRIVE: set()}
+        self._calls: list[list[int]] = []
+        self._shapes: list[int] = []
+        self._taps: list[list[_Term]] = []
+        self._emitted: dict[tuple[int, float], int] = {}
+        self._emitter_of = [
+            (i, k) for i, part in enumerate(system.emitters) for k in range(part.outputs)
+        ]
+        self._call(system.dynamics, 0.0, True)
+        terms = [term for tap in self._taps for term in tap]
+        self.plan = Plan(
+            np.array(self._calls, dtype=np.int64),
+            np.array(self._shapes, dtype=np.int64),
+            np.cumsum([0, *map(len, self._taps)], dtype=np.int64),
+            np.array([term[:TERM] for term in terms], dtype=np.int64),
+            np.array([term.lag for term in terms], dtype=np.float64),
+            np.array([term.mass for term in terms], dtype=np.float64),
+            np.array(weights, dtype=np.float64),
+        )
+
+    def reach(self, reads: int) -> float:
+        """Return the longest lag at which a curve is read, leaving out the part that varies."""
+        return float(self.plan.lags[self.plan.terms[:, READS] == reads].max(initial=0))
+
+    @property
+    def varies(self) -> bool:
+        return bool((self.plan.terms[:, LAG_SLOT] >= 0).any())
+
+    def _call(self, part: Part, lag: float, sharp: bool) -> int:
+        taps = [self._terms(tap, lag, sharp) for tap in part.taps]
+        address, first = callback(part.field.evaluate, PASS_SIGNATURE).address, self.slots
+        self._calls.append([address, len(self._shapes), part.first_weight, len(self._taps), first])
+        self._shapes += [len(taps), part.outputs, *part.shape]
+        self._taps += taps
+        self.slots += part.outputs
+        self.frame_size = max(self.frame_size, 2 * (len(taps) + part.outputs) + part.memo)
+        return first
+
+    def _signal(self, channel: int, lag: float, sharp: bool) -> int:
+        emitter, output = self._emitter_of[channel]
+        if (emitter, lag) not in self._emitted:
+            self._emitted[emitter, lag] = self._call(self.system.emitters[emitter], lag, sharp)
+        return self._emitted[emitter, lag] + output
+
+    def _terms(self, tap: Tap, offset: float, sharp: bool) -> list[_Term]:
+        reads = PAST if tap.source is Source.STATE else DRIVE
+        if isinstance(tap.reading, Varying):
+            lag_slot = self._signal(tap.reading.signal, offset, sharp)
+            return [_Term(reads, tap.channel, lag_slot, offset, 1.0)]
+        values = tuple(self.system.delays[index] for index in tap.reading.parameters)
+        lags, masses, *_ = tap.reading.quadrature(values, 1e100)
+        if len(lags) > 1:
+            sharp = False
+            lags, masses, *_ = tap.reading.quadrature(values, np.ptp(lags) / self.panels)
+        terms = []
+        for lag, mass in zip((offset + lags).tolist(), masses.tolist(), strict=True):
+            if tap.source is Source.SIGNAL:
+                terms.append(_Term(SLOT, self._signal(tap.channel, lag, sharp), -1, 0.0, mass))
+            elif reads == PAST and lag == 0:
+                terms.append(_Term(SLOT, tap.channel, -1, 0.0, mass))
+            else:
+                terms.append(_Term(reads, tap.channel, -1, lag, mass))
+                if sharp:
+                    self.point_lags[reads].add(lag)
+        return terms
