@@ -58,7 +58,7 @@ def test_an_exponential_kernel_is_a_low_pass_filter_of_the_outputs():
     [
         [0.13, 1.37],
         [Step(0.67), Step(1.1, 0.23)],
-        [Exponential(0.17), Exponential(0.931, 0.113)],
+        [Exponential(0.171), Exponential(0.931, 0.113)],
         [Gamma(0.9, 0.21), 0.41],
     ],
     ids=["point", "step", "exponential", "gamma"],

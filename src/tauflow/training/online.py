@@ -5,15 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from tauflow.arrays import Floats
+from tauflow.arrays import Bools, Floats
 from tauflow.checks import as_count
 from tauflow.engine.observation import Observation
 from tauflow.engine.program import Scheme
 from tauflow.engine.stepper import Stepper
 from tauflow.engine.system import Network
 from tauflow.errors import DataError, DivergenceError, TauflowError
+from tauflow.models.free_run import RUNAWAY
 from tauflow.training.optimisers import Quadratic
 from tauflow.training.window_cost import MAX_WINDOW
+
+_TRIALS = 6
+_LEAST_DAMPING = 1e-6
 
 
 class OnlineLearner:
@@ -24,6 +28,7 @@ class OnlineLearner:
 
         H <- exp(-window / memory) * H + J' J,    weights <- weights - (H + damping)^-1 J' r
 
+    The damping grows until a second run of the window confirms the step.
     Measured states restart from the data. Hidden states and missing values run on, and so do their
     sensitivities. The result does not depend on how the stream is cut into calls of `feed`.
 
@@ -73,11 +78,13 @@ class OnlineLearner:
         self._start, self._rate, self._retained = network, rate, math.exp(-window / memory)
         self._observation = observation = Observation.of(network.system)
         self._stepper = Stepper(observation.with_states(), Scheme(dt, method, substeps), window)
-        self._weights, self._updates = network.weights.copy(), 0
+        self._weights = self._proven = network.weights.copy()  # The last not to diverge.
+        self._damping, self._largest = 1.0, 1.0
         count, system = len(self._weights), observation.system
         self._curvature = np.zeros((count, count) if rate is None else 0)
         # The newest samples: a history of `_past` rows, then the window that is filling up.
         self._past, self._filled = self._stepper.depth + 1, 0
+        self._starts = np.array([self._past - 1])
         self._series = np.zeros((self._past + window, system.states + system.inputs))
         self._measured = np.zeros((len(self._series), len(observation.channels)))
         self._tangents: Floats | None = None  # Of the history, unless it is all measured.
@@ -105,8 +112,8 @@ class OnlineLearner:
         Raises
         ------
         DivergenceError
-            If a window or an update is not finite. The rest of ``samples`` is dropped, the weights
-            stay as they were, and the next samples start a new history.
+            If a prediction runs away. The last update is undone, the rest of ``samples`` is
+            dropped, and the next samples start a new history.
         """
         measured = _as_rows(samples, self._measured.shape[1], "samples")
         driven = self._as_inputs(inputs, len(measured))
@@ -147,24 +154,33 @@ class OnlineLearner:
         self._series[: len(kept)], self._filled = kept, len(kept)
 
     def _learn(self) -> Floats:
-        stepper, past, states = self._stepper, self._past, self._observation.system.states
+        stepper, states = self._stepper, self._observation.system.states
         values, tangents = stepper.sensitivities(
-            self._weights, self._series, np.array([past - 1]), self._seeds()
+            self._weights, self._series, self._starts, self._seeds()
         )
-        values, tangents, wanted = values[..., 0], tangents[..., 0], self._measured[past:]
+        values, tangents, wanted = values[..., 0], tangents[..., 0], self._measured[self._past :]
         seen = ~np.isnan(wanted)
+        limit = RUNAWAY * np.abs(wanted[seen]).max(initial=self._largest)
+        predicted, jacobian = values[:, states:], tangents[:, :, states:][:, seen]
         with np.errstate(over="ignore", invalid="ignore"):
-            step = self._step((values[:, states:] - wanted)[seen], tangents[:, :, states:][:, seen])
-        if not (np.isfinite(step).all() and np.isfinite(values).all()):
-            self._filled, self._tangents = 0, None
-            self._curvature[:], self._updates = 0.0, 0
-            raise DivergenceError(
-                "The network diverged within a window. Try a shorter window, more substeps or a "
-                "smaller rate, and scale the data to about unit size."
-            )
-        self._weights += step
+            residuals = (predicted - wanted)[seen]
+            gradient = jacobian @ residuals
+            if not (np.abs(predicted).max() <= limit and np.isfinite(gradient).all()):
+                self._weights, self._filled, self._tangents = self._proven, 0, None
+                raise DivergenceError(
+                    "The network diverged within a window. Try a shorter window, more substeps or "
+                    "a smaller rate, and scale the data to about unit size."
+                )
+            self._proven, self._largest = self._weights, limit / RUNAWAY
+            if self._rate is not None:
+                self._weights = self._weights - self._rate * stepper.scheme.dt * gradient
+            elif gradient.any():
+                values = self._gauss_newton(values, seen, residuals, jacobian)
         self._advance(values[:, :states], tangents[:, :, :states])
-        return values[:, states:].copy()
+        if not np.abs(values).max() <= limit:
+            # Nothing in the data holds a hidden state back, so one that ran away starts afresh.
+            self._series[:, self._observation.hidden], self._tangents = 0.0, None
+        return predicted.copy()
 
     def _seeds(self) -> Floats | None:
         if self._tangents is None:
@@ -172,19 +188,27 @@ class OnlineLearner:
         stepper = self._stepper
         return self._tangents[:, self._past - 1 + stepper.load_times, stepper.load_columns, None]
 
-    def _step(self, residuals: Floats, jacobian: Floats) -> Floats:
-        gradient = jacobian @ residuals
-        if self._rate is not None:
-            return -self._rate * self._stepper.scheme.dt * gradient
-        if not len(residuals):
-            return gradient
+    def _gauss_newton(
+        self, values: Floats, seen: Bools, residuals: Floats, jacobian: Floats
+    ) -> Floats:
+        """Damp a step until the window responds as foreseen, take it, and return the new run."""
         self._curvature *= self._retained
         self._curvature += jacobian @ jacobian.T
-        self._updates += 1
-        # The first windows show little of the system, so the first steps are cautious.
-        damping = 1e-6 + self._updates**-3.0
-        solved = Quadratic(0.0, gradient, self._curvature).step(damping)
-        return solved[0] if solved else 0.0 * gradient
+        model = Quadratic(0.0, jacobian @ residuals, self._curvature)
+        states, past = self._observation.system.states, self._past
+        for _ in range(_TRIALS):
+            if solved := model.step(self._damping):
+                step, series = solved[0], self._series.copy()
+                if self._tangents is not None:
+                    series[:past] += np.tensordot(step, self._tangents[:, :past], 1)
+                trial = self._stepper.run(self._weights + step, series, self._starts)[..., 0]
+                surprise = (trial - values)[:, states:][seen] - step @ jacobian
+                if surprise @ surprise <= 0.1 * (residuals @ residuals):
+                    self._weights, self._series = self._weights + step, series
+                    self._damping = max(0.8 * self._damping, _LEAST_DAMPING)
+                    return trial
+            self._damping = min(10 * self._damping, 1 / _LEAST_DAMPING)
+        return values
 
     def _advance(self, states: Floats, tangents: Floats) -> None:
         """Fill what was not measured from the run, and make the newest rows the history."""
@@ -195,7 +219,7 @@ class OnlineLearner:
         if self._tangents is None and unknown.any():
             self._tangents = np.zeros((len(tangents), *self._series.shape))
         if self._tangents is not None:
-            self._tangents[:, past:, :count] = tangents * unknown
+            self._tangents[:, past:, :count] = np.where(unknown, tangents, 0.0)
             self._tangents[:, :past] = self._tangents[:, window:]
             if not self._tangents[:, :past].any():
                 self._tangents = None
