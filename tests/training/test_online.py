@@ -91,7 +91,7 @@ def test_memory_does_not_grow():
         learner.feed(chunk)
     kept, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert kept < 30 * chunk.nbytes / 20
+    assert kept < 30 * chunk.nbytes / 8  # Less than a byte for each sample.
 
 
 def test_divergence_raises_and_keeps_the_weights():

@@ -205,7 +205,7 @@ class OnlineLearner:
                 surprise = (trial - values)[:, states:][seen] - step @ jacobian
                 if surprise @ surprise <= 0.1 * (residuals @ residuals):
                     self._weights, self._series = self._weights + step, series
-                    self._damping = max(0.8 * self._damping, _LEAST_DAMPING)
+                    self._damping = max(0.95 * self._damping, _LEAST_DAMPING)
                     return trial
             self._damping = min(10 * self._damping, 1 / _LEAST_DAMPING)
         return values
