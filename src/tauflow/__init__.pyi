@@ -1,4 +1,7 @@
 from . import systems as systems
+from .analysis.lyapunov import lyapunov as lyapunov
+from .analysis.prediction import prediction_error as prediction_error
+from .analysis.spectrum import Spectrum as Spectrum
 from .data.reading import read as read
 from .data.record import Record as Record
 from .data.record import as_records as as_records

@@ -7,6 +7,7 @@ Examples
 """
 
 import math
+from collections.abc import Callable
 from numbers import Real
 
 import numpy as np
@@ -17,8 +18,6 @@ from tauflow.data.checks import MAX_ROWS
 from tauflow.engine.program import Scheme
 from tauflow.equations.equations import Equations
 from tauflow.errors import TauflowError
-
-__all__ = ["Example", "ikeda", "lorenz", "mackey_glass", "nicholson", "rossler"]
 
 
 class Example(Equations):
@@ -98,3 +97,12 @@ def lorenz(sigma: float = 10.0, rho: float = 28.0, beta: float = 8 / 3) -> Examp
         "x' = sigma*(y - x); y' = x*(rho - z) - y; z' = x*y - beta*z; x(0) = 1; y(0) = 1; z(0) = 20"
     )
     return Example(text, sigma=sigma, rho=rho, beta=beta)
+
+
+EXAMPLES: dict[str, Callable[..., Example]] = {
+    "mackey_glass": mackey_glass,
+    "rossler": rossler,
+    "ikeda": ikeda,
+    "nicholson": nicholson,
+    "lorenz": lorenz,
+}

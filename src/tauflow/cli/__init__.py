@@ -11,6 +11,7 @@ import click
 
 from ..errors import TauflowError
 from .inspect import inspect
+from .simulate import simulate
 
 
 class _Refusal(click.ClickException):
@@ -41,3 +42,4 @@ def main() -> None:
 
 
 main.add_command(inspect)
+main.add_command(simulate)

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+import tauflow
 from tauflow.arrays import Floats
 from tauflow.engine.system import System
 from tauflow.equations.parser import parse
@@ -191,6 +192,21 @@ class Equations:
             options["start"] = in_order(start, self.variables, {}, "start")
         jumps = [*np.ravel(options.pop("jumps", ())), *self.wiring.switching_times(self.parameters)]
         return simulate(self, history, times, inputs=inputs, jumps=jumps, **options)
+
+    def lyapunov(
+        self, n: int | None = None, history: Any = None, *, inputs: Any = None, **options: Any
+    ) -> "tauflow.Spectrum":
+        """Find the leading ``n`` Lyapunov exponents: by default four, or all if there are fewer.
+
+        ``history`` and ``inputs`` may be dicts, as in `simulate`. The rest is `tauflow.lyapunov`.
+
+        Examples
+        --------
+        >>> Equations("x' = -2*x").lyapunov(history=1.0).exponents.round(2)
+        array([-2.])
+        """
+        history, inputs = self._in_order(history, inputs)
+        return tauflow.lyapunov(self, history, n=n, inputs=inputs, **options)
 
     def _in_order(self, history: Any, inputs: Any) -> tuple[Any, Any]:
         return (

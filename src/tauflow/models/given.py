@@ -56,10 +56,14 @@ def is_pair(value: Any) -> bool:
     return isinstance(value, tuple) and len(value) == 2 and np.ndim(value[0]) == 1
 
 
+def checked_function(function: Any, channels: int, what: str) -> Callable[[float], Floats]:
+    return lambda time: as_row(function(time), channels, f"{what} at t = {time}")
+
+
 def as_given(value: Any, channels: int, what: str) -> Given:
     """Check a constant, a pair ``(times, values)`` or a function of time."""
     if callable(value):
-        return lambda time: as_row(value(time), channels, f"{what} at t = {time}")
+        return checked_function(value, channels, what)
     if not is_pair(value):
         return as_row(value, channels, what)
     times = as_samples(value[0], 1, f"The time of {what}")[:, 0]

@@ -1,0 +1,1 @@
+"""What a model does: spectra, prediction errors, equilibria and bifurcations."""

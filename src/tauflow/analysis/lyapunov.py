@@ -1,0 +1,247 @@
+"""Lyapunov exponents by repeated orthonormalisation (Benettin et al. 1980; Farmer 1982)."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from tauflow.analysis.spectrum import Spectrum, estimate
+from tauflow.analysis.tangent_flow import TRAJECTORIES, Drive, RunawayError, TangentFlow
+from tauflow.arrays import Floats, Ints
+from tauflow.checks import as_count
+from tauflow.engine.adaptive.plan import PAST, PlanBuilder
+from tauflow.engine.program import Scheme
+from tauflow.engine.stepper import Stepper
+from tauflow.engine.system import Network
+from tauflow.errors import DataError, DivergenceError, TauflowError
+from tauflow.models import given
+
+MAX_EXPONENTS = 512
+_DEFAULT_EXPONENTS = 4
+_BLOCKS = 8
+_DIGITS = 30.0  # The natural logarithm of the range that a history can hold.
+_MAX_WORK = 2e10  # Operations on packs at one step size: some tens of seconds.
+_MAX_HALVINGS = 8
+_PATIENCE = 100  # A state may keep growing for this many times the shortest run.
+
+
+def lyapunov(
+    network: Network,
+    history: Any,
+    dt: float | None = None,
+    n: int | None = None,
+    *,
+    scheme: Scheme | None = None,
+    inputs: Any = None,
+    tolerance: float = 0.01,
+    allow_drift: bool = False,
+    seed: int = 0,
+) -> Spectrum:
+    """Find the leading Lyapunov exponents of the attractor that a history leads to.
+
+    Sixteen trajectories run until the errors meet the tolerance, and the first quarter of each is
+    left out.
+
+    Parameters
+    ----------
+    network : Equations, DelayNetwork or another model
+    history : number, array of shape (states,), function of time, or samples (rows, states)
+        Of every state, the hidden ones too. Samples are one step apart.
+    dt : float, optional
+        The step of RK4, or the time between a map's samples (1 by default). A continuous model's
+        step is otherwise halved until the exponents agree.
+    n : int, optional
+        How many exponents: by default four, or all if there are fewer.
+    scheme : Scheme, optional
+        A step, method and number of substeps, in place of ``dt``.
+    inputs : number, array of shape (inputs,), function of time, or samples (rows, inputs)
+        Zero by default. Samples are one step apart, and repeat.
+    tolerance : float
+        The standard error wanted, as a share of each exponent or of the first that is not zero.
+    allow_drift : bool
+        Accept a state that grows without bound, such as an angle.
+    seed : int
+
+    Returns
+    -------
+    Spectrum
+
+    Examples
+    --------
+    >>> from tauflow import systems
+    >>> spectrum = lyapunov(systems.mackey_glass(), history=1.2, n=3)
+    >>> spectrum.chaotic, round(spectrum.dimension, 1)
+    (True, 2.1)
+    """
+    n = None if n is None else as_count(n, "n", 1, MAX_EXPONENTS)
+    if not isinstance(tolerance, Real) or not 0 < float(tolerance) < 1:
+        raise TauflowError(f"tolerance must lie between 0 and 1, not {tolerance!r}.")
+    if scheme is None and (dt is not None or network.system.discrete):
+        scheme = Scheme(1.0 if dt is None else dt)
+    notes: tuple[str, ...] = ()
+    if inputs is None and given.input_count(network):
+        inputs, notes = 0.0, ("No inputs were given, so they were held at zero.",)
+    given.check_inputs(network, inputs)
+    past = _on_grid(history, network.system.states, "history", scheme)
+    driven = _on_grid(
+        () if inputs is None else inputs, given.input_count(network), "inputs", scheme
+    )
+
+    def measure(scheme: Scheme, tolerance: float) -> Spectrum:
+        flow = TangentFlow(network, scheme, _drive(network, driven, scheme.dt))
+        if n is not None and n > flow.size:
+            advice = "Ask for fewer"
+            if flow.depth and not network.system.discrete:
+                advice += f", or resolve the delay with steps shorter than {scheme.dt:g}"
+            raise TauflowError(f"The model has {flow.size} exponents, not n={n}. {advice}.")
+        count = n or min(_DEFAULT_EXPONENTS, flow.size)
+        flow.start(_recent(past, flow.depth, scheme.dt), count, np.random.default_rng(seed))
+        spectrum = _converge(flow, tolerance, allow_drift)
+        # A perturbation that fades by more than the precision within one history is lost in it.
+        floor = -_DIGITS / (max(flow.depth, 1) * scheme.dt)
+        if (np.isfinite(spectrum.exponents) & (spectrum.exponents < floor)).any():
+            note = f"Exponents below {floor:.3g} are near rounding, and may truly be lower."
+            return replace(spectrum, notes=(*spectrum.notes, note))
+        return spectrum
+
+    if scheme is None:
+        first = _first_step(network, past, driven, n or _DEFAULT_EXPONENTS)
+        spectrum = _refine(measure, first, tolerance)
+    else:
+        spectrum = measure(scheme, tolerance)
+    return replace(spectrum, notes=notes + spectrum.notes)
+
+
+OnGrid = Floats | Callable[[float], Floats]
+"""Rows that are one step apart, or a function of time."""
+
+
+def _on_grid(value: Any, channels: int, what: str, scheme: Scheme | None) -> OnGrid:
+    if given.is_pair(value):
+        raise DataError(f"Give {what} as evenly spaced samples, without times, and pass their dt.")
+    if callable(value):
+        return given.checked_function(value, channels, what)
+    if np.size(value) <= channels:
+        return given.as_row(value, channels, what)[None]
+    if scheme is None:
+        raise DataError(f"{what} has more than {channels} values. If they are samples, pass dt.")
+    return given.as_samples(value, channels, what)
+
+
+def _recent(past: OnGrid, depth: int, dt: float) -> Floats:
+    ages = np.arange(-depth, 1)
+    if callable(past):
+        return np.array([past(time) for time in (ages * dt).tolist()])
+    return past[np.maximum(len(past) - 1 + ages, 0)]
+
+
+def _drive(network: Network, inputs: OnGrid, dt: float) -> Drive:
+    timed = given.uses_time(network)
+
+    def drive(samples: Ints) -> Floats:
+        samples = samples[None]
+        if callable(inputs):
+            values = np.array([[inputs(time) for time in (samples[0] * dt).tolist()]])
+        else:
+            if len(inputs) > 1:  # Each trajectory starts at another place in the record.
+                samples = samples + np.arange(TRAJECTORIES)[:, None] * len(inputs) // TRAJECTORIES
+            values = inputs[samples % len(inputs)]
+        return np.dstack([values, samples * dt]) if timed else values
+
+    return drive
+
+
+def _first_step(network: Network, past: OnGrid, inputs: OnGrid, n: int) -> float:
+    """Guess a step from the field's fastest rate at the start, and from the longest delay."""
+    system = replace(network.system, observed=None)
+    reach = PlanBuilder(system, network.weights, panels=1).reach(PAST)
+    # Each further exponent belongs to a mode with half a wave more within the delay.
+    dt = reach / (3 * n + 4) or 1.0
+    stepper = Stepper(system, Scheme(dt, "euler"), 1)
+    history = _recent(past, stepper.depth, dt)
+    driven = _drive(network, inputs, dt)(np.arange(-stepper.depth, 2))[0]
+    series = np.c_[np.vstack([history, history[-1]]), driven]
+    slopes = stepper.linearise(network.weights, series, np.array([stepper.depth])).by_history[
+        ..., 0
+    ]
+    belongs = stepper.load_columns[:, None] == np.arange(system.states)
+    slopes -= (belongs & (stepper.load_times[:, None] == 0)).T
+    sizes = np.nan_to_num(np.abs(slopes), posinf=0.0) @ belongs / dt
+    rate = np.abs(np.linalg.eigvals(sizes)).max()
+    return float(min(dt if reach else math.inf, 0.5 / rate) if rate else dt)
+
+
+def _refine(measure: Callable[[Scheme, float], Spectrum], dt: float, tolerance: float) -> Spectrum:
+    """Halve the step until two spectra agree. RK4 leaves the finer a fifteenth of the change."""
+    coarse = None
+    for halvings in range(_MAX_HALVINGS + 1):
+        try:
+            fine = measure(Scheme(dt / 2**halvings), tolerance if coarse else 2 * tolerance)
+        except RunawayError:
+            if halvings == _MAX_HALVINGS:
+                raise
+            coarse = None
+            continue
+        if coarse:
+            finite = np.isfinite(fine.exponents) & np.isfinite(coarse.exponents)
+            change = np.abs(
+                np.where(finite, fine.exponents, 0) - np.where(finite, coarse.exponents, 0)
+            )
+            chance = 3 * np.hypot(fine.errors, coarse.errors)
+            fine = replace(fine, errors=np.hypot(fine.errors, change / 15))
+            if not fine.converged or (change <= chance + _wanted(fine, tolerance)).all():
+                return fine
+        coarse = fine
+    note = "The exponents still changed as the step was halved. Are the equations smooth?"
+    return replace(fine, converged=False, notes=(*fine.notes, note))
+
+
+def _wanted(spectrum: Spectrum, tolerance: float) -> Floats:
+    """Return the standard error that would do for each exponent."""
+    sizes = np.abs(spectrum.exponents)
+    clear = sizes[spectrum.nonzero & np.isfinite(sizes)]
+    scale = clear[0] if len(clear) else 1e-3 / spectrum.dt
+    wanted = tolerance * np.maximum(sizes, scale)
+    if not spectrum.nonzero[0]:
+        wanted[0] /= 10  # Look harder before calling it zero, or weak chaos would be missed.
+    return wanted
+
+
+def _converge(flow: TangentFlow, tolerance: float, allow_drift: bool) -> Spectrum:
+    n, shortest = flow.directions, 1000 + 40 * flow.depth
+    times, records, goal = [0], [], float(shortest)
+    while True:
+        while flow.directions and (
+            (flow.elapsed < goal and flow.work < _MAX_WORK) or len(records) < 64
+        ):
+            records.append(flow.advance())
+            times.append(flow.elapsed)
+        if not flow.directions:
+            return Spectrum(np.full(n, -math.inf), np.zeros(n), 0.0, 0.0, 0.0, flow.dt)
+        cuts = np.unique(np.searchsorted(times, np.linspace(0.25, 1, _BLOCKS + 1) * flow.elapsed))
+        growth = np.add.reduceat([logs[:, : flow.directions] for logs, _ in records], cuts[:-1])
+        durations = np.diff(np.array(times)[cuts]) * flow.dt
+        spectrum = estimate(growth, durations, n, flow.dt, complete=n == flow.size)
+        sizes = np.maximum.reduceat([size for _, size in records], cuts[:-1])
+        growing = (np.diff(sizes, axis=0) > 0).all(axis=0) & (sizes[-1] > 1.5 * sizes[0])
+        exhausted, shortfall = flow.work >= _MAX_WORK, 4.0
+        if allow_drift or not growing.any():
+            shortfall = (spectrum.errors / _wanted(spectrum, tolerance)).max()
+        elif exhausted or flow.elapsed > _PATIENCE * shortest:
+            raise DivergenceError(
+                f"State {growing.argmax() + 1} runs away: it is still growing at t = "
+                f"{flow.elapsed * flow.dt:.6g}, so there is no attractor to measure. If it is an "
+                "angle, pass allow_drift=True."
+            )
+        if shortfall <= 1 and flow.elapsed >= shortest:
+            return spectrum
+        if exhausted:
+            note = (
+                "The run stopped before the errors met the tolerance. The transient may be very "
+                "long, or the trajectories may have reached different attractors."
+            )
+            return replace(spectrum, converged=False, notes=(note,))
+        goal = flow.elapsed * min(max(shortfall**2, 1.2), 2.0)

@@ -1,0 +1,68 @@
+"""The options that give a command equations, their parameters and their history."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from ..equations.equations import Equations
+
+
+def assignments(items: tuple[str, ...], option: str) -> dict[str, float]:
+    """Read repeated ``NAME=VALUE`` options."""
+    values = {}
+    for item in items:
+        name, _, value = item.partition("=")
+        try:
+            values[name.strip()] = float(value)
+        except ValueError:
+            raise click.BadParameter(f"{item!r} is not NAME=NUMBER.", param_hint=option) from None
+    return values
+
+
+def constants(items: tuple[str, ...], option: str) -> Any:
+    """Read one number for all, or ``NAME=VALUE`` for each. Returns None if there is neither."""
+    if len(items) == 1 and "=" not in items[0]:
+        try:
+            return float(items[0])
+        except ValueError:
+            message = f"{items[0]!r} is neither a number nor a file."
+            raise click.BadParameter(message, param_hint=option) from None
+    return assignments(items, option) or None
+
+
+def equation_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add ``--equations`` and ``--set``. The command gets ``equations``, which may be None."""
+
+    @click.option(
+        "--equations",
+        metavar="SOURCE",
+        help="A file of equations, the text itself, or an example: mackey_glass, rossler, ikeda, "
+        "nicholson or lorenz.",
+    )
+    @click.option("--set", "values", multiple=True, metavar="NAME=VALUE", help="A parameter.")
+    @functools.wraps(command)
+    def build(equations: str | None, values: tuple[str, ...], **arguments: Any) -> None:
+        if equations is None and values:
+            raise click.UsageError("--set needs --equations.")
+        built = None if equations is None else _load(equations, assignments(values, "--set"))
+        command(equations=built, **arguments)
+
+    return build
+
+
+def _load(source: str, values: dict[str, float]) -> Equations:
+    from ..equations.equations import Equations
+    from ..systems import EXAMPLES
+
+    if not os.path.exists(source):
+        if source in EXAMPLES:
+            return EXAMPLES[source]().with_parameters(values)
+        if "=" in source:
+            return Equations(source, values)
+    return Equations.from_file(source, values)

@@ -1,0 +1,94 @@
+"""``tauflow simulate``: integrate equations to a tolerance."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..errors import DataError, TauflowError
+from .equation_options import constants, equation_options
+from .options import echo_json, json_option, show_notes
+
+if TYPE_CHECKING:
+    from ..equations.equations import Equations
+
+
+@click.command()
+@equation_options
+@click.option("--until", type=float, required=True, help="The last time. The first is 0.")
+@click.option("--dt", type=float, help="The time between rows. By default there are 1,001 rows.")
+@click.option(
+    "--history",
+    multiple=True,
+    metavar="VALUE",
+    help="A number, NAME=VALUE for each variable, or a file whose last row is time 0.",
+)
+@click.option(
+    "--inputs",
+    multiple=True,
+    metavar="VALUE",
+    help="A number, NAME=VALUE for each input, or a file of times and inputs.",
+)
+@click.option("--rtol", type=float, default=1e-8, show_default=True, help="Relative tolerance.")
+@click.option("--atol", type=float, help="Absolute tolerance. By default it follows the solution.")
+@click.option("-o", "--output", metavar="FILE", help="Write CSV here, not to standard output.")
+@json_option
+def simulate(
+    equations: Equations | None,
+    until: float,
+    dt: float | None,
+    history: tuple[str, ...],
+    inputs: tuple[str, ...],
+    output: str | None,
+    as_json: bool,
+    **tolerances: Any,
+) -> None:
+    """Integrate equations from time 0, and write each variable against time."""
+    from ..files import check_writable, write_csv
+
+    if equations is None:
+        raise click.UsageError("Missing option '--equations'.")
+    if output is not None:
+        source = click.get_current_context().params["equations"]
+        check_writable(output, [source, *history, *inputs])
+    times = _times(until, dt)
+    past = _given(history, "--history", equations.variables)
+    if isinstance(past, tuple):
+        past = past[0] - past[0][-1], past[1]
+    driven = _given(inputs, "--inputs", equations.input_names)
+    states = equations.simulate(past, times, inputs=driven, **tolerances)
+    # No variable can be called t.
+    heading = "t" if "time" in equations.variables else "time"
+    columns = {heading: times, **dict(zip(equations.variables, states.T, strict=True))}
+    if as_json:
+        echo_json(columns)
+    if output is not None or not as_json:
+        write_csv(output, {name: values.tolist() for name, values in columns.items()})
+
+
+def _times(until: float, dt: float | None) -> Any:
+    import numpy as np
+
+    from ..data.checks import MAX_ROWS
+
+    dt = until / 1000 if dt is None else dt
+    if not (0 < dt < np.inf and 0 < until / dt < MAX_ROWS):
+        raise TauflowError(
+            f"--until and --dt must be positive and give under {MAX_ROWS:,} rows, but are "
+            f"{until:g} and {dt:g}."
+        )
+    steps = np.arange(int(until / dt + 1e-6) + 1)
+    return np.round(steps * dt, 14 - int(np.log10(until)))  # So that 3 * 0.1 is written as 0.3.
+
+
+def _given(items: tuple[str, ...], option: str, names: tuple[str, ...]) -> Any:
+    from ..data.reading import read_history
+
+    if len(items) != 1 or not os.path.exists(items[0]):
+        return constants(items, option)
+    record, *others = show_notes(read_history(items[0], names))
+    if others:
+        raise DataError(f"{items[0]} holds {len(others) + 1} recordings. Give {option} one.")
+    return record.time, record.signals
