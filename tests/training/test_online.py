@@ -107,6 +107,7 @@ def test_divergence_raises_and_keeps_the_weights():
     [
         (lambda net: OnlineLearner(net, memory=3), "at least the window"),
         (lambda net: OnlineLearner(net, rate=-1), "positive"),
+        (lambda net: OnlineLearner(KleinfeldNetwork(101)), "at most 10000"),
         (lambda net: OnlineLearner(net).feed(1.0), "has 1 inputs"),
         (lambda net: OnlineLearner(net).feed(np.ones((4, 2)), np.ones(4)), "1 columns"),
         (lambda net: OnlineLearner(net).feed([1.0, 2.0], 1.0), "needs 2 rows"),

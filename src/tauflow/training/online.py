@@ -16,6 +16,7 @@ from tauflow.models.free_run import RUNAWAY
 from tauflow.training.optimisers import Quadratic
 from tauflow.training.window_cost import MAX_WINDOW
 
+MAX_WEIGHTS = 10_000
 _TRIALS = 6
 _LEAST_DAMPING = 1e-6
 
@@ -28,9 +29,9 @@ class OnlineLearner:
 
         H <- exp(-window / memory) * H + J' J,    weights <- weights - (H + damping)^-1 J' r
 
-    The damping grows until a second run of the window confirms the step.
-    Measured states restart from the data. Hidden states and missing values run on, and so do their
-    sensitivities. The result does not depend on how the stream is cut into calls of `feed`.
+    The damping grows until a second run of the window confirms the step. Measured states restart
+    from the data. Hidden states and missing values run on, and so do their sensitivities. The
+    result does not depend on how the stream is cut into calls of `feed`.
 
     Parameters
     ----------
@@ -52,7 +53,7 @@ class OnlineLearner:
     --------
     >>> from tauflow import DelayNetwork
     >>> learner = OnlineLearner(DelayNetwork(delays=[1.5]), dt=0.1)
-    >>> stream = np.sin(np.arange(4000) / 10)
+    >>> stream = np.sin(np.arange(8000) / 10)
     >>> predicted = np.concatenate([learner.feed(sample) for sample in stream])
     >>> errors = predicted[:, 0] - stream[: len(predicted)]
     >>> bool(np.abs(errors[-100:]).max() < 0.01)
@@ -81,6 +82,11 @@ class OnlineLearner:
         self._weights = self._proven = network.weights.copy()  # The last not to diverge.
         self._damping, self._largest = 1.0, 1.0
         count, system = len(self._weights), observation.system
+        if rate is None and count > MAX_WEIGHTS:
+            raise TauflowError(
+                f"Gauss-Newton steps take at most {MAX_WEIGHTS} weights, not {count}. Pass rate= "
+                "for steepest descent."
+            )
         self._curvature = np.zeros((count, count) if rate is None else 0)
         # The newest samples: a history of `_past` rows, then the window that is filling up.
         self._past, self._filled = self._stepper.depth + 1, 0

@@ -19,7 +19,7 @@ from tauflow.engine.stepper import Stepper
 from tauflow.engine.system import Network, System
 from tauflow.engine.taps import STENCIL
 from tauflow.errors import DataError, TauflowError
-from tauflow.threads import thread_map
+from tauflow.threads import thread_count, thread_map
 from tauflow.training.hidden_history import ArrowQuadratic, HiddenHistory
 from tauflow.training.optimisers import Quadratic
 from tauflow.training.windows import cut_windows
@@ -235,14 +235,21 @@ class WindowCost:
                 by_window = np.ascontiguousarray(rows.transpose(2, 0, 1))
                 return *terms, by_window[:, count:-1] @ by_window.mT
 
-        dt = self.scheme.dt
-        terms = list(zip(*thread_map(sums, range(0, len(starts), size)), strict=True))
-        value, gradient, curvature = (dt * np.sum(term, axis=0) for term in terms[:3])
+        dt, firsts, batch = self.scheme.dt, range(0, len(starts), size), thread_count()
+        value, gradient, curvature, blocks = 0.0, np.zeros(count), np.zeros((count, count)), []
+        # Only one matrix for each thread is alive at a time.
+        for i in range(0, len(firsts), batch):
+            for terms in thread_map(sums, firsts[i : i + batch]):
+                with np.errstate(over="ignore", invalid="ignore"):
+                    value += dt * float(terms[0])
+                    gradient += dt * terms[1]
+                    curvature += dt * terms[2]
+                blocks += terms[3:]
         if seeds is None:
-            return Quadratic(float(value), gradient, curvature)
-        mixed, own, own_gradient = np.split(dt * np.concatenate(terms[3]), [count, -1], axis=2)
+            return Quadratic(value, gradient, curvature)
+        mixed, own, own_gradient = np.split(dt * np.concatenate(blocks), [count, -1], axis=2)
         gradient = np.append(gradient, own_gradient)
-        return ArrowQuadratic(float(value), gradient, curvature, mixed, own)
+        return ArrowQuadratic(value, gradient, curvature, mixed, own)
 
 
 def _series(observation: Observation, records: list[Record], hidden: Any) -> list[Floats]:
