@@ -236,7 +236,8 @@ class WindowCost:
                 return *terms, by_window[:, count:-1] @ by_window.mT
 
         dt, firsts, batch = self.scheme.dt, range(0, len(starts), size), thread_count()
-        value, gradient, curvature, blocks = 0.0, np.zeros(count), np.zeros((count, count)), []
+        value, gradient, curvature = 0.0, np.zeros(count), np.zeros((count, count))
+        blocks: list[Floats] = []
         # Only one matrix for each thread is alive at a time.
         for i in range(0, len(firsts), batch):
             for terms in thread_map(sums, firsts[i : i + batch]):
