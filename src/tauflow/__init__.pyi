@@ -1,4 +1,5 @@
 from . import systems as systems
+from .analysis.export import to_sympy as to_sympy
 from .analysis.lyapunov import lyapunov as lyapunov
 from .analysis.prediction import prediction_error as prediction_error
 from .analysis.spectrum import Spectrum as Spectrum

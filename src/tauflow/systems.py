@@ -85,7 +85,7 @@ def ikeda(mu: float = 4.0, tau: float = 3.0) -> Example:
     return Example("x' = -x + mu*sin(x(t - tau)); x(0) = 1", mu=mu, tau=tau)
 
 
-def nicholson(p: float = 16.0, delta: float = 0.2, n0: float = 500.0, tau: float = 15.0) -> Example:
+def nicholson(p: float = 9.0, delta: float = 0.45, n0: float = 500.0, tau: float = 15.0) -> Example:
     """Nicholson's blowflies: ``N' = p N(t - tau) exp(-N(t - tau) / n0) - delta N``, in days."""
     text = "N' = p*N(t - tau)*exp(-N(t - tau)/n0) - delta*N; N(0) = 1000"
     return Example(text, p=p, delta=delta, n0=n0, tau=tau)

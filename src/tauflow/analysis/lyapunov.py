@@ -212,7 +212,8 @@ def _wanted(spectrum: Spectrum, tolerance: float) -> Floats:
 
 def _converge(flow: TangentFlow, tolerance: float, allow_drift: bool) -> Spectrum:
     n, shortest = flow.directions, 1000 + 40 * flow.depth
-    times, records, goal = [0], [], float(shortest)
+    times, goal = [0], float(shortest)
+    records: list[tuple[Floats, Floats]] = []
     while True:
         while flow.directions and (
             (flow.elapsed < goal and flow.work < _MAX_WORK) or len(records) < 64

@@ -5,6 +5,7 @@ import hashlib
 import os
 import sys
 import types
+from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
@@ -23,9 +24,16 @@ _GENERATOR = b"".join(
 )
 
 
+@dataclass(frozen=True, kw_only=True)
+class ListedField(Field):
+    """A field that remembers what it was generated from."""
+
+    listing: Listing
+
+
 def part_of(listing: Listing, taps: tuple[Tap, ...]) -> Part:
     module = _module(listing)
-    field = Field(module.evaluate, module.pull_back, _accumulate)
+    field = ListedField(module.evaluate, module.pull_back, _accumulate, listing=listing)
     return Part(field, taps, len(listing.outputs), (listing.weights,), module.MEMO)
 
 

@@ -13,7 +13,7 @@ from tauflow.arrays import Floats, Ints
 from tauflow.engine.compiling import callback
 from tauflow.engine.simd.calls import PASS_SIGNATURE
 from tauflow.engine.system import Part, System
-from tauflow.engine.taps import Source, Tap
+from tauflow.engine.taps import Reading, Source, Tap
 from tauflow.engine.varying import Varying
 
 # The columns of Plan.calls and of Plan.terms, and what a term reads.
@@ -38,6 +38,15 @@ class _Term(NamedTuple):
     lag_slot: int
     lag: float
     mass: float
+
+
+def point_delays(system: System, reading: Reading, panels: int) -> tuple[Floats, Floats]:
+    """Return the lags and masses of a reading off any grid, with ``panels`` across a kernel."""
+    values = tuple(system.delays[index] for index in reading.parameters)
+    lags, masses, *_ = reading.quadrature(values, 1e100)
+    if len(lags) > 1:
+        lags, masses, *_ = reading.quadrature(values, np.ptp(lags) / panels)
+    return lags, masses
 
 
 class PlanBuilder:
@@ -101,11 +110,8 @@ class PlanBuilder:
         if isinstance(tap.reading, Varying):
             lag_slot = self._signal(tap.reading.signal, offset, sharp)
             return [_Term(reads, tap.channel, lag_slot, offset, 1.0)]
-        values = tuple(self.system.delays[index] for index in tap.reading.parameters)
-        lags, masses, *_ = tap.reading.quadrature(values, 1e100)
-        if len(lags) > 1:
-            sharp = False
-            lags, masses, *_ = tap.reading.quadrature(values, np.ptp(lags) / self.panels)
+        lags, masses = point_delays(self.system, tap.reading, self.panels)
+        sharp = sharp and len(lags) == 1
         terms = []
         for lag, mass in zip((offset + lags).tolist(), masses.tolist(), strict=True):
             if tap.source is Source.SIGNAL:

@@ -1,0 +1,121 @@
+"""Write a model's right-hand side as SymPy expressions."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import sympy
+
+from tauflow.arrays import Floats
+from tauflow.engine.adaptive.plan import point_delays
+from tauflow.engine.system import Network, Part
+from tauflow.engine.taps import Source, Tap
+from tauflow.engine.varying import Varying
+from tauflow.equations.fields import ListedField
+from tauflow.equations.listing import Listing
+from tauflow.equations.operations import OPERATIONS
+from tauflow.errors import TauflowError
+from tauflow.models.given import input_count
+from tauflow.models.perceptron import _FIELD as PERCEPTRON_FIELD
+from tauflow.models.perceptron import Perceptron
+
+Signal = Callable[[int, Any], Any]
+
+
+def to_sympy(
+    network: Network,
+    state: Signal | None = None,
+    time: Any = None,
+    inputs: Signal | None = None,
+    *,
+    dt: float = 1.0,
+) -> list[Any]:
+    """Return each state's rate or, for a map, its value ``dt`` after the time ``t``.
+
+    Parameters appear as numbers, and a delay kernel as a sum of point delays.
+
+    Parameters
+    ----------
+    network : Equations, DelayNetwork, or another model built on a perceptron
+    state, inputs : function of (index, time), optional
+        How to write a state or an input at some time. By default as ``x0(t - 17)`` and ``u0(t)``,
+        or by the names in the equations.
+    time : Symbol, optional
+        For JiTCDDE, pass ``y`` and ``t`` from ``jitcdde.sympy_symbols`` as ``state`` and ``time``.
+    dt : float
+        The time between a map's samples.
+
+    Examples
+    --------
+    >>> from tauflow import Equations
+    >>> to_sympy(Equations("x' = a*sin(x(t - 3)) - x", a=4))
+    [-x(t) + 4*sin(x(t - 3))]
+    """
+    system = network.system
+    now = sympy.Symbol("t", real=True) if time is None else time
+    state_at = state or _functions(getattr(network, "variables", ()), "x")
+    input_at = inputs or _functions(getattr(network, "input_names", ()), "u")
+    emitted = [(part, k) for part in system.emitters for k in range(part.outputs)]
+    known: dict[tuple[int, Any], list[Any]] = {}
+
+    def read(source: Source, channel: int, moment: Any) -> Any:
+        if source is Source.STATE:
+            return state_at(channel, moment)
+        if source is Source.SIGNAL:
+            part, output = emitted[channel]
+            return outputs(part, moment)[output]
+        return input_at(channel, moment) if channel < input_count(network) else moment
+
+    def value(tap: Tap, moment: Any) -> Any:
+        source, channel, reading = tap
+        if isinstance(reading, Varying):
+            return read(source, channel, moment - read(Source.SIGNAL, reading.signal, moment))
+        if system.discrete:
+            constants = tuple(system.delays[index] for index in reading.parameters)
+            lags, masses, *_ = reading.quadrature(constants, dt)
+        else:
+            lags, masses = point_delays(system, reading, panels=1)
+        pairs = zip(map(_number, lags), map(_number, masses), strict=True)
+        return sympy.Add(*(mass * read(source, channel, moment - lag) for lag, mass in pairs))
+
+    def outputs(part: Part, moment: Any) -> list[Any]:
+        if (key := (id(part), moment)) not in known:
+            taps, weights = [value(tap, moment) for tap in part.taps], network.weights
+            known[key] = _express(part, weights[part.first_weight :], taps)
+        return known[key]
+
+    return outputs(system.dynamics, now)
+
+
+def _functions(names: tuple[str, ...], letter: str) -> Signal:
+    return lambda i, moment: sympy.Function(names[i] if names else f"{letter}{i}")(moment)
+
+
+def _number(value: float) -> Any:
+    whole = float(value).is_integer() and abs(value) <= 1000
+    return sympy.Integer(int(value)) if whole else sympy.Float(value)
+
+
+def _express(part: Part, weights: Floats, taps: list[Any]) -> list[Any]:
+    if isinstance(part.field, ListedField):
+        return _listed(part.field.listing, weights, taps)
+    if part.field is not PERCEPTRON_FIELD:
+        raise TauflowError("Only equations and models built on a perceptron can be exported.")
+    width, seen, linear = part.shape
+    layers = Perceptron(len(taps), part.outputs, width, seen, bool(linear)).layers(weights)
+    column = np.array(taps, dtype=object)
+    drives = layers.hidden @ column[:seen] + layers.bias
+    result = layers.readout @ np.array([sympy.tanh(drive / 2) for drive in drives], dtype=object)
+    return list(result + layers.linear @ column + layers.offset if linear else result)
+
+
+def _listed(listing: Listing, weights: Floats, taps: list[Any]) -> list[Any]:
+    values: list[Any] = []
+    for kind, operands, value in listing.steps:
+        if kind in OPERATIONS:
+            values.append(OPERATIONS[kind].symbolic(sympy, *(values[i] for i in operands)))
+        elif kind == "tap":
+            values.append(taps[value])
+        else:
+            values.append(_number(weights[value] if kind == "weight" else value))
+    return [values[i] for i in listing.outputs]
