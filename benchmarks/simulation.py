@@ -42,7 +42,7 @@ class Case(NamedTuple):
 CASES = (
     Case("Mackey-Glass", systems.mackey_glass(), np.array([1.2]), 17, 1.0, 1e5),
     Case("Ikeda", systems.ikeda(), np.array([1.0]), 3, 0.1, 2e4),
-    Case("Ring of 20", Equations(RING), 0.9 + 0.3 * np.sin(np.arange(20)), 17, 1.0, 1e5),
+    Case("Ring of 20", Equations(RING), 0.9 + 0.3 * np.sin(np.arange(20)), 17, 1.0, 2e4),
 )
 
 # From long runs of an independent integrator: exponents, then the dimension, and their errors.

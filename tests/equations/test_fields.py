@@ -75,3 +75,9 @@ def test_a_cached_equation_needs_no_sympy(tmp_path):
         return subprocess.check_output([sys.executable, "-c", script], env=environment).strip()
 
     assert [loads_sympy(tmp_path), loads_sympy(tmp_path)] == [b"True", b"False"]
+
+
+def test_equations_run_where_nothing_can_be_cached(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("TAUFLOW_CACHE_DIR", str(tmp_path / "file" / "folder"))
+    assert Equations("x' = 0.123").simulate(0, [2])[0, 0] == pytest.approx(0.246)

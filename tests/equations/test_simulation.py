@@ -168,3 +168,11 @@ def test_generated_series_have_the_attractors_spread(system, dt, deviation):
     assert np.ravel(clean.std(axis=0))[0] == pytest.approx(deviation, rel=0.03)
     np.testing.assert_allclose((noisy - clean).std(axis=0), 0.1 * clean.std(axis=0), rtol=0.03)
     assert not np.allclose(system.generate(10, dt, seed=2), clean[:10], atol=1e-3)
+
+
+def test_emitted_signals_agree_with_fine_fixed_steps():
+    network = tauflow.KleinfeldNetwork(units=3, delays=[0.5, tauflow.Step(0.6, 0.2)], seed=1)
+    history = np.tile([0.5, -1.0, 2.0], (600, 1))
+    expected = tauflow.free_run(network, history, 2000, dt=0.002, all_states=True)
+    found = tauflow.simulate(network, history[0], 0.002 * np.arange(1, 2001))
+    np.testing.assert_allclose(found, expected, atol=1e-6)

@@ -77,6 +77,7 @@ def lyapunov(
     (True, 2.1)
     """
     n = None if n is None else as_count(n, "n", 1, MAX_EXPONENTS)
+    rng = np.random.default_rng(as_count(seed, "seed", 0, 2**63 - 1))
     if not isinstance(tolerance, Real) or not 0 < float(tolerance) < 1:
         raise TauflowError(f"tolerance must lie between 0 and 1, not {tolerance!r}.")
     if scheme is None and (dt is not None or network.system.discrete):
@@ -98,7 +99,7 @@ def lyapunov(
                 advice += f", or resolve the delay with steps shorter than {scheme.dt:g}"
             raise TauflowError(f"The model has {flow.size} exponents, not n={n}. {advice}.")
         count = n or min(_DEFAULT_EXPONENTS, flow.size)
-        flow.start(_recent(past, flow.depth, scheme.dt), count, np.random.default_rng(seed))
+        flow.start(_recent(past, flow.depth, scheme.dt), count, rng)
         spectrum = _converge(flow, tolerance, allow_drift)
         # A perturbation that fades by more than the precision within one history is lost in it.
         floor = -_DIGITS / (max(flow.depth, 1) * scheme.dt)

@@ -14,6 +14,7 @@ from tauflow.equations.operations import OPERATIONS
 from tauflow.errors import TauflowError
 
 MAX_OPERATIONS = 4000
+_LONGEST_SUM = 40  # Operations expanded in a sum. The rest stay whole, which keeps parsing quick.
 _LONGEST_PRODUCT = 64  # Whole powers up to this one become multiplications.
 
 
@@ -85,11 +86,13 @@ class Graph:
 
     def as_sum(self, root: int) -> Sum:
         """Expand additions and constant factors, so that ``t - (t - tau)`` becomes ``tau``."""
-        constant, factors = 0.0, {}
+        constant, factors, expanded = 0.0, {}, 0
         pending, queue = {root: 1.0}, [-root]
         while queue:
             place = -heapq.heappop(queue)
-            factor, terms = pending.pop(place), self._terms(place)
+            factor = pending.pop(place)
+            terms = self._terms(place) if expanded < _LONGEST_SUM else []
+            expanded += bool(terms)
             if (value := self.constant(place)) is not None:
                 constant += factor * value
             elif factor and not terms:

@@ -63,8 +63,12 @@ def _backward(listing: Listing, names: list[str]) -> list[str]:
     for place, (kind, operands, value) in reversed(list(enumerate(steps))):
         if kind == "number" or not terms[place]:
             continue
-        first, *rest = terms[place]
-        lines += [f"b{place} = {first}", *(f"b{place} += {term}" for term in rest)]
+        # Each name is assigned once, since Numba is slow to untangle the others.
+        total = terms[place][0]
+        for k, term in enumerate(terms[place][1:]):
+            lines.append(f"b{place}_{k} = {total}")
+            total = f"b{place}_{k} + {term}"
+        lines.append(f"b{place} = {total}")
         if kind in OPERATIONS:
             arguments = [names[i] for i in operands]
             for operand, code in zip(operands, _adjoints(kind), strict=True):

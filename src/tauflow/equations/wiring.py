@@ -16,6 +16,9 @@ from tauflow.equations.graph import Node, Sum
 from tauflow.equations.listing import Listing
 from tauflow.equations.parser import Parsed
 from tauflow.equations.readings import Combination, DelayAsFactor, Tied
+from tauflow.errors import EquationError
+
+MAX_VARYING_DELAYS = 64
 
 
 class Wiring:
@@ -27,6 +30,11 @@ class Wiring:
         sums = {lag: self.graph.as_sum(lag) for lag in sorted(lags)}
         self.lags = {lag: s for lag, s in sums.items() if self.graph.is_linear_in_parameters(s)}
         varying = [lag for lag in sums if lag not in self.lags]
+        if len(varying) > MAX_VARYING_DELAYS:
+            raise EquationError(
+                f"{len(varying)} delays depend on time or on the state, over the limit of "
+                f"{MAX_VARYING_DELAYS}."
+            )
 
         timing = {place for terms in self.lags.values() for place in terms.factors}
         parameters = [place for place in self.used if nodes[place].kind == "parameter"]

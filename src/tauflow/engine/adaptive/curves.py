@@ -10,7 +10,7 @@ from tauflow.arrays import Floats
 from tauflow.errors import TauflowError
 
 TERMS = 5
-_FIRST_PIECES, _MAX_PIECES = 256, 1_000_000
+_FIRST_PIECES, _MAX_PIECES = 256, 300_000
 _NODES = (1 - np.cos(np.linspace(0, np.pi, TERMS))) / 2
 _CHECKS = np.array([0.31, 0.67])
 
@@ -54,10 +54,8 @@ def held_and_linear(times: Floats, values: Floats, linear: list[int]) -> Curve:
 
 def with_clock(curve: Curve) -> Curve:
     """Add the time as a last channel."""
-    # Counting from a far edge would round the time itself, so one piece starts at zero.
-    edges = curve.edges if len(curve.edges) > 1 else np.zeros(1)
-    clock = _pieces(edges[:, None], np.ones((len(edges), 1)))
-    return Curve(edges, np.concatenate([curve.coefficients, clock], axis=1), curve.earliest)
+    clock = _pieces(curve.edges[:, None], np.ones((len(curve.edges), 1)))
+    return curve._replace(coefficients=np.concatenate([curve.coefficients, clock], axis=1))
 
 
 def approximate(
@@ -66,7 +64,7 @@ def approximate(
     """Follow a function by halving pieces, which also corners its jumps. It stays level after."""
     fit = np.linalg.inv(np.vander(_NODES, increasing=True))
     predict = np.vander(_CHECKS, TERMS, increasing=True)
-    last = function(end)
+    last, tolerance = function(end), max(tolerance, 1e-12)  # Rounding must not look like a jump.
     edges, pieces, size = [np.array([end])], [_pieces(last[None])], np.abs(last)
     width, narrowest = (end - start) / _FIRST_PIECES, 1e-13 * max(abs(start), abs(end))
     lefts = start + width * np.arange(_FIRST_PIECES if width else 0)

@@ -106,7 +106,7 @@ def _evaluate(tables: tuple, curves: tuple, count: int, time: float, side: float
     calls, n_calls, shapes, first_terms, terms, lags, masses, weights = tables[:8]
     slots, frame, lanes, cursors, clock = tables[8:]
     past, drive, drive_pieces = curves
-    status = FINE
+    status, last_lag, last_read, found, offset = FINE, 0.0, p.SLOT, past[1], 0.0
     for number in range(n_calls):
         this = calls[number * p.CALL :]
         shape, first = shapes[this[p.SHAPE] :], first_terms[this[p.FIRST_TAP] :]
@@ -117,22 +117,22 @@ def _evaluate(tables: tuple, curves: tuple, count: int, time: float, side: float
                 if term[p.READS] == p.SLOT:
                     total += masses[j] * slots[term[p.CHANNEL]]
                     continue
-                lag = lags[j]
-                if term[p.LAG_SLOT] >= 0:
-                    lag += slots[term[p.LAG_SLOT]]
-                    if lag < -1e-12 * time:
+                lag = lags[j] + (slots[term[p.LAG_SLOT]] if term[p.LAG_SLOT] >= 0 else 0.0)
+                # Neighbouring taps often read other channels at the same moment.
+                if lag != last_lag or term[p.READS] != last_read:
+                    last_lag, last_read, own = lag, term[p.READS], term[p.READS] == p.PAST
+                    edges, coefficients, channels, earliest = past if own else drive
+                    nudge = _NUDGE * (time + lag) + 1e-300
+                    moment, pieces = time - lag + side * nudge, count + 1 if own else drive_pieces
+                    piece = cursors[j] = _locate(edges, pieces, cursors[j], moment)
+                    found, offset = coefficients[piece * channels * TERMS :], moment - edges[piece]
+                    if moment < earliest - 4 * nudge:
+                        status, clock[ASKED] = TOO_EARLY, min(clock[ASKED], moment)
+                    elif lag < -1e-12 * time:
                         status = FUTURE
-                nudge = _NUDGE * (time + lag) + 1e-300
-                moment, own = time - lag + side * nudge, term[p.READS] == p.PAST
-                edges, coefficients, channels, earliest = past if own else drive
-                if moment < earliest - 4 * nudge:
-                    status, clock[ASKED] = TOO_EARLY, min(clock[ASKED], moment)
-                piece = _locate(edges, count + 1 if own else drive_pieces, cursors[j], moment)
-                cursors[j] = piece
-                if own and piece == count:
-                    status = max(status, OVERLAP)
-                found = coefficients[(piece * channels + term[p.CHANNEL]) * TERMS :]
-                total += masses[j] * _quartic(found, moment - edges[piece])
+                    elif own and piece == count:
+                        status = max(status, OVERLAP)
+                total += masses[j] * _quartic(found[term[p.CHANNEL] * TERMS :], offset)
             frame[tap] = total
         call(this[p.ADDRESS], (shape, weights[this[p.FIRST_WEIGHT] :], frame))
         for i in range(shape[1]):

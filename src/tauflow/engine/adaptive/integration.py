@@ -49,13 +49,6 @@ class ShortHistoryError(DataError):
         self.asked = asked
 
 
-def evaluate(curve: Curve, times: Floats) -> Floats:
-    """Return a curve's channels at sorted times."""
-    out = np.empty((len(times), curve.coefficients.shape[1]))
-    steps.sample(curve, times, out)
-    return out
-
-
 def integrate(
     builder: PlanBuilder,
     history: Curve,
@@ -70,7 +63,8 @@ def integrate(
     if times[0] < history.earliest:
         raise ShortHistoryError(0.0, times[0])
     done = int(np.searchsorted(times, 0.0))
-    out[:done], out[done:] = evaluate(history, times[:done]), start
+    steps.sample(history, times[:done], out[:done])
+    out[times == 0] = start
     atol = -1.0 if accuracy.atol is None else float(accuracy.atol)
     stops = _stops(builder, history, drive, jumps)
     control = steps.Control(end, float(accuracy.rtol), atol, float(accuracy.max_step), stops)
