@@ -7,6 +7,8 @@ from .data.reading import read as read
 from .data.record import Record as Record
 from .data.record import as_records as as_records
 from .discovery.correlation import maximal_correlation as maximal_correlation
+from .discovery.delays import Delays as Delays
+from .discovery.delays import find_delays as find_delays
 from .discovery.embedding import autocorrelation_zero as autocorrelation_zero
 from .discovery.embedding import false_neighbours as false_neighbours
 from .engine.distributed import Exponential as Exponential
@@ -19,6 +21,11 @@ from .errors import EquationError as EquationError
 from .errors import ModelFileError as ModelFileError
 from .errors import StiffnessError as StiffnessError
 from .errors import TauflowError as TauflowError
+from .fitting.fit import fit as fit
+from .fitting.forecast import Forecast as Forecast
+from .fitting.model import Model as Model
+from .fitting.storage import load as load
+from .fitting.storage import save as save
 from .models.conversion import kleinfeld_history as kleinfeld_history
 from .models.conversion import to_kleinfeld as to_kleinfeld
 from .models.delay_network import DelayNetwork as DelayNetwork

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import os
 import secrets
 import shutil
@@ -63,6 +64,18 @@ def check_writable(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> No
         raise TauflowError(
             f"Cannot write {path} in {folder}: {error.strerror}. Choose another folder."
         ) from None
+
+
+def new_folder(path: PathLike | None, default: str) -> Path:
+    """Make a folder for results: ``path`` if it is new or empty, or ``default`` with a number."""
+    if path is None:
+        names = itertools.chain([default], (f"{default}-{n}" for n in itertools.count(2)))
+        path = next(name for name in names if not os.path.lexists(name))
+    folder = Path(path)
+    folder.mkdir(parents=True, exist_ok=True)
+    if any(folder.iterdir()):
+        raise TauflowError(f"The folder {folder} is not empty. Name a new one.")
+    return folder
 
 
 def write_csv(path: PathLike | None, columns: Mapping[str, Iterable[Any]]) -> None:

@@ -1,5 +1,7 @@
 """Run independent pieces of work on the local cores."""
 
+import contextlib
+import functools
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -7,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from numba import config
+from threadpoolctl import ThreadpoolController
 
 from tauflow.errors import TauflowError
 
@@ -31,3 +34,34 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
     # A pool that lives only for the call cannot be broken by a fork.
     with ThreadPoolExecutor(count, _PREFIX) as pool:
         return list(pool.map(function, items))
+
+
+class _SingleBlas(contextlib.ContextDecorator):
+    """Keeps BLAS to one thread while any caller is inside.
+
+    A threaded BLAS adds in an order that depends on its threads, and is slower on small matrices.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._callers = threading.Lock(), 0
+
+    @functools.cached_property
+    def _controller(self) -> ThreadpoolController:
+        import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded first.
+
+        return ThreadpoolController()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._callers:
+                self._limit = self._controller.limit(limits=1, user_api="blas")
+            self._callers += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._limit.restore_original_limits()
+
+
+single_blas = _SingleBlas()

@@ -10,8 +10,13 @@ from typing import Any
 import click
 
 from ..errors import TauflowError
+from .delays import delays
+from .demo import demo
+from .fit import fit
+from .forecast import forecast
 from .inspect import inspect
 from .simulate import simulate
+from .smooth import smooth
 
 
 class _Refusal(click.ClickException):
@@ -43,3 +48,8 @@ def main() -> None:
 
 main.add_command(inspect)
 main.add_command(simulate)
+main.add_command(demo)
+main.add_command(delays)
+main.add_command(fit)
+main.add_command(forecast)
+main.add_command(smooth)

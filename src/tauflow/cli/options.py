@@ -47,6 +47,28 @@ _READING = {
 }
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+output_option = click.option(
+    "-o", "--output", metavar="FILE", help="Write CSV here, not to standard output."
+)
+plot_option = click.option("--plot", metavar="FILE", help="Draw the result as PNG, PDF or SVG.")
+
+
+def search_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options of the search for delays, named as the parameters of `find_delays`."""
+    for option in (
+        click.option("--progress/--quiet", default=True, help="Whether to announce the stages."),
+        click.option("--seed", type=int, default=0, show_default=True),
+        click.option(
+            "--hold-inputs/--interpolate-inputs",
+            default=True,
+            help="How inputs go between samples. They are held by default.",
+        ),
+        click.option(
+            "--max-delay", type=float, help="The longest delay to look for, in time units."
+        ),
+    ):
+        command = option(command)
+    return command
 
 
 def reading_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -105,16 +105,23 @@ def read_history(
 
 
 def read_inputs(
-    path: Any, input_names: tuple[str, ...], dt: float | None = None, **options: Any
+    path: Any,
+    input_names: tuple[str, ...],
+    dt: float | None = None,
+    after: Record | None = None,
+    **options: Any,
 ) -> np.ndarray:
     """Read planned inputs by a model's input names, as an array of shape (steps, inputs).
 
-    If the file has times, they must step by the model's ``dt``.
+    If the file has times, they must step by the model's ``dt``. If they overlap those of the
+    history ``after``, or go on from them, the plan starts at the history's next step.
     """
     records = read_history(path, input_names, dt=dt, **options)
     if len(records) > 1:
         raise DataError(f"{path} holds {len(records)} recordings. Give one plan of inputs.")
     plan = on_grid(records[0])
+    if after is not None and after.time_name and plan.time_name == after.time_name:
+        plan = _continuation(plan, after, path)
     if np.isnan(plan.signals).any():
         step, column = np.argwhere(np.isnan(plan.signals))[0]
         raise DataError(
@@ -122,6 +129,22 @@ def read_inputs(
             "Give every input at every step."
         )
     return plan.signals
+
+
+def _continuation(plan: Record, history: Record, path: Any) -> Record:
+    times = plan.calendar.dates(plan.time) if plan.calendar else plan.time
+    first, second = history.future(2)
+    if times.dtype.kind != np.asarray(first).dtype.kind:
+        return plan
+    steps = (times - first) / (second - first)
+    if np.abs(steps).min() < 0.5:
+        return plan[int(np.abs(steps).argmin()) :]
+    if plan.calendar or plan.time[0] not in (0, plan.dt):  # Those count from the plan's own start.
+        raise DataError(
+            f"{path} runs from {times[0]} to {times[-1]}, but the forecast starts at {first}. "
+            "Give the inputs from that time on, or leave the times out of the file."
+        )
+    return plan
 
 
 def _records(table: Table, dt: float | None = None, **options: Any) -> list[Record]:

@@ -111,7 +111,9 @@ class Stepper:
         kernels.run(*arguments, allocate(self._tape_rows), allocate(self.program.frame_size), out)
         return out[..., : len(starts)]
 
-    def linearise(self, weights: Floats, series: Floats, starts: Ints, nudges: Floats | None = None) -> Linearisation:
+    def linearise(
+        self, weights: Floats, series: Floats, starts: Ints, nudges: Floats | None = None
+    ) -> Linearisation:
         """Differentiate by parameters and history, at one adjoint sweep for each observed value.
 
         ``nudges``, shaped like ``by_history``, moves the history at which each value is taken.

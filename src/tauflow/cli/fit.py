@@ -1,0 +1,66 @@
+"""``tauflow fit``: learn a model from a file."""
+
+from typing import Any
+
+import click
+
+from .options import DATA_FILE, echo_json, json_option, reading_options, search_options, show_notes
+
+
+@click.command()
+@click.argument("file", type=DATA_FILE)
+@click.option("-o", "--output", metavar="FILE", help="Save the model here.")
+@reading_options
+@search_options
+@click.option("--delay", "delays", type=float, multiple=True, help="A known delay. Repeatable.")
+@click.option("--no-delay", is_flag=True, help="Do not look for delays.")
+@click.option(
+    "--input-delay",
+    "input_delays",
+    type=float,
+    multiple=True,
+    help="A known dead time. Repeatable.",
+)
+@click.option("--width", type=int, help="The number of hidden units; 0 for a linear model.")
+@click.option("--continuous/--discrete", default=None, help="A differential equation, or a map.")
+@click.option("--latent/--no-latent", default=None, help="Whether to separate measurement noise.")
+@click.option("--transform", type=click.Choice(["none", "sqrt", "log"]), help="The signals' scale.")
+@click.option(
+    "--effort",
+    type=float,
+    default=1.0,
+    show_default=True,
+    help="More is slower, and may be better.",
+)
+@json_option
+def fit(
+    file: str,
+    output: str | None,
+    reading: dict[str, Any],
+    delays: tuple[float, ...],
+    no_delay: bool,
+    input_delays: tuple[float, ...],
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Find the delays and learn a model. Whatever is not given is chosen from the data."""
+    import tauflow
+
+    from ..files import check_writable
+
+    if delays and no_delay:
+        raise click.UsageError("--delay and --no-delay contradict each other.")
+    if output is not None:
+        check_writable(output, [file])
+    records = show_notes(tauflow.read(file, **reading))
+    given = delays if delays or no_delay else None
+    model = tauflow.fit(records, delays=given, input_delays=input_delays or None, **options)
+    if output is not None:
+        model.save(output)
+    if as_json:
+        echo_json(model.to_dict())
+    else:
+        click.echo(model)
+    click.echo(
+        f"Saved as {output}" if output else "Not saved: add -o FILE to keep the model.", err=True
+    )

@@ -1,0 +1,34 @@
+"""What the commands that take a saved model share."""
+
+from typing import Any
+
+import click
+
+from ..errors import ModelFileError
+from .options import show_notes
+
+MODEL_FILE = click.Path(exists=True, dir_okay=False)
+
+
+def load_model(path: str) -> Any:
+    """Load a fitted model, which a bare network is not."""
+    from ..fitting.storage import load
+
+    model = load(path)
+    if not hasattr(model, "forecast"):
+        raise ModelFileError(
+            f"{path} holds a bare {type(model).__name__}, not a fitted model. Train it with "
+            "tauflow.fit(data, model=...), and save the result."
+        )
+    return model
+
+
+def read_for(model: Any, path: str, reading: dict[str, Any]) -> list[Any]:
+    """Read a file by the column names that a model remembers."""
+    from ..data.reading import read_history
+
+    layout = model.layout
+    records = read_history(
+        path, layout.signal_names, layout.input_names, layout.time_name, **reading
+    )
+    return layout.records(show_notes(records))

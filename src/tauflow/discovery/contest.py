@@ -1,0 +1,120 @@
+"""Weigh delays against embeddings.
+
+Any smooth series can be predicted from its own past, so a lag that predicts is not yet a delay.
+Each proposal is trained as a delay equation, with its delays free to move between samples, and
+must be more probable than every model without one: an ordinary equation, embeddings and an
+autoregression.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tauflow.arrays import Floats
+from tauflow.discovery.proposals import Proposal
+from tauflow.discovery.structures import Arc, Choices, Structures, with_arcs
+from tauflow.models.lag_network import LagNetwork
+from tauflow.threads import thread_map
+from tauflow.training.lag_training import Trained, effects, evidences, train_both_ways
+from tauflow.training.samples import Samples
+
+PRICE_OF_A_DELAY = 12.0  # Nats, for having been picked as the best of many lags.
+LEAST_EFFECT = 0.05
+EXACT = 0.01  # A model that leaves less of each step than this has nothing more to explain.
+_ITERATIONS = 44
+
+Entry = tuple[Trained | None, Proposal | None]
+
+
+@dataclass(frozen=True)
+class Contest:
+    """``given`` arcs are in every model with delays, and stay fixed."""
+
+    structures: Structures
+    samples: Samples
+    seed: int
+    given: tuple[Arc, ...]
+    choices: Choices
+
+    @property
+    def imposed(self) -> bool:
+        """Whether a signal's delay was given, so that the model must have it."""
+        return any(column < self.structures.channels for column, _ in self.given)
+
+    def run(
+        self, proposals: list[Proposal]
+    ) -> tuple[Trained | None, Proposal | None, list[Trained]]:
+        """Return the model with delays if one wins, its proposal, and the models without."""
+        structures = self.structures
+        rivals = []
+        if structures.channels > 1 and not self.given and not structures.onsets:
+            # Fully observed ordinary equations are common, and dear to embed.
+            rivals = self._train([structures.flow(())])
+            if rivals[0] and rivals[0].unexplained < EXACT:
+                return None, None, [rivals[0]]
+        order = min(4 * structures.response + 8, 40 // structures.channels)
+        plain = [structures.flow(()), *structures.embeddings(), structures.linear(order)]
+        options: list[Proposal | None] = [*proposals, *[None] * bool(self.given)]
+        sets = [[*self.given, *(option.arcs if option else ())] for option in options]
+        fits = self._train([structures.flow(arcs) for arcs in sets] + plain[len(rivals) :])
+        others = [fit for fit in rivals + fits[len(sets) :] if fit]
+        entries = list(zip(fits, options, strict=False))
+        winner, _ = self._winner(entries, others)
+        if winner is None or winner.unexplained > 0.3:
+            entries += self._maps(options[:2])
+        return (*self._winner(entries, others), others)
+
+    def leeway(self, network: LagNetwork) -> Floats:
+        """Return how far each of a network's delays may move in training."""
+        leeway = np.clip(0.15 * network.delays, 2.0, self.structures.response + 2.0)
+        leeway[: len(self.given)] = 0.0
+        return leeway
+
+    def _train(self, networks: Sequence[LagNetwork]) -> list[Trained | None]:
+        def train(network: LagNetwork) -> Trained | None:
+            network, latent = self.choices.imposed(network), self.choices.latent
+            leeway = self.leeway(network)
+            return train_both_ways(network, self.samples, _ITERATIONS, self.seed, leeway, latent)
+
+        return thread_map(train, networks)
+
+    def _maps(self, options: Sequence[Proposal | None]) -> list[Entry]:
+        """Try the delays in a map, and in a system of higher order, whose present is embedded."""
+        structures, networks, tried = self.structures, [], []
+        given = [(column, max(lag - 1, 0)) for column, lag in self.given]
+        for option in options:
+            # A map could use a shorter lag simply to sharpen its embedding.
+            shortest = 2 * structures.response + 1
+            found = [(c, lag) for c, lag in (option.arcs if option else ()) if lag > shortest]
+            arcs = given + [(c, lag - 0.5) for c, lag in found if c < structures.channels]
+            if any(column < structures.channels for column, _ in arcs):
+                bases = structures.embedding(structures.channels, 1), structures.embeddings()[0]
+                networks += [with_arcs(base, arcs) for base in bases]
+                tried += [option] * len(bases)
+        return list(zip(self._train(networks), tried, strict=True))
+
+    def _is_sound(self, fit: Trained) -> bool:
+        """Say whether every delay that was searched for is in use, and came to rest freely."""
+        network, bounds = fit.network, fit.likelihood.setting.bounds
+        if bounds is None:
+            return True
+        shares = effects(fit).max(axis=0)[len(network.links) - len(network.delays) :]
+        low, high = bounds[:, len(network.weights) :]
+        free = ((low < network.delays) | (low == 0)) & (network.delays < high)
+        return bool(((shares > LEAST_EFFECT) & free)[len(self.given) :].all())
+
+    def _price(self, fit: Trained) -> float:
+        columns = [link.column for link in fit.network.links if link.delay is not None]
+        # An input has some dead time, so timing it is no claim, and wins a tie with an embedding.
+        free = self.structures.channels <= min(columns) and len(set(columns)) == len(columns)
+        return -PRICE_OF_A_DELAY / 2 if free else PRICE_OF_A_DELAY * len(columns)
+
+    def _winner(self, entries: Sequence[Entry], rivals: list[Trained]) -> Entry:
+        sound = [(fit, option) for fit, option in entries if fit and self._is_sound(fit)]
+        if not sound:
+            return None, None
+        scores = evidences([fit for fit, _ in sound] + rivals)
+        scores[: len(sound)] -= [self._price(fit) for fit, _ in sound]
+        best = int(np.argmax(scores[: len(sound)] if self.imposed else scores))
+        return sound[best] if best < len(sound) else (None, None)

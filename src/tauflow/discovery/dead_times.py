@@ -1,0 +1,43 @@
+"""How long each input takes to have any effect, for a plant of unknown order."""
+
+import numpy as np
+
+from tauflow.arrays import Floats
+from tauflow.discovery.columns import thinned
+from tauflow.training.samples import Samples
+
+_LEAST_GAIN = (
+    0.01  # Of the unexplained variance. Less than this is more likely a flaw of the model.
+)
+
+
+def onset(samples: Samples, column: int, strongest: int, response: int) -> int | None:
+    """Return the shortest lag at which a column helps a linear model of the next sample.
+
+    A lag of -1 is direct feedthrough, and None means that the column does not help at all.
+    ``strongest`` is the lag at which a scan found most effect; the onset is not much later.
+    """
+    series, channels = samples.series, samples.states.shape[1]
+    order = int(np.clip(len(samples) // 60, 2, 8))
+    lags = np.arange(max(strongest - min(3 * response + 5, 60), -1), strongest + order + 1)[::-1]
+    rows = thinned(np.flatnonzero(samples.scored(max(lags[0], order))) - 1, 20_000)
+    others = [c for c in range(series.shape[1]) if c != column]
+    past = series[rows[:, None] - np.arange(order)][..., others].reshape(len(rows), -1)
+    table = np.column_stack([np.ones(len(rows)), past, series[rows[:, None] - lags, column]])
+    if len(rows) < table.shape[1] + 10:
+        return strongest
+    left = _unexplained(table, series[rows + 1, :channels])[-len(lags) - 1 :]
+    # left[k] is what remains with the k longest lags; each lag costs as in Schwarz's criterion.
+    cost = max(np.log(len(rows)) * channels / len(rows), _LEAST_GAIN)
+    scores = np.log(left).sum(axis=1)
+    best = 1 + int(np.argmin(scores[1:] + cost * np.arange(len(lags))))
+    return int(lags[best - 1]) if scores[0] - scores[best] > cost * (3 + best / 2) else None
+
+
+def _unexplained(table: Floats, targets: Floats) -> Floats:
+    """Return each target's sum of squares after the first 1, 2, ... columns, a row for each."""
+    count = table.shape[1]
+    ridge = 1e-6 * np.sqrt(len(table)) * np.eye(count, count + targets.shape[1])
+    triangle = np.linalg.qr(np.vstack([np.hstack([table, targets]), ridge]), mode="r")
+    squares = np.asarray(triangle)[:, count:] ** 2
+    return np.cumsum(squares[::-1], axis=0)[::-1][1 : count + 1] + 1e-300

@@ -1,0 +1,271 @@
+"""`find_delays`, and what it returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from tauflow import plotting
+from tauflow.arrays import Floats
+from tauflow.checks import as_count, as_delays
+from tauflow.data.layout import Layout
+from tauflow.data.record import as_records
+from tauflow.discovery.search import Coupling, Discovery, discover
+from tauflow.discovery.structures import Choices
+from tauflow.errors import DataError
+from tauflow.progress import reporter
+from tauflow.threads import single_blas
+from tauflow.training.lag_training import Trained
+from tauflow.training.preparation import prepare
+from tauflow.training.samples import Samples
+
+LONGEST_DEFAULT_DELAY = 10_000  # Samples.
+_TRAINING_ROWS = 6000
+_MOST_DRAWN_LAGS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """How well a column, at each of ``lags``, explains what is left of a channel's change."""
+
+    source: int
+    target: int
+    lags: Floats
+    correlation: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Delays:
+    """The delays of a series, in its own unit of time.
+
+    Attributes
+    ----------
+    delays, errors : ndarray
+        The signals' delays, sorted, and their standard errors. Empty if the data show none.
+    input_delays, input_errors : ndarray
+        The same for the inputs' dead times.
+    couplings : pandas.DataFrame
+        Which column drives which: ``source``, ``target``, ``delay``, ``standard_error``.
+    verdict : str
+        ``"found"``, ``"given"``, ``"none"``, or ``"periodic"`` where a cycle hides any delay.
+    """
+
+    layout: Layout
+    links: tuple[Coupling, ...]
+    verdict: str
+    evidence: tuple[Evidence, ...] = ()
+
+    @classmethod
+    def of(cls, discovery: Discovery, delayed: Trained | None, layout: Layout) -> Self:
+        dt = layout.dt
+        links = tuple(
+            Coupling(c.source, c.target, c.delay * dt, c.error * dt)
+            for c in discovery.couplings(delayed)
+        )
+        verdict = "periodic" if discovery.periodic else "none"
+        if any(link.source < len(layout.signal_names) for link in links):
+            verdict = "found"
+        evidence = []
+        for echo, profile in discovery.profiles.items():
+            end = min(
+                max(4 * echo.lag, 20 * discovery.structures.response, 40), len(profile.remaining)
+            )
+            lags = np.arange(profile.first, end, end // _MOST_DRAWN_LAGS + 1)
+            lags = np.union1d(lags, [echo.lag] * (echo.lag >= profile.first)).astype(int)
+            correlation = np.sqrt(1 - profile.remaining[lags])
+            evidence.append(Evidence(echo.source, echo.target, lags * dt, correlation))
+        return cls(layout, links, verdict, tuple(evidence))
+
+    def with_given(
+        self, delays: Sequence[float] | None, input_delays: Sequence[float] | None
+    ) -> Self:
+        """Put what the user gave in place of what was estimated."""
+        channels, links = len(self.layout.signal_names), list(self.links)
+        for given, sources in (
+            (delays, range(channels)),
+            (input_delays, range(channels, len(self.layout.names))),
+        ):
+            if given is None:
+                continue
+            kept = [link for link in links if link.source not in sources]
+            for delay in np.unique(as_delays(given)).tolist():
+                near = (
+                    k
+                    for k in links
+                    if k.source in sources and abs(k.delay - delay) < 1e-6 * self.layout.dt
+                )
+                pairs = {(k.source, k.target) for k in near} or {
+                    (s, s * (s < channels)) for s in sources
+                }
+                kept += [Coupling(*pair, delay, 0.0) for pair in sorted(pairs)]
+            links = kept
+        return replace(
+            self, links=tuple(links), verdict=self.verdict if delays is None else "given"
+        )
+
+    def _distinct(self, of_inputs: bool) -> Floats:
+        """Return rows of delays and errors. Estimates that agree are one delay."""
+        channels, dt = len(self.layout.signal_names), self.layout.dt
+        found = sorted(
+            {(c.delay, c.error) for c in self.links if (c.source >= channels) == of_inputs}
+        )
+        groups: list[list[tuple[float, float]]] = []
+        for delay, error in found:
+            last, last_error = groups[-1][-1] if groups else (-np.inf, 0.0)
+            close = max(min(3 * np.hypot(error, last_error), dt), 0.02 * dt)
+            if delay - last < close and error and last_error:
+                groups[-1].append((delay, error))
+            else:
+                groups.append([(delay, error)])
+        return np.array([min(group, key=lambda pair: pair[1]) for group in groups]).reshape(-1, 2).T
+
+    @property
+    def delays(self) -> Floats:
+        return self._distinct(False)[0]
+
+    @property
+    def errors(self) -> Floats:
+        return self._distinct(False)[1]
+
+    @property
+    def input_delays(self) -> Floats:
+        return self._distinct(True)[0]
+
+    @property
+    def input_errors(self) -> Floats:
+        return self._distinct(True)[1]
+
+    def _rows(self) -> list[dict[str, Any]]:
+        names = self.layout.names
+        return [
+            {
+                "source": names[c.source],
+                "target": names[c.target],
+                "delay": c.delay,
+                "standard_error": c.error,
+            }
+            for c in sorted(self.links, key=lambda c: (c.source, c.target, c.delay))
+        ]
+
+    def table(self) -> Any:
+        """Return the couplings as a pandas table."""
+        import pandas as pd
+
+        return pd.DataFrame(self._rows(), columns=["source", "target", "delay", "standard_error"])
+
+    couplings = property(table)
+
+    def to_dict(self) -> dict[str, Any]:
+        names = "verdict", "delays", "errors", "input_delays", "input_errors"
+        return {**{name: getattr(self, name) for name in names}, "couplings": self._rows()}
+
+    def __repr__(self) -> str:
+        layout = self.layout
+        lines = {
+            "none": ["No delay: the recent past explains the signal as well as any delay does."],
+            "periodic": [
+                "No delay can be pinned down: the signal is periodic, so many fit equally."
+            ],
+        }.get(self.verdict, [])
+        for row in self._rows():
+            kind = "Dead time" if row["source"] in layout.input_names else "Delay"
+            time = layout.duration(row["delay"], row["standard_error"])
+            given = "" if row["standard_error"] else " (given)"
+            lines.append(f"{kind} from {row['source']} to {row['target']}: {time}{given}")
+        timed = {layout.names[link.source] for link in self.links}
+        lines += [
+            f"No dead time was found for {name}."
+            for name in layout.input_names
+            if name not in timed
+        ]
+        return "\n".join(lines)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the scans that the delays came from, each given the other delays."""
+        ax, names = plotting.axes(ax), self.layout.names
+        for curve in self.evidence:
+            label = plotting.literal(f"{names[curve.source]} → {names[curve.target]}")
+            ax.plot(curve.lags, curve.correlation, label=label)
+        for delay in (*self.delays, *self.input_delays):
+            ax.axvline(delay, color="0.3", linestyle=":")
+        unit = f" ({self.layout.unit})" * bool(self.layout.unit)
+        ax.set(
+            xlabel=f"lag{unit}", ylabel="correlation with the unexplained change", ylim=(0, 1.02)
+        )
+        if self.evidence:
+            ax.legend()
+        return ax
+
+
+def longest_lag(samples: Samples, dt: float, max_delay: float | None) -> int:
+    """Return the longest delay to look for, in samples."""
+    rows = int(samples.position.max()) + 1
+    if max_delay is None:
+        return min(rows // 3, LONGEST_DEFAULT_DELAY)
+    (longest,) = as_delays([max_delay], "max_delay") / dt
+    # One lag more, so that a delay at the limit is still a dip between two neighbours.
+    return int(min(np.ceil(longest - 1e-9) + 1, 0.6 * rows))
+
+
+def given_arcs(
+    delays: Sequence[float], columns: range, samples: Samples, dt: float, name: str
+) -> list[tuple[int, float]]:
+    """Read each of ``columns`` at each delay that the user gave."""
+    lags = np.round(np.unique(as_delays(delays, name)) / dt, 9)
+    if len(lags) and not columns:
+        raise DataError(f"{name} were given, but there are no inputs. Pass inputs= too.")
+    rows = int(samples.position.max()) + 1
+    if lags.max(initial=0) + 14 > rows:
+        raise DataError(
+            f"Too few samples: a delay of {lags.max() * dt:g} is {lags.max():g} steps of {dt:g}, "
+            f"and only {rows} samples in a row can be trained on. Pass a longer series, and "
+            "check that the delays and dt are in the same unit."
+        )
+    return [(column, float(lag)) for lag in lags for column in columns]
+
+
+@single_blas
+def find_delays(
+    data: Any,
+    dt: float | None = None,
+    max_delay: float | None = None,
+    *,
+    inputs: Any = None,
+    time: Any = None,
+    signals: Any = None,
+    hold_inputs: bool = True,
+    seed: int = 0,
+    progress: bool | None = None,
+) -> Delays:
+    """Find the delays of a series and the dead times of its inputs, with their standard errors.
+
+    Parameters
+    ----------
+    data, dt, inputs, time, signals, hold_inputs, seed, progress
+        As for `tauflow.fit`.
+    max_delay : float, optional
+        In time units. By default a third of the record, and at most 10,000 samples.
+
+    Returns
+    -------
+    Delays
+
+    Examples
+    --------
+    >>> from tauflow import systems
+    >>> y = systems.mackey_glass(tau=23.4).generate(600, noise=0.02)
+    >>> find_delays(y, dt=1.0).delays.round(1)
+    array([23.4])
+    """
+    records = as_records(data, dt=dt, time=time, inputs=inputs, signals=signals)
+    prepared = prepare(records)
+    discovery = discover(
+        prepared.scaling.standardised(prepared.samples),
+        longest=longest_lag(prepared.samples, prepared.dt, max_delay),
+        rows=_TRAINING_ROWS,
+        seed=as_count(seed, "seed", 0, 2**63 - 1),
+        choices=Choices(hold_inputs=hold_inputs),
+        progress=reporter(progress),
+    )
+    return Delays.of(discovery, discovery.delayed, Layout.of(records[0], prepared.dt))

@@ -1,0 +1,187 @@
+"""Propose sets of delays from scans alone, before any network is trained."""
+
+import itertools
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tauflow.arrays import Floats
+from tauflow.discovery.scan import Profile, Scanner, averaged, curves
+from tauflow.training.samples import Samples
+
+_CURVES = 8
+_WORTH_TRYING = 8.0  # Nats.
+_SHARP = 4.0  # Nats by which a lag must beat every lag away from it.
+
+
+class Echo(NamedTuple):
+    """A column (channels first, then inputs) that acts on a channel after ``lag`` samples."""
+
+    source: int
+    target: int
+    lag: int
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    """Echoes, each with its profile given the others."""
+
+    profiles: dict[Echo, Profile]
+    sharpness: float  # The nats by which its echoes beat distant lags; zero if any does not.
+
+    @property
+    def arcs(self) -> list[tuple[int, float]]:
+        """Columns and lags. One serves every channel that reads a column at nearly the same lag."""
+        arcs: list[tuple[int, float]] = []
+        for source, lag in sorted((echo.source, echo.lag) for echo in self.profiles):
+            if not arcs or arcs[-1][0] != source or lag - arcs[-1][1] > 1:
+                arcs.append((source, float(lag)))
+        return arcs
+
+
+def response_time(samples: Samples) -> int:
+    """Return the samples that the quickest channel takes to lose a quarter of its correlation.
+
+    Correlation lost at the first lag, as white noise loses it, does not count.
+    """
+    x = samples.states - samples.states.mean(axis=0)
+    x = x - np.outer(ramp := np.linspace(-1, 1, len(x)), ramp @ x / (ramp @ ramp))
+    power = np.abs(np.fft.rfft(x, 2 * len(x), axis=0)) ** 2
+    correlation = np.fft.irfft(power, axis=0)[: max(len(x) // 20, 3)]
+    smooth = np.minimum(correlation[0], (4 * correlation[1] - correlation[2]) / 3)
+    below = np.vstack([correlation[1:] <= 0.75 * smooth, np.ones(x.shape[1], dtype=bool)])
+    return int(below.argmax(axis=0).min()) + 1
+
+
+class Scans:
+    """Scans of one record for one kind of equation.
+
+    A *flow* explains each channel's rate by the present values. A *map* explains its next value by
+    the last ``memory`` samples. ``width`` is how many samples both sides are averaged over.
+    """
+
+    def __init__(self, samples: Samples, longest: int, width: int, memory: int = 0) -> None:
+        self.longest, self.width, self.memory = longest, width, memory
+        self.channels, series = samples.states.shape[1], samples.series
+        rows, self.response = len(series), response_time(samples)
+        smooth = averaged(series, (width + 1) // 2)
+        smooth[:, self.channels :] = series[:, self.channels :]
+        size = _CURVES if rows > 150 else 5
+        self._features = [
+            self._prepared(curves(column, size), i) for i, column in enumerate(smooth.T)
+        ]
+        self._targets = averaged(np.diff(samples.states, axis=0, append=samples.states[-1:]), width)
+        usable = np.roll(samples.scored(memory + 2 * width - 2), -width)
+        self._usable = np.roll(~np.isnan(samples.measured), -1, axis=0) & usable[:, None]
+        self._position = samples.position
+        self._present = smooth[:, : self.channels]
+        self._cache: dict[tuple[int, tuple[Echo, ...]], dict[int, Profile]] = {}
+
+    def _prepared(self, features: Floats, column: int) -> Floats:
+        if not self.memory and column < self.channels:  # A rate belongs to the middle of its step.
+            features = (features + np.vstack([features[1:], features[-1:]])) / 2
+        return averaged(features, self.width)
+
+    def _base(self, target: int, given: tuple[Echo, ...]) -> Floats:
+        present = self._present
+        parts = (
+            self._features[: self.channels]
+            if self.channels <= 4
+            else [self._features[target], present]
+        )
+        if 1 < self.channels <= 4:
+            pairs = itertools.combinations(present.T, 2)
+            parts = [*parts, self._prepared(np.column_stack([a * b for a, b in pairs]), 0)]
+        own = present if self.channels <= 4 else present[:, [target]]
+        parts += [_shifted(own, lag) for lag in range(1, self.memory + 1)]
+        for echo in given:
+            # The neighbouring lags stand in for the part of the delay that falls between samples.
+            features = self._features[echo.source]
+            lagged = _shifted(features, echo.lag)
+            slope = _shifted(features, echo.lag + 1) - _shifted(features, max(echo.lag - 1, 0))
+            parts += [lagged, slope] + [lagged * present[:, [target]]] * (self.width == 1)
+        return np.hstack(parts)
+
+    def profiles(self, target: int, given: tuple[Echo, ...]) -> dict[int, Profile]:
+        """Scan every column for its effect on one channel, beside the echoes given."""
+        key = target, tuple(sorted(echo for echo in given if echo.target == target))
+        if key not in self._cache:
+            reach = max((echo.lag + 1 for echo in key[1]), default=0)
+            usable = self._usable[:, target] & (self._position >= reach)
+            scanner = Scanner(self._targets[:, target], self._base(*key), usable, self.longest)
+            first = max(2 * self.width, self.memory + 2)
+            self._cache[key] = {
+                source: Profile(
+                    scanner.remaining(features),
+                    first if source < self.channels else 0,
+                    scanner.rows / self.width,
+                )
+                for source, features in enumerate(self._features)
+            }
+        return self._cache[key]
+
+    def best_additions(self, given: tuple[Echo, ...], count: int, sources: set[int]) -> list[Echo]:
+        found = []
+        for target in range(self.channels):
+            for source, profile in self.profiles(target, given).items():
+                for lag in profile.dips(count if source in sources else 0):
+                    echo = Echo(source, target, lag)
+                    if not any(self._same(echo, other) for other in given):
+                        found.append((profile.gain(lag), echo))
+        return [echo for gain, echo in sorted(found, reverse=True)[:count] if gain > _WORTH_TRYING]
+
+    def _same(self, echo: Echo, other: Echo) -> bool:
+        return echo[:2] == other[:2] and abs(echo.lag - other.lag) <= self._radius(other.lag)
+
+    def _radius(self, lag: int) -> int:
+        return max(2, self.width, min(round(0.3 * lag), 3 * self.response))
+
+    def conditional(self, echoes: tuple[Echo, ...]) -> dict[Echo, Profile]:
+        return {
+            echo: self.profiles(echo.target, tuple(e for e in echoes if e != echo))[echo.source]
+            for echo in echoes
+        }
+
+    def settled(self, echoes: tuple[Echo, ...]) -> tuple[Echo, ...]:
+        """Move each echo in turn to its best lag, given the others."""
+        moved = list(echoes)
+        for i in [*range(len(moved))] * 2:
+            others = tuple(moved[:i] + moved[i + 1 :])
+            profile = self.profiles(moved[i].target, others)[moved[i].source]
+            options = (moved[i]._replace(lag=lag) for lag in profile.dips(4))
+            free = (e for e in options if not any(self._same(e, other) for other in others))
+            moved[i] = next(free, moved[i])
+        return tuple(sorted(moved))
+
+    def sharpness(self, echo: Echo, profile: Profile) -> float:
+        """Return the nats by which a lag beats all others that are not its close neighbours."""
+        lags = np.arange(len(profile.remaining))
+        away = (np.abs(lags - echo.lag) > self._radius(echo.lag)) & (lags >= profile.first)
+        return profile.gain(echo.lag, profile.remaining[away].min(initial=1.0))
+
+    def propose(self, most: int, sources: set[int]) -> list[Proposal]:
+        """Grow sets one echo at a time, from each of the best few first echoes."""
+        sets: dict[tuple[Echo, ...], None] = {}
+        for first in self.best_additions((), 2 if self.channels == 1 else 1, sources):
+            echoes: tuple[Echo, ...] = (first,)
+            while echoes not in sets:
+                sets[echoes] = None
+                if len(echoes) < most and (more := self.best_additions(echoes, 1, sources)):
+                    echoes = self.settled((*echoes, *more))
+        proposals = []
+        for echoes in sets:
+            profiles = self.conditional(echoes)
+            # An input has some dead time, whether or not it stands out.
+            nats = [
+                self.sharpness(echo, profile) if echo.source < self.channels else 2 * _SHARP
+                for echo, profile in profiles.items()
+            ]
+            proposals.append(Proposal(profiles, sum(nats) * (min(nats) > _SHARP)))
+        return proposals
+
+
+def _shifted(values: Floats, lag: int) -> Floats:
+    shifted = np.zeros_like(values)
+    shifted[lag:] = values[: max(len(values) - lag, 0)]
+    return shifted

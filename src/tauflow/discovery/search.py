@@ -1,0 +1,192 @@
+"""Search a record for delays and dead times: scans propose them, and a contest decides."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tauflow.arrays import Floats
+from tauflow.discovery.contest import LEAST_EFFECT, PRICE_OF_A_DELAY, Contest
+from tauflow.discovery.dead_times import onset
+from tauflow.discovery.proposals import Echo, Proposal, Scans, response_time
+from tauflow.discovery.scan import Profile
+from tauflow.discovery.structures import Arc, Choices, Structures
+from tauflow.models.lag_network import LagNetwork
+from tauflow.threads import thread_map
+from tauflow.training.lag_training import Trained, effects, evidences
+from tauflow.training.samples import Samples
+
+_SCANNED_ROWS = 100_000
+_MOST_PROPOSALS = 4
+
+
+@dataclass(frozen=True)
+class Coupling:
+    """A column that acts on a channel after a delay."""
+
+    source: int
+    target: int
+    delay: float
+    error: float
+
+
+@dataclass(frozen=True, eq=False)
+class Discovery:
+    """What the search found, in units of samples.
+
+    Attributes
+    ----------
+    samples : Samples
+        The part of the record that the networks were trained on.
+    thinning : tuple
+        The arguments of `Samples.thinned` that gave it.
+    delayed : Trained or None
+        The model with delays, if it won.
+    rivals : list of Trained
+        The models without.
+    onsets : tuple
+        For each input, the shortest lag at which it acts; None where it has no effect.
+    """
+
+    contest: Contest
+    thinning: tuple[int, int]
+    delayed: Trained | None
+    rivals: list[Trained]
+    onsets: tuple[int | None, ...]
+    profiles: dict[Echo, Profile]
+    periodic: bool
+
+    @property
+    def structures(self) -> Structures:
+        return self.contest.structures
+
+    @property
+    def samples(self) -> Samples:
+        return self.contest.samples
+
+    @property
+    def best(self) -> Trained:
+        return self.delayed or self.rivals[int(evidences(self.rivals).argmax())]
+
+    def part(self, samples: Samples) -> Samples:
+        """Return the same rows of the record in other units."""
+        return samples.thinned(*self.thinning)
+
+    def leeway(self, network: LagNetwork) -> Floats:
+        return self.contest.leeway(network)
+
+    def couplings(self, delayed: Trained | None) -> list[Coupling]:
+        """List the delays of ``delayed``, and the onsets of inputs that it does not time."""
+        found, channels = [], self.structures.channels
+        if delayed is not None:
+            network, shares = delayed.network, effects(delayed)
+            for link, share in zip(network.links, shares.T, strict=True):
+                if link.delay is not None:
+                    # A map's link is read one sample before the value that it sets.
+                    delay = float(network.delays[link.delay] + network.discrete)
+                    error = float(delayed.delay_errors[link.delay])
+                    acts = (share > 3 * LEAST_EFFECT) | (share == share.max())
+                    found += [
+                        Coupling(link.column, int(c), delay, error) for c in np.flatnonzero(acts)
+                    ]
+        timed = {coupling.source for coupling in found}
+        for source, lag in enumerate(self.onsets, channels):
+            if lag is not None and source not in timed:
+                # Every dead time within one sample has its first effect at the same lag.
+                delay = max(lag + (0.5 if self.structures.hold_inputs else 1.5), 0.0)
+                targets = {e.target for e in self.profiles if e.source == source} or {0}
+                found += [Coupling(source, c, delay, 12**-0.5) for c in sorted(targets)]
+        return found
+
+
+def discover(
+    samples: Samples,
+    *,
+    longest: int,
+    rows: int,
+    seed: int,
+    choices: Choices,
+    arcs: Sequence[Arc] = (),
+    free: set[int] | None = None,
+    progress: Callable[[str], None] = lambda stage: None,
+) -> Discovery:
+    """Search standardised samples for delays up to ``longest``, training on about ``rows`` rows.
+
+    ``arcs`` are known delays, which stay fixed. ``free`` are the columns to search, by default all.
+    """
+    progress("scanning for delays")
+    channels, columns = samples.states.shape[1], samples.series.shape[1]
+    scanned = samples.thinned(_SCANNED_ROWS, _SCANNED_ROWS)
+    response = response_time(scanned)
+    memory = min(response + 2, 12, max(len(scanned) // 40, 1))
+    kinds = dict.fromkeys([(max(round(0.7 * response), 1), 0), (1, memory), (1, 0)])
+    scans = thread_map(lambda kind: Scans(scanned, longest, *kind), list(kinds))
+    free = set(range(columns)) if free is None else free
+    proposals = _shortlist(scans, free, response) if free else []
+
+    first_looks = _first_looks(scans[1])
+    onsets = tuple(
+        _onset(scanned, column, first_looks, arcs, response) for column in range(channels, columns)
+    )
+    lags = [lag for _, lag in arcs] + [echo.lag for p in proposals for echo in p.profiles]
+    reach = int(max(lags + [lag or 0 for lag in onsets], default=0))
+    thinning = rows, max(rows // 4, 8 * reach, min(60 * response, 4 * rows))
+    subset = samples.thinned(*thinning)
+    starts = tuple(lag or 0 for lag in onsets)
+    supported = int(subset.position.max()) // 5
+    structures = Structures(channels, len(subset), response, supported, starts, choices.hold_inputs)
+
+    progress("weighing delays against embeddings")
+    contest = Contest(structures, subset, seed, tuple(arcs), choices)
+    delayed, proposal, rivals = contest.run(proposals)
+    profiles = first_looks if proposal is None else proposal.profiles
+    return Discovery(contest, thinning, delayed, rivals, onsets, profiles, _is_periodic(scanned))
+
+
+def _shortlist(scans: list[Scans], free: set[int], response: int) -> list[Proposal]:
+    """Take the sharpest proposals of each scan in turn, leaving out near repeats."""
+    most = 2 + len(free)
+    ranked = [
+        sorted((p for p in found if p.sharpness), key=lambda p: -p.sharpness)
+        for found in thread_map(lambda scan: scan.propose(most, free), scans)
+    ]
+    chosen: list[Proposal] = []
+    for proposal in filter(None, itertools.chain(*itertools.zip_longest(*ranked))):
+        own = np.array(proposal.arcs)
+        others = (np.array(other.arcs) for other in chosen)
+        near = [0, max(response // 4, 1)]
+        if not any(o.shape == own.shape and (np.abs(o - own) <= near).all() for o in others):
+            chosen.append(proposal)
+    return chosen[:_MOST_PROPOSALS]
+
+
+def _first_looks(scans: Scans) -> dict[Echo, Profile]:
+    """Return, for each column, its profile for the channel that it tells most about."""
+    best: dict[int, tuple[float, Echo, Profile]] = {}
+    for target in range(scans.channels):
+        for source, profile in scans.profiles(target, ()).items():
+            lag = (profile.dips(1) or [0])[0]
+            if source not in best or profile.remaining[lag] < best[source][0]:
+                best[source] = profile.remaining[lag], Echo(source, target, lag), profile
+    return {echo: profile for _, echo, profile in best.values()}
+
+
+def _onset(
+    samples: Samples, column: int, looks: dict[Echo, Profile], arcs: Sequence[Arc], response: int
+) -> int | None:
+    if given := [lag for source, lag in arcs if source == column]:
+        return int(min(given)) - 1
+    echo = next(echo for echo in looks if echo.source == column)
+    # Where no lag stands out, a far one is more likely chance than a dead time.
+    clear = looks[echo].gain(echo.lag) > PRICE_OF_A_DELAY
+    return onset(samples, column, echo.lag if clear else 0, response)
+
+
+def _is_periodic(samples: Samples) -> bool:
+    """Say whether the series returns to itself, noise apart, after a long time."""
+    x = max(samples.recordings(), key=len).states
+    x, rows = x - x.mean(axis=0), len(x)
+    power = (np.abs(np.fft.rfft(x, 2 * rows, axis=0)) ** 2).sum(axis=1)
+    correlation = np.fft.irfft(power)[: rows // 2] / (rows - np.arange(rows // 2))
+    return rows > 20 and bool(correlation[rows // 4 :].max() > 0.97 * correlation[1] > 0.4)

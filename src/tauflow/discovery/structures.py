@@ -1,0 +1,152 @@
+"""The shapes of network that are tried on a record, scaled to its own time scales."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tauflow.arrays import Floats
+from tauflow.checks import as_count
+from tauflow.errors import TauflowError
+from tauflow.models.lag_network import LagNetwork, Link
+
+_WIDEST_GIVEN = 256
+_MOST_WEIGHTS = 150  # In a first try. Training costs their square.
+
+Arc = tuple[int, float]
+"""A column, and how many samples it is delayed by."""
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user has settled. None leaves a choice to the data."""
+
+    width: int | None = None
+    continuous: bool | None = None
+    latent: bool | None = None
+    hold_inputs: bool = True
+
+    def __post_init__(self) -> None:
+        if self.width is not None:
+            as_count(self.width, "width", 0, _WIDEST_GIVEN)
+        for name in ("continuous", "latent", "hold_inputs"):
+            if getattr(self, name) not in (None, True, False):
+                raise TauflowError(f"{name} must be True or False, not {getattr(self, name)!r}.")
+
+    def imposed(self, network: LagNetwork) -> LagNetwork:
+        """Change a network to suit."""
+        width = network.width if self.width is None or not network.links else self.width
+        links = network.all_links
+        # Only a map can read an input of the sample that it sets, or put off a delay by one.
+        if self.continuous and network.discrete:
+            causal = tuple(link for link in network.links if link.lag >= 0)
+            linear = tuple(link for link in links[len(network.links) :] if link.lag >= 0)
+            return network.reshaped(width=width, discrete=False, links=causal, linear_links=linear)
+        if self.continuous is False and not network.discrete:
+            delays = np.maximum(network.delays - 1, 0)
+            return network.reshaped(width=width, discrete=True, delays=delays)
+        return network.reshaped(width=width)
+
+
+@dataclass(frozen=True)
+class Structures:
+    """Builds untrained networks.
+
+    Attributes
+    ----------
+    response : int
+        The signals' time scale, in samples.
+    longest : int
+        The longest lag that the record can support.
+    onsets : tuple of int
+        For each input, the shortest lag at which it acts.
+    """
+
+    channels: int
+    rows: int
+    response: int
+    longest: int
+    onsets: tuple[int, ...]
+    hold_inputs: bool = True
+
+    @property
+    def width(self) -> int:
+        """A first number of hidden units. The prior silences those that are not needed."""
+        return int(np.clip(self.rows // 40, 3, 6 + 4 * self.channels))
+
+    def _network(self, links: Iterable[Link], linear: Iterable[Link], width: int) -> LagNetwork:
+        seen = tuple(dict.fromkeys(link for link in links if self._fits(link)))
+        rest = tuple(dict.fromkeys(k for k in linear if self._fits(k) and k not in seen))
+        affordable = max(_MOST_WEIGHTS // (len(seen) + self.channels + 1), 4)
+        width = min(width, affordable)
+        return LagNetwork(
+            self.channels, len(self.onsets), seen, rest, width, hold_inputs=self.hold_inputs
+        )
+
+    def _fits(self, link: Link) -> bool:
+        start = self.onsets[link.column - self.channels] if link.column >= self.channels else 0
+        return link.lag + link.span - 1 <= self.longest + max(start, 0)
+
+    def _links(
+        self, own: Iterable[tuple[int, int]], driven: Iterable[tuple[int, int]]
+    ) -> list[Link]:
+        """Read each channel and input at ``(lag, span)``, with inputs' lags from their onsets."""
+        links = [Link(c, lag, span=span) for lag, span in own for c in range(self.channels)]
+        return links + [
+            Link(self.channels + i, start + lag, span=span)
+            for lag, span in driven
+            for i, start in enumerate(self.onsets)
+        ]
+
+    def linear(self, order: int) -> LagNetwork:
+        lags = [(lag, 1) for lag in range(order)]
+        return self._network((), self._links(lags, lags), 0)
+
+    def embedding(self, dimension: int, spacing: int) -> LagNetwork:
+        """A map of evenly spaced lags. The lags between them, if few, enter linearly."""
+        count = max(-(-dimension // self.channels), 1)
+        lags = [(k * spacing, 1) for k in range(count)]
+        between = [(lag, 1) for lag in range(min((count - 1) * spacing, 12 // self.channels))]
+        driven = [(k * spacing, spacing) for k in range(max(count, 2))]
+        return self._network(self._links(lags, driven), self._links(between, between), self.width)
+
+    def embeddings(self) -> list[LagNetwork]:
+        """A short, a fine and a long embedding."""
+        spacings = [max(round(share * self.response), 1) for share in (0.6, 0.35)]
+        shapes = [(4, spacings[0]), (7, spacings[1]), (6, round(1.3 * self.response) + 1)]
+        return [self.embedding(*shape) for shape in shapes]
+
+    def fading(self, reach: int, fine: int = 0) -> LagNetwork:
+        """A map of averages over the past that widen with age, and of ``fine`` lags linearly."""
+        cells, lag = [], 0
+        while lag < reach:
+            span = min(max(int(0.6 * lag), 1), max(reach // 7, 1))
+            cells.append((lag, span))
+            lag += span
+        single = [(k, 1) for k in range(fine)]
+        width = max(self.width // 2, 3)
+        return self._network(self._links(cells, cells), self._links(single, single), width)
+
+    def differenced(self, order: int, steps: Floats) -> LagNetwork:
+        """A map of recent changes, of typical size ``steps``: for trends and integrating plants."""
+        lags = [(lag, 1) for lag in range(order)]
+        changes = [
+            Link(c, lag, change=float(1 / steps[c]))
+            for lag in range(order)
+            for c in range(self.channels)
+        ]
+        return self._network(changes + self._links([], lags), self._links([(0, 1)], []), self.width)
+
+    def flow(self, arcs: Sequence[Arc]) -> LagNetwork:
+        """Tokuda's network on the present values and the delayed ones."""
+        delayed = {column for column, _ in arcs}
+        columns = range(self.channels + len(self.onsets))
+        links = [Link(c) for c in columns if c < self.channels or c not in delayed]
+        network = self._network(links, (), self.width)
+        return with_arcs(replace(network, discrete=False), arcs)
+
+
+def with_arcs(network: LagNetwork, arcs: Sequence[Arc]) -> LagNetwork:
+    """Add a link, with a delay of its own, for each arc."""
+    links = tuple(Link(column, 0, i) for i, (column, _) in enumerate(arcs))
+    return network.reshaped(links=network.links + links, delays=[lag for _, lag in arcs])

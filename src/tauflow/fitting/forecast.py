@@ -1,0 +1,77 @@
+"""A forecast, as the user gets it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tauflow import plotting
+from tauflow.arrays import Floats
+from tauflow.data.record import Record
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Forecast:
+    """The expected future, with a band for what will be measured.
+
+    Attributes
+    ----------
+    time : ndarray, shape (steps,)
+        Continues the history's time axis: numbers, or ``datetime64`` for dates.
+    mean, lower, upper : ndarray, shape (steps,) or (steps, channels)
+    level : float
+        The probability that a measurement falls within the band.
+    history : Record
+    """
+
+    mean: Floats
+    lower: Floats
+    upper: Floats
+    level: float
+    history: Record
+
+    @property
+    def time(self) -> np.ndarray:
+        return self.history.future(len(self.mean))
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """Return the time, then each signal's mean, lower edge and upper edge."""
+        steps = len(self.mean)
+        columns = self.history.time_column(self.history.future_time(steps))
+        for channel, name in enumerate(self.history.signal_names):
+            for suffix, values in (("", self.mean), ("_lower", self.lower), ("_upper", self.upper)):
+                heading = name + suffix
+                while heading in columns:
+                    heading += "_"
+                columns[heading] = values.reshape(steps, -1)[:, channel]
+        return columns
+
+    def table(self) -> Any:
+        """Return the forecast as a pandas table."""
+        import pandas as pd
+
+        return pd.DataFrame(self.columns())
+
+    def __repr__(self) -> str:
+        title = f"Forecast of {len(self.mean)} steps, with a {100 * self.level:g} % band"
+        return f"{title}\n{self.table().to_string(max_rows=12, index=False)}"
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the end of the history, then the forecast and its band."""
+        ax, steps = plotting.axes(ax), len(self.mean)
+        recent = self.history[-max(2 * steps, 50) :]
+        past = recent.calendar.dates(recent.time) if recent.calendar else recent.time
+        mean, lower, upper = (v.reshape(steps, -1).T for v in (self.mean, self.lower, self.upper))
+        for channel, name in enumerate(recent.signal_names):
+            colour = f"C{channel}"
+            ax.plot(past, recent.signals[:, channel], color=colour, alpha=0.55, linewidth=1)
+            ax.plot(
+                self.time, mean[channel], color=colour, linewidth=2, label=plotting.literal(name)
+            )
+            ax.fill_between(
+                self.time, lower[channel], upper[channel], color=colour, alpha=0.2, linewidth=0
+            )
+        ax.axvline(past[-1], color="0.5", linestyle=":")
+        ax.set_xlabel(plotting.literal(recent.time_name or "time"))
+        ax.legend(title=f"forecast, {100 * self.level:g} % band", loc="upper left")
+        return ax

@@ -1,0 +1,250 @@
+"""The fitted model."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tauflow.arrays import Floats
+from tauflow.checks import as_count
+from tauflow.data.checks import as_columns
+from tauflow.data.layout import Layout
+from tauflow.data.record import Record
+from tauflow.discovery.delays import Delays
+from tauflow.errors import DataError, TauflowError
+from tauflow.files import PathLike
+from tauflow.fitting import storage, summary
+from tauflow.fitting.ensemble import Ensemble
+from tauflow.fitting.forecast import Forecast
+from tauflow.fitting.futures import Origins
+from tauflow.fitting.member import Member
+from tauflow.fitting.validation import Validation
+from tauflow.threads import single_blas
+from tauflow.training.preparation import as_samples, grid_steps
+from tauflow.training.samples import Samples
+
+MAX_STEPS = 1_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """What `tauflow.fit` returns and `tauflow.load` reads. Print it for a summary.
+
+    Attributes
+    ----------
+    delays, input_delays : ndarray
+        Those that were given or that the data show, sorted, in time units.
+    couplings : pandas.DataFrame
+        Which column drives which: ``source``, ``target``, ``delay``, ``standard_error``.
+    lags : ndarray
+        The lags that only serve an embedding or a linear term, in time units.
+    discovery : Delays
+        The standard errors and the evidence for the delays.
+    validation : Validation
+        The errors on samples that training did not see.
+    measurement_noise, process_noise : ndarray, shape (channels,)
+        Standard deviations in the signals' units: of a measurement, and of what each step adds.
+    recent : ndarray, shape (rows, channels + inputs)
+        The end of the training data, from which analyses start.
+    """
+
+    ensemble: Ensemble
+    discovery: Delays
+    validation: Validation
+    recent: Floats
+    notes: tuple[str, ...] = ()
+
+    @property
+    def layout(self) -> Layout:
+        return self.discovery.layout
+
+    @property
+    def dt(self) -> float:
+        return self.layout.dt
+
+    @property
+    def members(self) -> tuple[Member, ...]:
+        return self.ensemble.members
+
+    @property
+    def delays(self) -> Floats:
+        return self.discovery.delays
+
+    @property
+    def input_delays(self) -> Floats:
+        return self.discovery.input_delays
+
+    @property
+    def couplings(self) -> Any:
+        return self.discovery.couplings
+
+    @property
+    def lags(self) -> Floats:
+        return self.dt * np.unique([lag for member in self.members for lag in summary.lags(member)])
+
+    @property
+    def measurement_noise(self) -> Floats:
+        return summary.noise_levels(self.members)[0]
+
+    @property
+    def process_noise(self) -> Floats:
+        return summary.noise_levels(self.members)[1]
+
+    def __repr__(self) -> str:
+        return summary.describe(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the summary's facts, for programs."""
+        return summary.facts(self)
+
+    def table(self) -> Any:
+        """Return the members of the ensemble as a pandas table."""
+        import pandas as pd
+
+        return pd.DataFrame(self.to_dict()["members"])
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the error on held-out data against the lead."""
+        return self.validation.plot(ax)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to a file, which `tauflow.load` reads."""
+        storage.save(self, path)
+
+    @single_blas
+    def forecast(
+        self, history: Any, steps: int, inputs: Any = None, *, time: Any = None, level: float = 0.9
+    ) -> Forecast:
+        """Forecast the samples that follow a history.
+
+        Parameters
+        ----------
+        history : array of shape (n,) or (n, channels), table or Record
+            It may be noisy and have gaps. Only its end is used.
+        steps : int
+        inputs : array of shape (n + steps,) or (n + steps, inputs)
+            The past and future inputs. If the history holds the past ones, ``steps`` rows will do.
+        time : array of shape (n,), optional
+            The history's times. By default it starts at 0, in the model's steps.
+        level : float
+            The probability that the band covers a measurement.
+
+        Returns
+        -------
+        Forecast
+
+        Raises
+        ------
+        DivergenceError
+            If every member runs away.
+        """
+        steps = as_count(steps, "steps", 1, MAX_STEPS // len(self.layout.signal_names))
+        if not isinstance(level, float) or not 0 < level < 1:
+            raise TauflowError(f"level must lie between 0 and 1, as 0.9 does, not {level!r}.")
+        record, origins = self.origin(history, steps, inputs, time)
+        mean, lower, upper = _like(history, self.ensemble.forecast(origins, level)[:, 0])
+        return Forecast(mean, lower, upper, level, record)
+
+    def origin(self, history: Any, steps: int, inputs: Any, time: Any) -> tuple[Record, Origins]:
+        """Check the arguments of `forecast`, and put the end of the history on the model's grid."""
+        records = self.layout.records(history, time)
+        if len(records) > 1:
+            raise DataError(f"The history holds {len(records)} recordings. Pass one of them.")
+        record, future = self._with_inputs(records[0], inputs, steps)
+        if not math.isclose(record.dt, self.dt, rel_tol=1e-3):
+            record = replace(record, dt=self.dt)
+        first = np.searchsorted(
+            record.time, record.time[-1] - self.ensemble.memory * self.dt * 1.0001 - self.dt / 2
+        )
+        samples = self._samples(record[first:])
+        last = np.array([len(samples) - 1])
+        return record, Origins(self.ensemble.filled(samples), last, future[None])
+
+    def _samples(self, record: Record) -> Samples:
+        known = ~np.isnan(np.hstack([record.signals, record.inputs])).all(axis=0)
+        if not known.all():
+            raise DataError(
+                f"{self.layout.names[known.argmin()]!r} has no value in the {len(record)} samples "
+                "that the model would start from. Pass data that end with measurements."
+            )
+        return as_samples(record, self.dt)
+
+    def _with_inputs(self, record: Record, inputs: Any, steps: int) -> tuple[Record, Floats]:
+        names, rows = self.layout.input_names, len(record)
+        if not names:
+            if inputs is not None:
+                raise DataError("This model has no inputs. Leave inputs out, or fit it with them.")
+            return record, np.empty((steps, 0))
+        has_past = record.inputs.shape[1] > 0
+        wanted = (
+            f"{steps} rows" if has_past else f"{rows + steps} rows ({rows} past, {steps} future)"
+        )
+        if inputs is None:
+            raise DataError(
+                f"The future inputs are missing: this model is driven by {', '.join(names)}. "
+                f"Pass inputs= with {wanted}, or on the command line, --inputs FILE."
+            )
+        headings = [str(name) for name in getattr(inputs, "columns", ())]
+        values = (
+            as_columns(inputs, "inputs")
+            if not set(names) <= set(headings)
+            else as_columns(inputs[list(names)], "inputs")
+        )
+        if values.shape[1] != len(names) or len(values) not in (
+            rows + steps,
+            steps * has_past or -1,
+        ):
+            raise DataError(
+                f"inputs has {len(values)} rows and {values.shape[1]} columns, but past and future "
+                f"inputs for {steps} steps need {wanted}, with a column for each of {list(names)}."
+            )
+        if np.isnan(values[-steps:]).any():
+            step = np.isnan(values[-steps:]).any(axis=1).argmax() + 1
+            raise DataError(f"A future input is missing at step {step}. Give every one a value.")
+        if len(values) > steps:
+            record = replace(record, inputs=values[:rows], input_names=names)
+        return record, values[-steps:]
+
+    @single_blas
+    def smooth(self, data: Any, inputs: Any = None, *, time: Any = None) -> Any:
+        """Remove measurement noise and outliers, and fill the gaps.
+
+        Parameters
+        ----------
+        data : array of shape (n,) or (n, channels), table, Record, or a list of these
+        inputs : array of shape (n,) or (n, inputs), optional
+        time : array of shape (n,), optional
+
+        Returns
+        -------
+        ndarray of the shape of the signals, or a list of them
+        """
+        results = []
+        records = self.layout.records(data, time, inputs)
+        for record in records:
+            if record.inputs.shape[1] != len(self.layout.input_names):
+                raise DataError(
+                    f"Pass inputs= too: the model is driven by {self.layout.input_names}."
+                )
+            states, steps = self.ensemble.smooth(self._samples(record)), grid_steps(record, self.dt)
+            results.append(_at(states, steps - np.rint(steps[0])))
+        if isinstance(data, list | tuple) and np.ndim(
+            data[0] if not isinstance(data[0], Record) else [0]
+        ):
+            return [_like(part, result) for part, result in zip(data, results, strict=True)]
+        return _like(data, results[0]) if len(results) == 1 else results
+
+
+def _at(states: Floats, rows: Floats) -> Floats:
+    if not (rows % 1).any():
+        return states[rows.astype(int)]
+    from scipy.interpolate import CubicSpline
+
+    return CubicSpline(np.arange(len(states)), states)(rows)
+
+
+def _like(data: Any, values: Floats) -> Floats:
+    """Drop the axis of the channels if the data had none."""
+    flat = not isinstance(data, Record) and np.ndim(data) == 1
+    return values[..., 0] if flat else values

@@ -1,0 +1,155 @@
+"""Judge members by their forecasts of held-out samples, and weight them into an ensemble."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from tauflow import plotting
+from tauflow.arrays import Floats
+from tauflow.fitting.futures import Futures, Origins
+from tauflow.training.samples import Samples
+
+_HELD_OUT = 0.25
+_MOST_HELD_OUT = 20_000
+_BLOCKS = 8
+_PICKS = 6
+_RESAMPLES = 200
+MOST_MEMBERS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """Errors on samples that training did not see, in standard deviations of the signal.
+
+    Attributes
+    ----------
+    model, linear, persistence : ndarray, shape (horizon,)
+        The root mean square error at each lead, from one sample on.
+    origins : int
+        How many forecasts were made.
+    """
+
+    model: Floats
+    linear: Floats
+    persistence: Floats
+    origins: int
+
+    @property
+    def horizon(self) -> int:
+        return len(self.model)
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """The root mean square error over all leads."""
+        errors = {"model": self.model, "linear": self.linear, "persistence": self.persistence}
+        return {name: float(np.sqrt(np.mean(values**2))) for name, values in errors.items()}
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the errors against the lead."""
+        ax, leads = plotting.axes(ax), np.arange(1, self.horizon + 1)
+        for label, errors in (
+            ("model", self.model),
+            ("linear model", self.linear),
+            ("last value", self.persistence),
+        ):
+            ax.semilogy(leads, errors, label=label)
+        ax.set(xlabel="steps ahead", ylabel="error on held-out data (standard deviations)")
+        ax.legend()
+        return ax
+
+
+class Split(NamedTuple):
+    """The end of each recording is held out or, if they are many and short, whole recordings."""
+
+    samples: Samples
+    training: Samples
+    held_out: np.ndarray  # Marks rows of ``samples``.
+
+    @classmethod
+    def of(cls, samples: Samples) -> Self:
+        parts, share = samples.recordings(), min(_HELD_OUT, _MOST_HELD_OUT / len(samples))
+        kept = [len(part) - round(share * len(part)) for part in parts]
+        if len(parts) >= 8:
+            kept = [len(part) * (i % 4 != 3) for i, part in enumerate(parts)]
+        training = Samples.join([part[:k] for part, k in zip(parts, kept, strict=True)])
+        return cls(samples, training, samples.position >= np.repeat(kept, list(map(len, parts))))
+
+    @property
+    def longest_horizon(self) -> int:
+        lengths = np.add.reduceat(self.held_out, np.flatnonzero(self.samples.position == 0))
+        return max(int(lengths.max()) // 3, 1)
+
+    def origins(self, horizon: int, count: int, history: int) -> tuple[Origins, Floats]:
+        """Return evenly spread origins with held-out futures, and what was then measured."""
+        samples = self.samples
+        rows = np.arange(len(samples) - horizon)
+        fits = self.held_out[rows + 1] & (samples.position[rows + horizon] >= horizon)
+        position = samples.position[rows]
+        rows = rows[fits & (position >= min(history, position[fits].max()))]
+        rows = np.unique(rows[np.linspace(0, len(rows) - 1, count).astype(int)])
+        ahead = rows[:, None] + np.arange(1, horizon + 1)
+        truth = np.where(
+            samples.offsets[ahead] == 0, samples.measured[ahead], samples.aligned()[ahead]
+        )
+        return Origins(samples, rows, samples.inputs[ahead]), truth
+
+
+def errors_of(futures: Sequence[Futures], truth: Floats, spread: Floats) -> Floats:
+    """Return ``(members, origins, steps, channels)``. A runaway errs by two standard deviations."""
+    errors = np.array(
+        [np.where(f.sound[:, None, None], (f.mean - truth) / spread, 2.0) for f in futures]
+    )
+    return np.where(np.isnan(truth), 0.0, errors)
+
+
+def by_lead(errors: Floats, truth: Floats) -> Floats:
+    """Return the root mean square over origins and channels."""
+    counts = np.maximum((~np.isnan(truth)).sum(axis=(0, 2)), 1)
+    return np.sqrt((errors**2).sum(axis=(-3, -1)) / counts)
+
+
+def choose_shares(errors: Floats, seed: int) -> Floats:
+    """Weight the members by greedy selection, averaged over resampled stretches of the origins.
+
+    Resampling spreads the weight over all the members that the data cannot tell apart.
+    """
+    by_step = (errors**2).mean(axis=(1, 3)).min(axis=0)
+    # Halfway between counting each lead's absolute error and its relative error.
+    scaled = errors / (by_step + 1e-3 * by_step.mean() + 1e-300)[:, None] ** 0.25
+    blocks = np.array_split(scaled, min(_BLOCKS, errors.shape[1]), axis=1)
+    grams = np.array([(flat := b.reshape(len(b), -1)) @ flat.T for b in blocks])
+    emphasis = np.random.default_rng(seed).dirichlet(np.full(len(blocks), 0.5), _RESAMPLES)
+    gram = np.tensordot(emphasis, grams, 1)
+    counts, every = np.zeros(gram.shape[:2]), np.arange(_RESAMPLES)
+    for _ in range(_PICKS):
+        added = 2 * np.einsum("rij,rj->ri", gram, counts) + np.einsum("rii->ri", gram)
+        counts[every, added.argmin(axis=1)] += 1
+    shares = counts.sum(axis=0) / counts.sum()
+    shares[np.argsort(-shares, kind="stable")[MOST_MEMBERS:]] = 0.0
+    shares[shares < 0.03] = 0.0
+    return shares / shares.sum()
+
+
+def honest_errors(errors: Floats, seed: int) -> Floats:
+    """Return the ensemble's errors, weighting each half of the origins by the other half."""
+    half = errors.shape[1] // 2
+    if not half:
+        return np.average(errors, axis=0, weights=choose_shares(errors, seed))
+    first, second = errors[:, :half], errors[:, half:]
+    return np.concatenate(
+        [np.tensordot(choose_shares(a, seed), b, 1) for a, b in ((second, first), (first, second))]
+    )
+
+
+def widening(band: Floats, truth: Floats, level: float) -> float:
+    """Return the factor by which the band must grow to cover ``level``, drawn towards 1."""
+    mean, lower, upper = band
+    room = np.where(truth > mean, upper - mean, mean - lower)
+    known = ~np.isnan(truth) & (room > 0)
+    if not known.any():
+        return 1.0
+    needed = np.quantile(np.abs(truth - mean)[known] / room[known], level)
+    # Held-out stretches are short and may be unusually calm, so narrowing is trusted less.
+    return float(np.clip(needed ** (0.8 if needed > 1 else 0.3), 0.7, 10.0))

@@ -1,0 +1,110 @@
+"""The network that `tauflow.fit` chooses: a linear delay model plus a perceptron."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from tauflow.arrays import Floats
+from tauflow.checks import as_count, as_delays, as_weights
+from tauflow.engine.program import MAX_DEPTH
+from tauflow.engine.system import System
+from tauflow.engine.taps import Quadrature, Source, Tap
+from tauflow.models.perceptron import Layers, Perceptron
+
+MAX_COLUMNS = 2000
+
+
+@dataclass(frozen=True)
+class Link:
+    """A reading of one column (channels first, then inputs), ``lag`` samples before the present.
+
+    If ``delay`` is set, the network's delay of that number is added to the lag. The reading is the
+    mean of ``span`` samples from there back or, if ``change`` is set, that gain times the rise
+    over those samples.
+    """
+
+    column: int
+    lag: float = 0.0
+    delay: int | None = None
+    span: int = 1
+    change: float = 0.0
+
+    def __post_init__(self) -> None:
+        as_count(self.span, "a link's span", 1, MAX_DEPTH)
+
+    @property
+    def parameters(self) -> tuple[int, ...]:
+        return () if self.delay is None else (self.delay,)
+
+    def quadrature(self, values: tuple[float, ...], dt: float) -> Quadrature:
+        back, masses = np.arange(self.span), np.full(self.span, 1 / self.span)
+        if self.change:
+            back, masses = np.array([0, self.span]), np.array([self.change, -self.change])
+        slopes = np.ones((len(values), len(back)))
+        return Quadrature(sum(values) + (self.lag + back) * dt, masses, slopes, 0 * slopes)
+
+
+@dataclass(frozen=True, eq=False)
+class LagNetwork:
+    """Tokuda's network with a linear term, in continuous or discrete time.
+
+    The hidden units read ``links``; the linear term reads ``links`` and then ``linear_links``.
+    The result is the rate of the channels or, if ``discrete``, their next value. With no hidden
+    units it is a linear delay model.
+    """
+
+    channels: int
+    inputs: int
+    links: tuple[Link, ...]
+    linear_links: tuple[Link, ...]
+    width: int
+    discrete: bool = True
+    delays: Floats = field(default_factory=lambda: np.empty(0))
+    weights: Floats = field(default=None, repr=False)  # type: ignore[arg-type]
+    hold_inputs: bool = True
+
+    def __post_init__(self) -> None:
+        columns = as_count(self.channels, "channels", 1, MAX_COLUMNS)
+        columns += as_count(self.inputs, "inputs", 0, MAX_COLUMNS)
+        object.__setattr__(self, "delays", as_delays(self.delays))
+        size = self.perceptron.size
+        weights = np.zeros(size) if self.weights is None else as_weights(self.weights, size)
+        object.__setattr__(self, "weights", weights)
+        for link in self.all_links:
+            as_count(link.column, "a link's column", 0, columns - 1)
+            if link.delay is not None:
+                as_count(link.delay, "a link's delay", 0, len(self.delays) - 1)
+
+    @property
+    def all_links(self) -> tuple[Link, ...]:
+        return (*self.links, *self.linear_links)
+
+    @property
+    def perceptron(self) -> Perceptron:
+        return Perceptron(len(self.all_links), self.channels, self.width, len(self.links), True)
+
+    @property
+    def layers(self) -> Layers:
+        return self.perceptron.layers(self.weights)
+
+    @property
+    def system(self) -> System:
+        part = self.perceptron.part(tuple(map(self._tap, self.all_links)))
+        delays = tuple(self.delays.tolist())
+        return System(part, len(self.weights), self.inputs, delays, discrete=self.discrete)
+
+    def _tap(self, link: Link) -> Tap:
+        if link.column < self.channels:
+            return Tap(Source.STATE, link.column, link)
+        source = Source.HELD_INPUT if self.hold_inputs else Source.INPUT
+        return Tap(source, link.column - self.channels, link)
+
+    def reshaped(self, **changes: Any) -> Self:
+        """Return a copy with other links, delays or width, and its weights at zero."""
+        changes.setdefault("weights", None)
+        return replace(self, **changes)
+
+    def with_parameters(self, parameters: Floats) -> Self:
+        weights, delays = np.split(parameters, [len(self.weights)])
+        return replace(self, weights=weights, delays=delays if len(delays) else self.delays)

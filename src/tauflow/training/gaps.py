@@ -1,0 +1,55 @@
+"""A first estimate of missing values, from a linear model, which needs no starting guess."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+
+from tauflow.engine.system import Network
+from tauflow.models.lag_network import LagNetwork, Link
+from tauflow.training.lag_training import Trained, train
+from tauflow.training.latent import Latent
+from tauflow.training.likelihood import Noise, Setting
+from tauflow.training.samples import Samples
+
+_MOST_LAGS = 32
+_TRAINING_ROWS = 6000
+_ROWS_AT_ONCE = 100_000
+_TOO_VAGUE = 0.5  # In standard deviations of the signal.
+
+
+def train_filler(samples: Samples) -> Trained | None:
+    """Fit the autoregression that fills gaps in standardised samples."""
+    channels, inputs = samples.states.shape[1], samples.inputs.shape[1]
+    longest = int(samples.position.max()) + 1
+    lags = range(max(min(_MOST_LAGS // channels, longest // 10), 1))
+    links = tuple(Link(column, lag) for column in range(channels + inputs) for lag in lags)
+    network = LagNetwork(channels, inputs, (), links, 0)
+    fit = train(network, samples.thinned(_TRAINING_ROWS, 1500), 6)
+    return (fit.as_latent(12) or fit) if fit and samples.gappy else fit
+
+
+def fill_gaps(network: Network, noise: Noise, setting: Setting, samples: Samples) -> Samples:
+    """Estimate the missing states, and mark as unknown the rows that stay too uncertain."""
+    if samples.complete or len(samples) <= setting.reach + 1:
+        return samples
+    if len(samples) > _ROWS_AT_ONCE:
+        firsts = np.linspace(0, len(samples), len(samples) // _ROWS_AT_ONCE + 2).astype(int)
+        parts = [samples[a:b] for a, b in itertools.pairwise(firsts)]
+        joined = Samples.join([fill_gaps(network, noise, setting, part) for part in parts])
+        return replace(joined, position=samples.position)
+    noise = Noise(noise.process, np.maximum(noise.measurement, noise.process / 30))
+    for _ in range(3):  # Each pass lets missing values move by about the signal's spread.
+        latent = Latent.at(setting, network.weights, samples, noise)
+        if not np.isfinite(latent.value):
+            return samples
+        samples = samples.with_states(latent.best_states())
+    aligned = samples.aligned()
+    vague = np.isnan(aligned) & (latent.state_variances() > _TOO_VAGUE**2)
+    states = np.where(np.isnan(aligned), samples.states, aligned)
+    return replace(samples, states=states, unknown=samples.unknown | _runs(vague.all(axis=1), 4))
+
+
+def _runs(marks: np.ndarray, length: int) -> np.ndarray:
+    """Keep the marks that end a run of at least ``length``."""
+    return np.convolve(marks, np.ones(length))[: len(marks)] == length

@@ -1,0 +1,124 @@
+"""From recordings to samples on one grid, checked, with outliers and gaps dealt with openly."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tauflow.data.record import Record, is_even, on_grid
+from tauflow.errors import DataError
+from tauflow.training.gaps import fill_gaps, train_filler
+from tauflow.training.lag_training import Trained
+from tauflow.training.samples import Samples
+from tauflow.training.scaling import Scaling
+from tauflow.training.smoothing import find_spikes
+
+FEWEST_SAMPLES = 30
+MAX_GRID_ROWS = 20_000_000
+MAX_FITTED_COLUMNS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """Samples in the user's units, with a first estimate of every state.
+
+    ``filler`` is the autoregression that made the estimate, in the units of ``scaling``.
+    """
+
+    samples: Samples
+    dt: float
+    scaling: Scaling
+    filler: Trained
+    outliers: int
+    notes: tuple[str, ...]
+
+
+def common_step(records: Sequence[Record]) -> float:
+    """Return the step that most samples have."""
+    steps = np.repeat([record.dt for record in records], [len(record) for record in records])
+    return float(np.quantile(steps, 0.5, method="lower"))
+
+
+def grid_steps(record: Record, dt: float) -> np.ndarray:
+    """Return each sample's time in steps of ``dt`` from the last, whole where it is on a grid."""
+    steps = (record.time - record.time[-1]) / dt
+    if -steps[0] > min(MAX_GRID_ROWS, 1000 * len(record)):
+        raise DataError(
+            f"{len(record)} samples span {-steps[0]:.3g} steps of {dt:g}. Check the unit of time, "
+            "or split the data into separate recordings at the long gaps."
+        )
+    if len(record) > 1 and math.isclose(record.dt, dt, rel_tol=0.01) and is_even(record):
+        grid = on_grid(replace(record, signals=record.time[:, None]))
+        return np.flatnonzero(~np.isnan(grid.signals[:, 0])) - (len(grid) - 1.0)
+    return np.round(steps, 6)
+
+
+def as_samples(record: Record, dt: float) -> Samples:
+    """Put one recording on a grid of step ``dt`` that ends at its last sample."""
+    steps = grid_steps(record, dt)
+    if np.array_equal(steps, np.arange(1 - len(record), 1)):
+        return Samples.of(record.signals, record.inputs)
+    return Samples.at_times(steps, record.signals, record.inputs)
+
+
+def checked_samples(records: Sequence[Record]) -> tuple[Samples, float]:
+    """Join recordings on their common grid, and refuse what nothing can be learned from."""
+    first, dt = records[0], common_step(records)
+    if len({record.unit for record in records}) > 1:
+        raise DataError(
+            "The recordings count time in different units. Give their times as numbers."
+        )
+    if len(first.signal_names + first.input_names) > MAX_FITTED_COLUMNS:
+        raise DataError(
+            f"There are {len(first.signal_names + first.input_names)} columns, over the limit of "
+            f"{MAX_FITTED_COLUMNS}. Time runs down the rows: transpose the data, or choose columns."
+        )
+    signals = np.vstack([record.signals for record in records])
+    for name, values in zip(first.signal_names, signals.T, strict=True):
+        known = values[~np.isnan(values)]
+        if len(known) < FEWEST_SAMPLES:
+            raise DataError(
+                f"Too few samples: {name!r} has {len(known)} values, and at least {FEWEST_SAMPLES} "
+                "are needed. Pass a longer series."
+            )
+        if np.ptp(known) <= 1e-14 * np.abs(known).max():
+            raise DataError(
+                f"{name!r} is constant (always {known[0]:g}), so it has no dynamics to learn. "
+                "Choose another signal."
+            )
+        if not 1e-140 < np.ptp(known) < 1e140:
+            raise DataError(f"{name!r} spans {np.ptp(known):g}. Express it in a less extreme unit.")
+    inputs = np.vstack([record.inputs for record in records])
+    for name, values in zip(first.input_names, inputs.T, strict=True):
+        if np.isnan(values).all():
+            raise DataError(f"The input {name!r} has no values. Leave it out.")
+    return Samples.join([as_samples(record, dt) for record in records]), dt
+
+
+def prepare(records: Sequence[Record]) -> Prepared:
+    samples, dt = checked_samples(records)
+    missing = int(np.isnan(samples.measured).sum())
+    spikes = find_spikes(samples)
+    if spikes.any():
+        samples = samples.without(spikes)
+    scaling = Scaling.of(samples)
+    standard = scaling.standardised(samples)
+    filler = train_filler(standard)
+    if filler is None:
+        raise DataError(
+            f"Too few samples in a row: the longest recording has {samples.position.max() + 1}, "
+            "and too few steps have every input. Pass longer recordings."
+        )
+    if not samples.complete:
+        likelihood = filler.likelihood
+        filled = fill_gaps(filler.network, likelihood.noise, likelihood.setting, standard)
+        samples = replace(samples, states=scaling.inverse(filled.states), unknown=filled.unknown)
+    notes = []
+    if missing:
+        notes.append(f"{missing} missing values were estimated with the model.")
+    if samples.offsets.any():
+        notes.append(f"The model steps by {dt:g}, and reads each uneven sample at its own time.")
+    if any(np.isnan(record.inputs).any() for record in records):
+        notes.append("Steps that depend on a missing input were left out of training.")
+    return Prepared(samples, dt, scaling, filler, int(spikes.sum()), tuple(notes))

@@ -1,0 +1,84 @@
+"""From the user's units to the standardised ones that networks are trained in, and back."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from tauflow.arrays import Bools, Floats
+from tauflow.training.samples import Samples
+
+# Standardised values are rounded to this grid, far below any error that a fit reaches. The same
+# series in another unit then gives the very same numbers, and so the very same model.
+_GRID = 2.0**-30
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """For each column, signals first: ``(bend(value) - centre) / spread``.
+
+    Where ``shift`` is positive, ``bend`` is the Box-Cox transform of ``1 + value / shift`` with
+    exponent ``power``, continued as a straight line below zero. Elsewhere it changes nothing.
+    """
+
+    centre: Floats
+    spread: Floats
+    shift: Floats
+    power: float = 1.0
+
+    @classmethod
+    def identity(cls, columns: int) -> Self:
+        return cls(np.zeros(columns), np.ones(columns), np.zeros(columns))
+
+    @classmethod
+    def of(cls, samples: Samples, power: float = 1.0, bent: Bools | None = None) -> Self:
+        """Standardise the samples, after transforming the signals that are marked as ``bent``."""
+        values = np.hstack([samples.measured, samples.inputs])
+        shift = np.zeros(values.shape[1])
+        if bent is not None:
+            shift[: len(bent)] = bent * np.nanmean(samples.measured, axis=0) / 20
+        values = cls(0 * shift, 1 + 0 * shift, shift, power).forward(values)
+        spread = np.nanstd(values, axis=0)
+        return cls(np.nanmean(values, axis=0), np.where(spread > 0, spread, 1.0), shift, power)
+
+    def forward(self, values: Floats, first: int = 0) -> Floats:
+        """Standardise ``values[..., k]``, which is column ``first + k``."""
+        columns = slice(first, first + values.shape[-1])
+        if (shift := self.shift[columns]).any():
+            ratio = values / np.where(shift > 0, shift, 1.0)
+            logarithm = np.log1p(np.maximum(ratio, 0))
+            bent = np.expm1(self.power * logarithm) / self.power if self.power else logarithm
+            values = np.where(shift > 0, bent + np.minimum(ratio, 0), values)
+        return (values - self.centre[columns]) / self.spread[columns]
+
+    def inverse(self, values: Floats) -> Floats:
+        """Turn standardised signals, with the channels last, back into the user's units."""
+        columns = slice(values.shape[-1])
+        values = values * self.spread[columns] + self.centre[columns]
+        if (shift := self.shift[columns]).any():
+            above = np.maximum(values, 0)
+            logarithm = np.log1p(self.power * above) / self.power if self.power else above
+            values = np.where(shift > 0, shift * (np.expm1(logarithm) + values - above), values)
+        return values
+
+    def standardised(self, samples: Samples) -> Samples:
+        def convert(values: Floats, first: int = 0) -> Floats:
+            return np.rint(self.forward(values, first) / _GRID) * _GRID
+
+        if (self.spread == 1).all() and not self.centre.any():
+            return samples
+        return replace(
+            samples,
+            measured=convert(samples.measured),
+            states=convert(samples.states),
+            inputs=convert(samples.inputs, samples.states.shape[1]),
+        )
+
+
+def skewed(samples: Samples) -> Bools:
+    """Mark the signals that have a floor at a nearby zero and a long upper tail, like counts."""
+    values = samples.measured
+    scores = (values - np.nanmean(values, axis=0)) / np.nanstd(values, axis=0)
+    least = np.nanmin(values, axis=0)
+    near_zero = (least >= 0) & (least < 0.4 * np.nanmean(values, axis=0))
+    return near_zero & (np.nanmean(scores**3, axis=0) > 0.4)

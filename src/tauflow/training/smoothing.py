@@ -1,0 +1,77 @@
+"""Estimate the trajectory behind noisy or gappy samples, for a model that is already trained."""
+
+import numpy as np
+
+from tauflow.arrays import Bools, Floats
+from tauflow.training.latent import Latent
+from tauflow.training.likelihood import Noise, Setting
+from tauflow.training.samples import Samples
+
+_TIGHTENING = 3.0
+_JUMP = 3.5  # Standard errors of evidence for a jump, beyond which a step keeps its slack.
+_OUTLIER = 5.0
+
+
+def estimate_states(
+    setting: Setting, parameters: Floats, samples: Samples, noise: Noise, *, screen: bool = False
+) -> Latent:
+    """Return the likelihood, linearised at the most likely trajectory.
+
+    Gauss-Newton from the samples themselves would diverge under a nearly deterministic model, so
+    the process noise starts large and is lowered by stages. It stays high at any step that the
+    model cannot explain, which keeps one bad stretch from spoiling its neighbours. With
+    ``screen``, outliers become missing values.
+    """
+    level = noise.measurement / 2
+    if not samples.complete:
+        level = np.maximum(level, setting.scale / 30)
+    stages = np.log(max((level / noise.process).max(), 1.0)) / np.log(_TIGHTENING)
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        latent = Latent.at(setting, parameters, samples, noise, level[:, None])
+        for _ in range(min(int(np.ceil(stages)), 8) + 1 + 2 * screen):
+            if not np.isfinite(latent.value):
+                break
+            samples = latent.samples.with_states(latent.best_states())
+            if screen and (outliers := _worst_outliers(latent)).any():
+                samples, slack = samples.without(outliers), latent.slack
+            else:
+                surprises = latent.step_surprises()
+                slack = np.where(surprises > _JUMP, latent.slack, latent.slack / _TIGHTENING)
+            following = Latent.at(setting, parameters, samples, noise, slack)
+            if not np.isfinite(following.value):
+                break
+            latent = following
+    return latent
+
+
+def _worst_outliers(latent: Latent) -> Bools:
+    # An outlier makes its neighbours look wrong too, so only local peaks are taken.
+    surprises = latent.sample_surprises()
+    reach = min(latent.setting.reach, 40) + 2
+    padded = np.pad(surprises.max(axis=1), reach)
+    peaks = np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1).max(axis=1)
+    return (surprises > _OUTLIER) & (surprises == peaks[:, None])
+
+
+def find_spikes(samples: Samples) -> Bools:
+    """Mark lone values that stand far from their neighbours, without a model.
+
+    The yardstick is a high quantile of the same distance nearby, so that a signal made of sharp
+    peaks keeps them.
+    """
+    from scipy.ndimage import median_filter, percentile_filter
+
+    spikes = np.zeros(samples.measured.shape, dtype=bool)
+    for values, marks in zip(samples.measured.T, spikes.T, strict=True):
+        rows = np.flatnonzero(~np.isnan(values))
+        if len(rows) < 30:
+            continue
+        known = values[rows]
+        distance = np.abs(known - median_filter(known, 5, mode="mirror"))
+        steps = np.abs(np.diff(known, prepend=known[1]))
+        yardstick = np.maximum(
+            percentile_filter(steps, 80, 41, mode="mirror"), np.quantile(steps, 0.8)
+        )
+        inside = (samples.position[rows] > 1) & (np.roll(samples.position[rows], -2) > 1)
+        marks[rows] = (distance > 4 * yardstick) & (distance > known.std()) & inside
+    return spikes
