@@ -15,6 +15,7 @@ from .demo import demo
 from .fit import fit
 from .forecast import forecast
 from .inspect import inspect
+from .reproduce import reproduce
 from .simulate import simulate
 from .smooth import smooth
 
@@ -53,3 +54,4 @@ main.add_command(delays)
 main.add_command(fit)
 main.add_command(forecast)
 main.add_command(smooth)
+main.add_command(reproduce)

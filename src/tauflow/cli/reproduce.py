@@ -1,0 +1,42 @@
+"""``tauflow reproduce``: rerun the experiments of a paper."""
+
+import importlib
+from dataclasses import asdict
+
+import click
+
+from .options import echo_json, json_option
+
+# Each names a module of tauflow.experiments with ``reproduce(results, report, quick)``.
+_PAPERS = [
+    "tokuda",
+]
+
+
+@click.command()
+@click.argument("paper", type=click.Choice(_PAPERS))
+@click.option("-o", "--output", metavar="FOLDER", help="A new or empty folder for the results.")
+@click.option("--quick", is_flag=True, help="A reduced trial run, too small to judge the paper by.")
+@click.option("--progress/--quiet", default=True, help="Whether to announce the stages.")
+@json_option
+def reproduce(paper: str, output: str | None, quick: bool, progress: bool, as_json: bool) -> None:
+    """Rerun a paper's experiments, and put its claims beside what was measured.
+
+    The figures go, as PNG and CSV files, to a new folder in the current one.
+    """
+    from ..experiments.results import Results
+    from ..files import new_folder
+    from ..progress import reporter
+
+    experiments = importlib.import_module(f"tauflow.experiments.{paper}")
+    results = Results(new_folder(output, f"tauflow-{paper}"))
+    experiments.reproduce(results, reporter(progress), quick)
+    if as_json:
+        findings = [asdict(finding) for finding in results.findings]
+        echo_json({"folder": str(results.folder), "quick": quick, "findings": findings})
+        return
+    for finding in results.findings:
+        click.echo(finding)
+    if quick:
+        click.echo("This was a reduced run: leave out --quick to judge the claims.")
+    click.echo(f"The pictures and numbers are in {results.folder}")

@@ -1,0 +1,1 @@
+"""The experiments of the papers that tauflow builds on. Each paper's module has `reproduce`."""
