@@ -18,6 +18,7 @@ from .equations.equations import Equations as Equations
 from .errors import DataError as DataError
 from .errors import DivergenceError as DivergenceError
 from .errors import EquationError as EquationError
+from .errors import FitError as FitError
 from .errors import ModelFileError as ModelFileError
 from .errors import StiffnessError as StiffnessError
 from .errors import TauflowError as TauflowError

@@ -17,6 +17,10 @@ class DivergenceError(TauflowError):
     """A trajectory ran away, so there is no result to return."""
 
 
+class FitError(TauflowError):
+    """Training did not reach a model that can be trusted, so there is none to return."""
+
+
 class EquationError(TauflowError):
     """The text or the parameters of equations hold a mistake."""
 

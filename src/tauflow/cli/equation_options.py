@@ -25,6 +25,19 @@ def assignments(items: tuple[str, ...], option: str) -> dict[str, float]:
     return values
 
 
+def intervals(items: tuple[str, ...], option: str) -> dict[str, Any]:
+    """Read repeated ``NAME=LOW:HIGH`` options. An end that is left out is None."""
+    found = {}
+    for item in items:
+        name, _, ends = item.partition("=")
+        try:
+            low, high = (float(end) if end.strip() else None for end in ends.split(":"))
+        except ValueError:
+            raise click.BadParameter(f"{item!r} is not NAME=LOW:HIGH.", param_hint=option) from None
+        found[name.strip()] = low, high
+    return found
+
+
 def constants(items: tuple[str, ...], option: str) -> Any:
     """Read one number for all, or ``NAME=VALUE`` for each. Returns None if there is neither."""
     if len(items) == 1 and "=" not in items[0]:

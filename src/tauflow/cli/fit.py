@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from .equation_options import equation_options, intervals
 from .options import DATA_FILE, echo_json, json_option, reading_options, search_options, show_notes
 
 
@@ -25,6 +26,11 @@ from .options import DATA_FILE, echo_json, json_option, reading_options, search_
 @click.option("--continuous/--discrete", default=None, help="A differential equation, or a map.")
 @click.option("--latent/--no-latent", default=None, help="Whether to separate measurement noise.")
 @click.option("--transform", type=click.Choice(["none", "sqrt", "log"]), help="The signals' scale.")
+@equation_options
+@click.option("--fix", "fixed", multiple=True, metavar="NAME", help="A parameter to keep as set.")
+@click.option(
+    "--bound", "bounds", multiple=True, metavar="NAME=LOW:HIGH", help="Either end may be left out."
+)
 @click.option(
     "--effort",
     type=float,
@@ -40,6 +46,9 @@ def fit(
     delays: tuple[float, ...],
     no_delay: bool,
     input_delays: tuple[float, ...],
+    equations: Any,
+    fixed: tuple[str, ...],
+    bounds: tuple[str, ...],
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -50,6 +59,10 @@ def fit(
 
     if delays and no_delay:
         raise click.UsageError("--delay and --no-delay contradict each other.")
+    if equations is not None:
+        options.update(model=equations, fixed=fixed, bounds=intervals(bounds, "--bound"))
+    elif fixed or bounds:
+        raise click.UsageError("--fix and --bound need --equations.")
     if output is not None:
         check_writable(output, [file])
     records = show_notes(tauflow.read(file, **reading))

@@ -1,6 +1,6 @@
 """`fit`: from data to a validated ensemble."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from tauflow.data.record import as_records
 from tauflow.discovery.delays import Delays, given_arcs, longest_lag
 from tauflow.discovery.search import Discovery, discover
 from tauflow.discovery.structures import Choices
+from tauflow.engine.system import Network
 from tauflow.errors import TauflowError
 from tauflow.fitting.candidates import Candidate, Search
 from tauflow.fitting.ensemble import Ensemble
@@ -19,6 +20,7 @@ from tauflow.fitting.futures import Extent
 from tauflow.fitting.member import Member
 from tauflow.fitting.model import Model
 from tauflow.fitting.selection import select
+from tauflow.fitting.supplied import check_options, fit_supplied
 from tauflow.fitting.validation import Split
 from tauflow.progress import reporter
 from tauflow.threads import single_blas, thread_map
@@ -46,6 +48,9 @@ def fit(
     latent: bool | None = None,
     transform: str | None = None,
     hold_inputs: bool = True,
+    model: Network | None = None,
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    fixed: Sequence[str] | Mapping[str, float] | None = None,
     effort: float = 1.0,
     seed: int = 0,
     progress: bool | None = None,
@@ -80,6 +85,13 @@ def fit(
         The scale on which signals that are never negative are modelled.
     hold_inputs : bool
         Whether inputs are constant between samples. If not, they are interpolated linearly.
+    model : Equations or a network, optional
+        Your own model to train, which settles all the choices from ``delays`` on. The parameters
+        of equations, delays included, are first guesses. A network keeps its delays.
+    bounds : dict, optional
+        ``(low, high)`` for parameters of equations, by name. None leaves an end open.
+    fixed : names, or dict of values, optional
+        The parameters of equations that are not to be fitted.
     effort : float
         Scales the restarts, the iterations and the samples used, from 0.1 to 100.
     seed : int
@@ -108,6 +120,10 @@ def fit(
         raise TauflowError(f"transform must be 'none', 'sqrt' or 'log', not {transform!r}.")
     choices = Choices(width, continuous, latent, hold_inputs)
     records = as_records(data, dt=dt, time=time, inputs=inputs, signals=signals)
+    chosen = (delays, input_delays, max_delay, width, continuous, latent, transform)
+    check_options(model, bounds, fixed, chosen, hold_inputs)
+    if model is not None:
+        return fit_supplied(records, model, bounds, fixed, seed, effort, report)
     prepared = prepare(records)
     layout, split = Layout.of(records[0], prepared.dt), Split.of(prepared.samples)
     scalings = _scalings(prepared, transform)
@@ -132,8 +148,8 @@ def fit(
         free=free,
         progress=report,
     )
-    model = _Fitting(prepared, discovery, layout, seed, effort, report).run(scalings)
-    return replace(model, discovery=model.discovery.with_given(delays, input_delays))
+    fitted = _Fitting(prepared, discovery, layout, seed, effort, report).run(scalings)
+    return replace(fitted, discovery=fitted.discovery.with_given(delays, input_delays))
 
 
 def _scalings(prepared: Prepared, transform: str | None) -> list[Scaling]:

@@ -11,6 +11,7 @@ from tauflow.engine.observation import Observation
 from tauflow.engine.program import Scheme
 from tauflow.engine.stepper import Stepper
 from tauflow.engine.system import Network
+from tauflow.fitting.hidden_states import washed_in
 from tauflow.training.latent import Latent
 from tauflow.training.likelihood import Noise, Setting
 from tauflow.training.posterior import Posterior
@@ -36,6 +37,8 @@ class Member:
         The length of the free runs that it was trained on, or 0 for a latent trajectory.
     share : float
         Its weight in the ensemble.
+    rest : ndarray, shape (states,), optional
+        The states' means, from which hidden ones are washed in.
     """
 
     network: Network
@@ -46,6 +49,7 @@ class Member:
     draws: Floats
     window: int
     share: float = 1.0
+    rest: Floats | None = None
 
     @classmethod
     def of(cls, network: Network, posterior: Posterior, scaling: Scaling, seed: int = 0) -> Self:
@@ -56,7 +60,8 @@ class Member:
         count = len(network.weights)
         draws = (root[:count, :count] @ normal[:count]).T.copy()
         window = 0 if isinstance(likelihood, Latent) else setting.steps
-        return cls(network, setting.scheme, scaling, noise, setting.scale, draws, window)
+        rest = likelihood.samples.states.mean(axis=0)
+        return cls(network, setting.scheme, scaling, noise, setting.scale, draws, window, rest=rest)
 
     @functools.cached_property
     def observation(self) -> Observation:
@@ -80,7 +85,11 @@ class Member:
         return 4 * self.needs + int(np.clip(30 * ratio, 60, 500))
 
     def standardised(self, samples: Samples) -> Samples:
-        return self.scaling.standardised(samples).as_states(self.observation)
+        samples = self.scaling.standardised(samples).as_states(self.observation)
+        if self.rest is None or not len(hidden := self.observation.hidden):
+            return samples
+        weights = self.network.weights
+        return washed_in(self.setting.stepper(weights), weights, samples, hidden, self.rest)
 
     def estimate(self, samples: Samples, screen: bool = False) -> Latent | None:
         """Estimate the trajectory behind standardised samples. None if they are the trajectory."""

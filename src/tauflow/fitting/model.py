@@ -12,14 +12,17 @@ from tauflow.data.checks import as_columns
 from tauflow.data.layout import Layout
 from tauflow.data.record import Record
 from tauflow.discovery.delays import Delays
+from tauflow.engine.system import Network
 from tauflow.errors import DataError, TauflowError
 from tauflow.files import PathLike
 from tauflow.fitting import storage, summary
 from tauflow.fitting.ensemble import Ensemble
+from tauflow.fitting.estimates import Estimates
 from tauflow.fitting.forecast import Forecast
 from tauflow.fitting.futures import Origins
 from tauflow.fitting.member import Member
 from tauflow.fitting.validation import Validation
+from tauflow.models.given import uses_time
 from tauflow.threads import single_blas
 from tauflow.training.preparation import as_samples, grid_steps
 from tauflow.training.samples import Samples
@@ -47,6 +50,11 @@ class Model:
         Standard deviations in the signals' units: of a measurement, and of what each step adds.
     recent : ndarray, shape (rows, channels + inputs)
         The end of the training data, from which analyses start.
+    network : Equations or a network
+        The leading member's. Equations are in the data's units. A network works on the values
+        that ``members[0].scaling.forward`` gives.
+    parameters, parameter_errors : dict
+        The values and standard errors of fitted equations' parameters. Empty for other models.
     """
 
     ensemble: Ensemble
@@ -54,6 +62,7 @@ class Model:
     validation: Validation
     recent: Floats
     notes: tuple[str, ...] = ()
+    estimates: Estimates | None = None
 
     @property
     def layout(self) -> Layout:
@@ -66,6 +75,18 @@ class Model:
     @property
     def members(self) -> tuple[Member, ...]:
         return self.ensemble.members
+
+    @property
+    def network(self) -> Network:
+        return self.members[0].network
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return dict(getattr(self.network, "parameters", {})) if self.estimates else {}
+
+    @property
+    def parameter_errors(self) -> dict[str, float]:
+        return self.estimates.errors if self.estimates else {}
 
     @property
     def delays(self) -> Floats:
@@ -154,6 +175,8 @@ class Model:
         record, future = self._with_inputs(records[0], inputs, steps)
         if not math.isclose(record.dt, self.dt, rel_tol=1e-3):
             record = replace(record, dt=self.dt)
+        if uses_time(self.network):
+            future = np.column_stack([future, record.future_time(steps)])
         first = np.searchsorted(
             record.time, record.time[-1] - self.ensemble.memory * self.dt * 1.0001 - self.dt / 2
         )
@@ -168,7 +191,7 @@ class Model:
                 f"{self.layout.names[known.argmin()]!r} has no value in the {len(record)} samples "
                 "that the model would start from. Pass data that end with measurements."
             )
-        return as_samples(record, self.dt)
+        return as_samples(with_clock(record, self.network), self.dt)
 
     def _with_inputs(self, record: Record, inputs: Any, steps: int) -> tuple[Record, Floats]:
         names, rows = self.layout.input_names, len(record)
@@ -234,6 +257,16 @@ class Model:
         ):
             return [_like(part, result) for part, result in zip(data, results, strict=True)]
         return _like(data, results[0]) if len(results) == 1 else results
+
+
+def with_clock(record: Record, network: Network) -> Record:
+    """Add the time as the last input, for equations that read it."""
+    if not uses_time(network):
+        return record
+    if record.calendar:
+        raise DataError("The equations use t, but dates have no zero. Give the times as numbers.")
+    inputs = np.column_stack([record.inputs, record.time])
+    return replace(record, inputs=inputs, input_names=(*record.input_names, "t"))
 
 
 def _at(states: Floats, rows: Floats) -> Floats:

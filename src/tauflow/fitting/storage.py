@@ -22,6 +22,7 @@ _KINDS = {
     "Model": "fitting.model",
     "Ensemble": "fitting.ensemble",
     "Member": "fitting.member",
+    "Estimates": "fitting.estimates",
     "Extent": "fitting.futures",
     "Validation": "fitting.validation",
     "Delays": "discovery.delays",

@@ -61,6 +61,8 @@ def facts(model: "Model") -> dict[str, Any]:
         "dt": layout.dt,
         "unit": layout.unit,
         **model.discovery.to_dict(),
+        "parameters": model.parameters,
+        "parameter_errors": model.parameter_errors,
         "lags": model.lags,
         "members": [_member_facts(member) for member in model.members],
         "measurement_noise": model.measurement_noise,
@@ -91,7 +93,7 @@ def describe(model: "Model") -> str:
         shares[words] = shares.get(words, 0.0) + member["share"]
     lines = [
         title,
-        repr(model.discovery),
+        model.estimates.describe(model.parameters) if model.estimates else repr(model.discovery),
         f"Chosen: {len(model.members)} member{'s' * (len(model.members) > 1)}",
     ]
     lines += [

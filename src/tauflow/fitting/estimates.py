@@ -1,0 +1,105 @@
+"""How well the data determine the parameters of equations."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tauflow.arrays import Floats
+from tauflow.fitting.freedom import Freedom
+from tauflow.training.posterior import Posterior
+
+_LOOSE = 2.0  # A standard error of so many times a parameter's own size determines nothing.
+_ROUNDING = 1e-12  # Of the curvature, when its diagonal is 1.
+
+
+def is_neural(name: str) -> bool:
+    return name.endswith("]")
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """The uncertainty of fitted parameters, in the order of ``names``.
+
+    Attributes
+    ----------
+    covariance : ndarray, shape (parameters, parameters)
+    inseparable : tuple of tuple of str
+        Groups whose members can make up for each other. One alone has no effect on the data.
+    at_bounds : tuple of str
+        Those that ended on a bound.
+    """
+
+    names: tuple[str, ...]
+    covariance: Floats
+    inseparable: tuple[tuple[str, ...], ...]
+    at_bounds: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls, names: tuple[str, ...], posterior: Posterior, freedom: Freedom, limits: Floats
+    ) -> Self:
+        values = posterior.likelihood.parameters
+        pressed = (values == limits).sum(axis=0) == 1
+        at_bounds = tuple(name for name, on in zip(names, pressed, strict=True) if on)
+        covariance = posterior.root @ posterior.root.T
+        named = [not is_neural(names[place]) for place in freedom.free]
+        places, units = freedom.free[named], freedom.units[named]
+        own = posterior.likelihood.quadratic().curvature.diagonal()[places] * units**2
+        groups = _loose_groups(posterior.root[places] / units[:, None], own)
+        inseparable = tuple(tuple(names[i] for i in places[group]) for group in groups)
+        return cls(names, covariance, inseparable, at_bounds)
+
+    @property
+    def errors(self) -> dict[str, float]:
+        """Standard errors: zero for a fixed parameter, and infinite for an undetermined one."""
+        loose = {name for group in self.inseparable for name in group}
+        pairs = zip(self.names, np.sqrt(self.covariance.diagonal()).tolist(), strict=True)
+        return {name: np.inf if name in loose else error for name, error in pairs}
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (
+            *(
+                f"The data cannot separate {', '.join(group[:-1])} and {group[-1]}. Fix one of them."
+                if group[1:]
+                else f"The data do not determine {group[0]}."
+                for group in self.inseparable
+            ),
+            *(f"{name} is at a bound, where its error means little." for name in self.at_bounds),
+        )
+
+    def describe(self, values: Mapping[str, float]) -> str:
+        """List the parameters with their standard errors."""
+        named = {name: error for name, error in self.errors.items() if not is_neural(name)}
+        lines, width = ["Parameters, with standard errors:"], max(map(len, named), default=0)
+        for name, error in named.items():
+            doubt = {0.0: "(fixed)", np.inf: "(not determined)"}.get(error, f"± {error:.2g}")
+            lines.append(f"  {name:{width}} = {values[name]:.6g} {doubt}")
+        if weights := len(values) - len(named):
+            lines.append(f"  and {weights} neural weights")
+        return "\n".join(lines)
+
+
+def _loose_groups(root: Floats, curvature: Floats) -> list[np.ndarray]:
+    """Group the parameters that share directions which the data leave open.
+
+    ``root @ root.T`` is their covariance, and ``curvature`` each one's precision if the others
+    were known, both in units of their own sizes.
+    """
+    from scipy.sparse.csgraph import connected_components
+
+    if not len(root):
+        return []
+    weight = np.sqrt(curvature + _LOOSE**-2)[:, None]
+    directions, lengths, _ = np.linalg.svd(weight * root, full_matrices=False)
+    axes = directions * lengths / weight
+    open_axes = axes[:, (np.abs(axes).max(axis=0) > _LOOSE) | (lengths**-2.0 < _ROUNDING)]
+    errors = np.linalg.norm(root, axis=1)
+    shared = open_axes @ open_axes.T / np.outer(errors, errors)
+    loose = np.flatnonzero(shared.diagonal() > 0.9)
+    if not len(loose):
+        return []
+    count, labels = connected_components(np.abs(shared[np.ix_(loose, loose)]) > 0.1)
+    return [loose[labels == label] for label in range(count)]

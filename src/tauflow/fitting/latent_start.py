@@ -1,0 +1,54 @@
+"""Where the latent likelihood of a user's model starts from."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tauflow.arrays import Floats
+from tauflow.engine.observation import Observation
+from tauflow.errors import DataError
+from tauflow.fitting.hidden_states import washed_in
+from tauflow.training.latent import Latent
+from tauflow.training.likelihood import Likelihood, Noise, Setting
+from tauflow.training.samples import Samples
+from tauflow.training.smoothing import estimate_states
+
+_FEWEST_STEPS = 12
+
+
+def check_length(setting: Setting, samples: Samples) -> None:
+    if (steps := samples.scored(setting.reach).sum()) < _FEWEST_STEPS:
+        raise DataError(
+            f"Too few samples: the model may look back over {setting.reach + 1}, which leaves "
+            f"{steps} steps to train on. Check that the delays and dt are in the same unit, or "
+            "pass longer recordings."
+        )
+
+
+def typical_steps(samples: Samples) -> Floats:
+    """Return each state's root mean square change from one sample to the next."""
+    return np.sqrt((np.diff(samples.states, axis=0)[samples.position[1:] > 0] ** 2).mean(axis=0))
+
+
+def first_latent(
+    setting: Setting, parameters: Floats, samples: Samples, observation: Observation
+) -> Latent:
+    """Start with so much process noise that the trajectory follows the data, right or wrong."""
+    visible, hidden = observation.visible, observation.hidden
+    process = typical_steps(samples) / 2
+    process[hidden] = setting.scale[hidden] * (process / setting.scale)[visible].mean()
+    # Third differences leave little of a smooth signal, and 20 times the variance of white noise.
+    rough = np.diff(samples.states, 3, axis=0)[samples.position[3:] > 2]
+    measurement = np.maximum(np.sqrt((rough**2).mean(axis=0) / 20), process / 10)
+    measurement[hidden] = process[hidden] / 100
+    with np.errstate(all="ignore"):
+        return Latent.at(setting, parameters, samples, Noise(process, measurement))
+
+
+def carried_over(old: Likelihood, samples: Samples, observation: Observation) -> Latent:
+    """Go on with other samples, leaving enough slack for them to pull the parameters."""
+    setting, rest = old.setting, old.samples.states.mean(axis=0)
+    stepper, weights = setting.stepper(old.parameters), setting.weights(old.parameters)
+    samples = washed_in(stepper, weights, samples, observation.hidden, rest)
+    noise = Noise(np.maximum(old.noise.process, old.noise.measurement / 30), old.noise.measurement)
+    return replace(estimate_states(setting, old.parameters, samples, noise), slack=0.0)

@@ -1,0 +1,137 @@
+"""`fit` for a network or equations that the user supplies."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tauflow.data.layout import Layout
+from tauflow.data.record import Record
+from tauflow.engine.observation import Observation
+from tauflow.equations.equations import Equations
+from tauflow.errors import DataError, FitError, TauflowError
+from tauflow.fitting.ensemble import Ensemble
+from tauflow.fitting.equation_training import EquationTraining
+from tauflow.fitting.futures import Extent
+from tauflow.fitting.member import Member
+from tauflow.fitting.model import Model, with_clock
+from tauflow.fitting.network_training import NetworkTraining
+from tauflow.fitting.selection import Selection, select
+from tauflow.fitting.supplied_delays import delays_of
+from tauflow.fitting.validation import Split, Validation
+from tauflow.models.given import input_count
+from tauflow.training.gaps import train_filler
+from tauflow.training.preparation import Prepared, prepare
+
+_HORIZON = 50
+_RECENT_ROWS = 1000
+
+
+def check_options(
+    model: Any, bounds: Any, fixed: Any, choices: Sequence[Any], hold_inputs: bool
+) -> None:
+    """Refuse the arguments of `fit` that would have no effect."""
+    if not isinstance(model, Equations) and not (bounds is None and fixed is None):
+        raise TauflowError("bounds and fixed name parameters of equations. Pass model=Equations.")
+    if model is not None and (not hold_inputs or any(choice is not None for choice in choices)):
+        raise TauflowError(
+            "Your model has its own delays, size and form. Set them there, and leave out delays, "
+            "input_delays, max_delay, width, continuous, latent, transform and hold_inputs."
+        )
+
+
+def fit_supplied(
+    records: Sequence[Record],
+    network: Any,
+    bounds: Any,
+    fixed: Any,
+    seed: int,
+    effort: float,
+    report: Callable[[str], None],
+) -> Model:
+    """Train on most of the data, judge the forecasts of the rest, then train on all of it."""
+    if isinstance(network, type) or not hasattr(network, "with_parameters"):
+        raise TauflowError(
+            "model must be equations or a network, such as Equations(text) or "
+            f"DelayNetwork([17.0]), not {network!r:.60}."
+        )
+    records = [_matched(record, network) for record in records]
+    prepared = prepare([with_clock(record, network) for record in records])
+    samples, layout = prepared.samples, Layout.of(records[0], prepared.dt)
+    training: EquationTraining | NetworkTraining
+    if isinstance(network, Equations):
+        training = EquationTraining.of(network, bounds, fixed, layout.dt, seed, effort)
+    else:
+        training = NetworkTraining(network, prepared.scaling, layout.dt, seed, effort)
+    split, extent = Split.of(samples), Extent.of(samples)
+    contaminated = prepared.outliers > len(samples) / 2000
+
+    report(f"training the {type(network).__name__}")
+    selection = _validated(training.train(split.training), prepared, split, extent, seed)
+    verdict = _verdict(selection.validation)
+    report("training on all the data")
+    member = training.finish(samples)
+
+    estimates = training.estimates() if isinstance(training, EquationTraining) else None
+    filler = Member.of(prepared.filler.network, prepared.filler.posterior, prepared.scaling, seed)
+    ensemble = Ensemble((member,), filler, None, extent, selection.widening, contaminated)
+    notes = (f"{prepared.outliers} outliers were treated as missing.",) * bool(prepared.outliers)
+    return Model(
+        ensemble,
+        delays_of(member.network, estimates, layout),
+        selection.validation,
+        samples.recordings()[-1].series[-max(_RECENT_ROWS, ensemble.memory) :].copy(),
+        prepared.notes + notes + verdict + (estimates.notes if estimates else ()),
+        estimates=estimates,
+    )
+
+
+def _matched(record: Record, network: Any) -> Record:
+    """Take the columns that equations name, or else check that the counts agree."""
+    names, advice = record.signal_names + record.input_names, "Build it with sizes that match."
+    if isinstance(network, Equations):
+        signals, inputs = network.observed, network.input_names
+        if set(signals + inputs) <= set(names):
+            values = np.hstack([record.signals, record.inputs])
+            return replace(
+                record,
+                signals=values[:, [names.index(name) for name in signals]],
+                inputs=values[:, [names.index(name) for name in inputs]],
+                signal_names=signals,
+                input_names=inputs,
+            )
+        advice = (
+            f"It measures {list(signals)} and is driven by {list(inputs)}. Give those columns, and "
+            "declare a variable that was not measured with 'hidden NAME'."
+        )
+    found = len(record.signal_names), len(record.input_names)
+    needed = len(Observation.of(network.system).channels), input_count(network)
+    if found != needed:
+        raise DataError(
+            f"The data have {found[0]} signals and {found[1]} inputs, but the model has "
+            f"{needed[0]} and {needed[1]}. {advice}"
+        )
+    return record
+
+
+def _validated(
+    member: Member, prepared: Prepared, split: Split, extent: Extent, seed: int
+) -> Selection:
+    linear = train_filler(prepared.scaling.standardised(split.training)) or prepared.filler
+    baseline = Member.of(linear.network, linear.posterior, prepared.scaling, seed)
+    horizon = min(split.longest_horizon, _HORIZON)
+    return select([member], replace(baseline, share=0.0), split, extent, horizon, seed, False)
+
+
+def _verdict(validation: Validation) -> tuple[str, ...]:
+    """Refuse a model that has learned little of what can be learned, and remark on a weak one."""
+    model, linear, persistence = validation.scores.values()
+    if model > 1.5 * linear and model > 0.6 * min(persistence, 1.0):
+        raise FitError(
+            f"The fit failed: on held-out data it errs by {model:.2g} standard deviations, where a "
+            f"linear model errs by {linear:.2g} and the last value by {persistence:.2g}. Check the "
+            "model's form and its delays, or give better first guesses."
+        )
+    weak = "A linear model forecast the held-out data better, so this model misses something."
+    return (weak,) * (model > 1.2 * linear)
