@@ -14,6 +14,9 @@ from tauflow.errors import TauflowError
 STENCIL = 8
 """The most samples that a reading between samples uses."""
 
+OFF_GRID = 1e100
+"""Stands for the step when a reading is resolved on no grid."""
+
 
 class Source(enum.Enum):
     STATE = "state"
@@ -72,6 +75,22 @@ class Delay:
     def quadrature(self, values: tuple[float, ...], dt: float) -> Quadrature:
         lags = np.array(values) + self.offset
         return Quadrature(lags, np.ones(1), np.ones((1, 1)), np.zeros((1, 1)))
+
+
+@dataclass(frozen=True)
+class SamplesBack:
+    """The reading ``sum(gains[k] * x[n - count - k])``, whatever the spacing of the samples."""
+
+    count: int
+    gains: tuple[float, ...] = (1.0,)
+    parameters: tuple[int, ...] = ()
+
+    def quadrature(self, values: tuple[float, ...], dt: float) -> Quadrature:
+        ages = self.count + np.arange(len(self.gains))
+        if dt == OFF_GRID and ages.any():
+            raise TauflowError("This model counts its past in samples. Run it with free_run.")
+        slopes = np.empty((0, len(ages)))
+        return Quadrature(ages * dt, np.array(self.gains), slopes, slopes)
 
 
 class Tap(NamedTuple):

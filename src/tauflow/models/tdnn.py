@@ -8,22 +8,11 @@ import numpy as np
 from tauflow.arrays import Floats
 from tauflow.checks import as_count, as_weights
 from tauflow.engine.system import System
-from tauflow.engine.taps import Lag, Quadrature, Source, Tap
+from tauflow.engine.taps import SamplesBack, Source, Tap
 from tauflow.models.delay_network import MAX_CHANNELS
 from tauflow.models.perceptron import Perceptron
 
 MAX_ORDER = 10_000
-
-
-@dataclass(frozen=True)
-class _SamplesBack:
-    """A reading whose lag counts samples, whatever their spacing."""
-
-    count: int
-    parameters: tuple[int, ...] = ()
-
-    def quadrature(self, values: tuple[float, ...], dt: float) -> Quadrature:
-        return Lag(self.count * dt).quadrature(values, dt)
 
 
 @dataclass(eq=False)
@@ -76,7 +65,7 @@ class TDNN:
     @property
     def system(self) -> System:
         taps = tuple(
-            Tap(Source.STATE, channel, _SamplesBack(age))
+            Tap(Source.STATE, channel, SamplesBack(age))
             for age in range(self.order)
             for channel in range(self.channels)
         )

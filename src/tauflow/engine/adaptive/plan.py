@@ -13,7 +13,7 @@ from tauflow.arrays import Floats, Ints
 from tauflow.engine.compiling import callback
 from tauflow.engine.simd.calls import PASS_SIGNATURE
 from tauflow.engine.system import Part, System
-from tauflow.engine.taps import Reading, Source, Tap
+from tauflow.engine.taps import OFF_GRID, Reading, Source, Tap
 from tauflow.engine.varying import Varying
 
 # The columns of Plan.calls and of Plan.terms, and what a term reads.
@@ -43,7 +43,7 @@ class _Term(NamedTuple):
 def point_delays(system: System, reading: Reading, panels: int) -> tuple[Floats, Floats]:
     """Return the lags and masses of a reading off any grid, with ``panels`` across a kernel."""
     values = tuple(system.delays[index] for index in reading.parameters)
-    lags, masses, *_ = reading.quadrature(values, 1e100)
+    lags, masses, *_ = reading.quadrature(values, OFF_GRID)
     if len(lags) > 1:
         lags, masses, *_ = reading.quadrature(values, np.ptp(lags) / panels)
     return lags, masses

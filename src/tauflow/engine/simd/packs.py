@@ -114,7 +114,10 @@ _define_arithmetic("fdiv", operator.truediv, operator.itruediv)
 
 @overload(operator.neg)
 def _negate(x: Any) -> Any:
-    return (lambda x: x * -1.0) if x == pack else None
+    def negated(x: Any) -> Any:  # Numba requires the same annotations on both functions.
+        return x * -1.0
+
+    return negated if x == pack else None
 
 
 splat = _unary(lambda builder, x: x)

@@ -56,6 +56,20 @@ def packs(typing: Any, array: Any) -> Any:
     return _view(array, pack, LANES)
 
 
+@intrinsic
+def lanes(typing: Any, span: Any) -> Any:
+    """View a span of packs as its numbers."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        source = context.make_helper(builder, span, values[0])
+        view = context.make_helper(builder, signature.return_type)
+        view.data = builder.bitcast(source.data, view.data.type)
+        view.size = builder.mul(source.size, source.size.type(LANES))
+        return view._getvalue()
+
+    return SpanType(types.float64)(span), lower
+
+
 @type_callable(operator.getitem)
 def _type_read(context: Any) -> Any:
     def typer(span: Any, index: Any) -> Any:
