@@ -1,0 +1,228 @@
+"""The ordinary networks of Back (1997): the recurrent one of Definition 2, and the MLP (Eq. 15)."""
+
+from dataclasses import InitVar, dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from tauflow.arrays import Floats
+from tauflow.checks import as_count, as_weights
+from tauflow.engine.simd import dense
+from tauflow.engine.simd.calls import split_frame
+from tauflow.engine.simd.spans import Span
+from tauflow.engine.system import Field, Part, System
+from tauflow.engine.taps import Source
+from tauflow.errors import TauflowError
+from tauflow.models.delay_network import MAX_CHANNELS
+from tauflow.models.multiple.wiring import recent, signals
+from tauflow.models.perceptron import MAX_WIDTH, Layers, Perceptron
+
+MAX_LAGS = 1000
+MAX_WEIGHTS = 10_000_000
+
+
+class Matrices(NamedTuple):
+    """Views of a recurrent network's flat weights. A middle axis is the age in samples."""
+
+    A: Floats  # (units, state_lags + 1, units)
+    B: Floats  # (units, input_lags + 1, inputs)
+    E: Floats  # (units, output_lags, outputs)
+    bias: Floats  # (units,)
+    C: Floats  # (outputs, state_lags + 1, units)
+    D: Floats  # (outputs, input_lags + 1, inputs); empty without feedthrough
+    offset: Floats  # (outputs,); empty without feedthrough
+
+
+@dataclass(eq=False)
+class RecurrentNetwork:
+    """A recurrent network in discrete time that hears its own output.
+
+    Each of ``x``, ``u`` and ``y`` on the right stands for its latest few samples::
+
+        x[t + 1] = tanh(A x[t] + B u[t] + E y[t] + bias)
+        y[t] = C x[t] + D u[t] + offset
+
+    Only ``y`` is measured.
+
+    Parameters
+    ----------
+    units, inputs, outputs : int
+        The numbers of components of ``x``, ``u`` and ``y``.
+    state_lags, input_lags : int
+        How many samples before the present one are read too.
+    output_lags : int
+        How many samples of ``y`` are fed back, counting the present one.
+    feedthrough : bool
+        Whether there are ``D`` and ``offset``.
+    weights : ndarray, optional
+        The rows of ``[A, B, E]``, the bias, the rows of ``[C, D]``, and the offset. Random by
+        default. Read and set them through `matrices`.
+    seed : int
+        For the random weights.
+
+    Examples
+    --------
+    >>> RecurrentNetwork(units=4, state_lags=1).matrices.A.shape
+    (4, 2, 4)
+    """
+
+    units: int
+    inputs: int = 1
+    outputs: int = 1
+    seed: InitVar[int] = 0
+    state_lags: int = 0
+    input_lags: int = 0
+    output_lags: int = 1
+    feedthrough: bool = True
+    weights: Floats = field(default=None, repr=False)  # type: ignore[arg-type]
+
+    def __post_init__(self, seed: Any) -> None:
+        self.units = as_count(self.units, "units", 1, MAX_WIDTH)
+        self.inputs = as_count(self.inputs, "inputs", 0, MAX_CHANNELS)
+        self.outputs = as_count(self.outputs, "outputs", 1, MAX_CHANNELS)
+        for name in ("state_lags", "input_lags", "output_lags"):
+            setattr(self, name, as_count(getattr(self, name), name, 0, MAX_LAGS))
+        self.feedthrough = bool(self.feedthrough)
+        heard, read = self._fan_ins
+        size = self.units * (heard + 1) + self.outputs * (read + self.feedthrough)
+        if size > MAX_WEIGHTS:
+            raise TauflowError(f"{size} weights are over {MAX_WEIGHTS}. Use fewer units or lags.")
+        if self.weights is None:
+            self.weights, rng = np.zeros(size), np.random.default_rng(seed)
+            for matrix, gain in zip(self.matrices, (0.5, 1.0, 0.2, 0.3, 0.5), strict=False):
+                matrix[:] = rng.normal(0, gain, matrix.shape) / np.sqrt(max(matrix[0].size, 1))
+        self.weights = as_weights(self.weights, size)
+
+    @property
+    def _fan_ins(self) -> tuple[int, int]:
+        """How many values a unit hears, and how many an output reads."""
+        states, inputs = self.units * (self.state_lags + 1), self.inputs * (self.input_lags + 1)
+        return states + inputs + self.outputs * self.output_lags, states + inputs * self.feedthrough
+
+    @property
+    def matrices(self) -> Matrices:
+        """The weights as writable arrays, named as in the equations."""
+        units, outputs, (heard, read) = self.units, self.outputs, self._fan_ins
+        ends = np.cumsum([units * heard, units, outputs * read])
+        recurrence, bias, readout, offset = np.split(self.weights, ends)
+        x, u = (self.state_lags + 1, units), (self.input_lags + 1, self.inputs)
+        return Matrices._make(
+            [
+                *_blocks(recurrence.reshape(units, heard), x, u, (self.output_lags, outputs)),
+                bias,
+                *_blocks(readout.reshape(outputs, read), x, (u[0] * self.feedthrough, u[1])),
+                offset,
+            ]
+        )
+
+    @property
+    def system(self) -> System:
+        x = recent(Source.STATE, range(self.units), self.state_lags + 1)
+        u = recent(Source.HELD_INPUT, range(self.inputs), self.input_lags + 1)
+        y = recent(Source.SIGNAL, range(self.outputs), self.output_lags)
+        through, first = int(self.feedthrough), self.units * (self._fan_ins[0] + 1)
+        output = Part(_LAYER, x + u * through, self.outputs, (through, 0), self.outputs, first)
+        return System(
+            Part(_LAYER, x + u + y, self.units, (1, 1), self.units),
+            *(len(self.weights), self.inputs),
+            emitters=(output,),
+            observed=signals(range(self.outputs)),
+            discrete=True,
+        )
+
+    def with_parameters(self, parameters: Floats) -> Self:
+        """Return a copy with these weights."""
+        return replace(self, weights=parameters)
+
+
+@dataclass(eq=False)
+class MLP:
+    """A function of the present inputs: ``y = readout @ tanh((hidden @ u + bias) / 2)``.
+
+    Its states only hold the previous output, and affect nothing.
+
+    Parameters
+    ----------
+    width : int
+        The number of middle units.
+    inputs, outputs : int
+    weights : ndarray, optional
+        ``readout``, ``hidden`` and ``bias``, flattened in that order. Random by default.
+    seed : int
+        For the random weights.
+
+    Examples
+    --------
+    >>> MLP(width=5, inputs=2).layers.hidden.shape
+    (5, 2)
+    """
+
+    width: int = 5
+    inputs: int = 1
+    outputs: int = 1
+    seed: InitVar[int] = 0
+    weights: Floats = field(default=None, repr=False)  # type: ignore[arg-type]
+
+    def __post_init__(self, seed: Any) -> None:
+        self.inputs = as_count(self.inputs, "inputs", 1, MAX_CHANNELS)
+        self.outputs = as_count(self.outputs, "outputs", 1, MAX_CHANNELS)
+        sizes, rng = self._sizes, np.random.default_rng(seed)
+        given = sizes.random_weights(rng) if self.weights is None else self.weights
+        self.weights = as_weights(given, sizes.size)
+
+    @property
+    def _sizes(self) -> Perceptron:
+        return Perceptron(self.inputs, self.outputs, self.width, self.inputs)
+
+    @property
+    def layers(self) -> Layers:
+        """The weights as writable matrices: ``readout``, ``hidden`` and ``bias``."""
+        return self._sizes.layers(self.weights)
+
+    @property
+    def system(self) -> System:
+        part = self._sizes.part(recent(Source.HELD_INPUT, range(self.inputs), 1))
+        observed = signals(range(self.outputs))
+        return System(part, len(self.weights), self.inputs, (), (part,), observed, discrete=True)
+
+    def with_parameters(self, parameters: Floats) -> Self:
+        """Return a copy with these weights."""
+        return replace(self, weights=parameters)
+
+
+def _blocks(matrix: Floats, *shapes: tuple[int, int]) -> list[Floats]:
+    parts = np.split(matrix, np.cumsum([ages * count for ages, count in shapes[:-1]]), axis=1)
+    return [part.reshape(len(matrix), *shape) for part, shape in zip(parts, shapes, strict=True)]
+
+
+# One layer, ``matrix @ taps``. shape[2] says whether a bias is added, and shape[3] whether tanh
+# follows. The memo holds the adjoint of tanh's argument.
+def _evaluate(shape: Span, weights: Span, frame: Span) -> None:
+    count, outputs = shape[0], shape[1]
+    taps, out, _, _, _ = split_frame(shape, frame)
+    dense.clear(out, outputs)
+    dense.copy(weights[outputs * count :], outputs * shape[2], out)
+    dense.add_product(weights, outputs, count, taps, out)
+    for i in range(outputs * shape[3]):
+        out[i] = dense.tanh(out[i])
+
+
+def _pull_back(shape: Span, weights: Span, frame: Span) -> None:
+    _, out, taps_bar, out_bar, drive_bar = split_frame(shape, frame)
+    dense.copy(out_bar, shape[1], drive_bar)
+    for i in range(shape[1] * shape[3]):
+        drive_bar[i] *= 1.0 - out[i] * out[i]
+    dense.clear(taps_bar, shape[0])
+    dense.add_transposed_product(weights, shape[1], shape[0], drive_bar, taps_bar)
+
+
+def _accumulate(
+    shape: Span, weights: Span, frames: Span, batch: int, stride: int, gradient: Span
+) -> None:
+    count, outputs = shape[0], shape[1]
+    taps, _, _, _, drive_bar = split_frame(shape, frames)
+    dense.add_outer_sums(drive_bar, outputs, taps, count, batch, stride, gradient)
+    dense.add_sums(drive_bar, outputs * shape[2], batch, stride, gradient[outputs * count :])
+
+
+_LAYER = Field(_evaluate, _pull_back, _accumulate)
