@@ -1,6 +1,6 @@
 """Learn each attractor (Figures 3 to 5), and measure the networks' Lyapunov spectra."""
 
-import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from tauflow.arrays import Floats
 from tauflow.engine.program import Scheme
 from tauflow.engine.system import Network
 from tauflow.errors import DivergenceError
+from tauflow.experiments.processes import process_map
 from tauflow.experiments.results import Results
 from tauflow.experiments.tokuda.setting import (
     Effort,
@@ -24,7 +25,6 @@ from tauflow.experiments.tokuda.setting import (
 from tauflow.models.delay_network import DelayNetwork
 from tauflow.models.free_run import free_run
 from tauflow.plotting import new_figure
-from tauflow.threads import thread_map
 from tauflow.training.optimisers import Minimum, minimize
 from tauflow.training.window_cost import WindowCost
 
@@ -98,22 +98,31 @@ def median_misses(attractors: Sequence[Attractor], truth: Invariants) -> Invaria
     return Invariants(*np.median(np.where(np.isnan(misses), np.inf, np.abs(misses)), axis=0))
 
 
+def _trial(
+    problem: Problem, training: Training, seed: int, effort: Effort
+) -> tuple[Run, Attractor]:
+    trained = learn(problem, training, seed, effort)
+    return trained, measure(trained, effort)
+
+
 def run(
     results: Results, report: Callable[[str], None], problems: Sequence[Problem], effort: Effort
 ) -> None:
-    rows, everything = [], []
+    jobs = itertools.product(problems, _TRAININGS, range(effort.seeds), [effort])
+    trials = process_map(_trial, list(jobs), effort.parallel)
+    rows = []
+    everything: list[Run] = []
     for problem in problems:
         shown = []
         for training in _TRAININGS:
             report(f"Figures 3 and {problem.figure}: {problem.name} by {training.name}")
-            runs = [learn(problem, training, seed, effort) for seed in range(effort.seeds)]
-            attractors = thread_map(functools.partial(measure, effort=effort), runs)
+            runs, attractors = zip(*itertools.islice(trials, effort.seeds), strict=True)
             if training is PAPER:
                 _judge_paper(results, runs, attractors)
             _judge_target(results, problem, training, attractors)
             rows += [_row(*pair) for pair in zip(runs, attractors, strict=True)]
             shown.append(runs[0])
-            everything += runs
+            everything.extend(runs)
         _draw_portraits(results, problem, shown)
     results.rows("spectra", rows)
     _draw_learning(results, problems, everything)
@@ -129,7 +138,7 @@ def _row(trained: Run, attractor: Attractor) -> dict[str, object]:
     return _labels(trained) | learning | {"cost": minimum.value} | attractor._asdict()
 
 
-def _judge_paper(results: Results, runs: list[Run], attractors: list[Attractor]) -> None:
+def _judge_paper(results: Results, runs: Sequence[Run], attractors: Sequence[Attractor]) -> None:
     problem, counts = runs[0].problem, [trained.minimum.iterations for trained in runs]
     chaotic = sum(attractor.chaotic for attractor in attractors)
     results.judge(
@@ -143,15 +152,19 @@ def _judge_paper(results: Results, runs: list[Run], attractors: list[Attractor])
     printed = median_misses([Attractor(network.exponent, dimension=network.dimension)], truth)
     misses = median_misses(attractors, problem.reference)
     results.judge(
-        f"{problem.name}: the network's first exponent is off by {printed.exponent:.0%}, and its "
-        f"dimension by {printed.dimension:.3f}",
-        f"median errors {misses.exponent:.1%} and {misses.dimension:.4f}",
-        misses.exponent <= printed.exponent and misses.dimension <= printed.dimension,
+        f"{problem.name}: the network's first exponent is right to {printed.exponent:.0%}",
+        f"the median error is {misses.exponent:.1%}",
+        misses.exponent <= printed.exponent,
+    )
+    results.judge(
+        f"{problem.name}: the network's dimension is right to {printed.dimension:.3f}",
+        f"the median error is {misses.dimension:.4f}",
+        misses.dimension <= printed.dimension,
     )
 
 
 def _judge_target(
-    results: Results, problem: Problem, training: Training, attractors: list[Attractor]
+    results: Results, problem: Problem, training: Training, attractors: Sequence[Attractor]
 ) -> None:
     truth, misses = problem.reference, median_misses(attractors, problem.reference)
     target = f"first exponent within {problem.exponent_target:.0%} of {truth.exponent}"
@@ -178,7 +191,9 @@ def _draw_learning(results: Results, problems: Sequence[Problem], runs: list[Run
         rows += [_labels(trained) | {"iteration": i, "cost": e} for i, e in enumerate(history)]
     for problem, ax in panels.items():
         ax.set(title=problem.name, xlabel="iteration", ylabel="cost E", yscale="log")
-        ax.legend(loc="upper right")
+        ax.set_xscale("symlog", linthresh=1, linscale=0.3)
+        ax.set_xlim(left=0)
+        ax.legend(loc="lower left")
     results.picture("figure3", figure)
     results.rows("figure3", rows)
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tauflow.experiments.processes import process_map
 from tauflow.experiments.results import Results
 from tauflow.experiments.tokuda.contenders import NAMES, contenders
 from tauflow.experiments.tokuda.setting import MACKEY_GLASS, ROSSLER, Effort, Problem, teacher
@@ -19,11 +20,11 @@ _ALIKE = 2.0  # Errors within this factor count as similar.
 def run(
     results: Results, report: Callable[[str], None], problems: Sequence[Problem], effort: Effort
 ) -> None:
+    jobs = [(problem, seed, effort) for problem in problems for seed in range(effort.seeds)]
     rows = []
-    for problem in problems:
-        for seed in range(effort.seeds):
-            report(f"Figures 6 and 7: {problem.name}, seed {seed + 1} of {effort.seeds}")
-            rows += _trials(problem, seed, effort)
+    for done, trials in enumerate(process_map(_trials, jobs, effort.parallel), 1):
+        report(f"Figures 6 and 7: {done} of {len(jobs)} teachers learned")
+        rows += trials
     means = {}
     for number, table in pd.DataFrame(rows).groupby("figure"):
         results.columns(f"figure{number}", table.drop(columns="figure").to_dict("list"))
@@ -64,18 +65,21 @@ def _trials(problem: Problem, seed: int, effort: Effort) -> list[dict[str, Any]]
 
 
 def _draw(results: Results, number: int, table: pd.DataFrame) -> None:
-    figure = new_figure(10)
-    figure.suptitle(f"Figure {number}. Noise in the {_NOISY[number]}: mean and range of the seeds")
+    figure = new_figure(10, 7.5)
+    figure.suptitle(f"Figure {number}. Prediction error with noise in the {_NOISY[number]}")
     systems = table.groupby("system")
-    for ax, (system, part) in zip(figure.subplots(1, len(systems)), systems, strict=True):
+    grid = figure.subplots(2, len(systems), sharex=True)
+    for (top, bottom), (system, part) in zip(grid.T, systems, strict=True):
         for name, trials in part.groupby("network"):
             errors = trials.groupby("noise")["error"]
-            mean = errors.mean()
-            (line,) = ax.plot(mean, _STYLES[name], label=name)
-            ax.fill_between(mean.index, errors.min(), errors.max(), fc=line.get_color(), alpha=0.12)
-        ax.set(title=system, yscale="log", ylabel="prediction error (NPE)")
-        ax.set_xlabel("noise, in standard deviations of the signal")
-        ax.legend(loc="lower right")
+            top.semilogy(errors.mean(), _STYLES[name], label=name)
+            # One network that runs away can decide a mean.
+            (line,) = bottom.semilogy(errors.median(), _STYLES[name])
+            low, high = errors.quantile(0.25), errors.quantile(0.75)
+            bottom.fill_between(low.index, low, high, fc=line.get_color(), alpha=0.15)
+        top.set(title=system, ylabel="mean of the seeds, as in the paper")
+        bottom.set(xlabel="noise, in standard deviations", ylabel="median and quartiles")
+    grid[0, 0].legend()
     results.picture(f"figure{number}", figure)
 
 

@@ -81,7 +81,7 @@ MACKEY_GLASS = Problem(
 )
 ROSSLER = Problem(
     "Rössler",
-    functools.partial(systems.rossler, a=0.42),
+    systems.rossler,  # With a = 0.42, since the paper's 0.4 is periodic.
     figure=5,
     dt=0.04,
     duration=80.0,
@@ -112,10 +112,11 @@ class Effort:
     noise_levels: tuple[float, ...]  # Shares of the signal's standard deviation, from zero up.
     spectrum_tolerance: float
     sizes: int  # Points in each sweep of Table 1.
+    parallel: bool  # Whether there is enough work to repay starting processes.
 
 
-FULL = Effort(10, 10_000, 5000, (0.0, 0.01, 0.03, 0.1), 0.01, 6)
-QUICK = Effort(1, 1000, 200, (0.0, 0.1), 0.03, 2)
+FULL = Effort(10, 10_000, 5000, (0.0, 0.01, 0.03, 0.1), 0.01, sizes=6, parallel=True)
+QUICK = Effort(1, 1000, 200, (0.0, 0.1), 0.03, sizes=2, parallel=False)
 
 
 class Teacher(NamedTuple):

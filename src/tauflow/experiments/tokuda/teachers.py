@@ -5,6 +5,7 @@ import numpy as np
 from tauflow import systems
 from tauflow.discovery.correlation import MaximalCorrelation, maximal_correlation
 from tauflow.discovery.embedding import autocorrelation_zero, false_neighbours
+from tauflow.engine.program import Scheme
 from tauflow.experiments.results import Results
 from tauflow.experiments.tokuda.setting import (
     MACKEY_GLASS,
@@ -15,6 +16,8 @@ from tauflow.experiments.tokuda.setting import (
     teacher,
 )
 from tauflow.plotting import new_figure
+
+_COARSE_STEP = 0.025
 
 
 def run(results: Results, effort: Effort) -> None:
@@ -32,7 +35,13 @@ def _judge_spectra(results: Results, effort: Effort) -> None:
         exponent, dimension = spectrum.exponents[0], spectrum.dimension
         measured = f"{exponent:.5f} +/- {spectrum.errors[0]:.1g} and {dimension:.3f}"
         if not spectrum.chaotic:
-            measured += ": a cycle. The runs below use a = 0.42, which is chaotic"
+            coarse = equations.lyapunov(
+                n=1, scheme=Scheme(_COARSE_STEP, "euler"), tolerance=effort.spectrum_tolerance
+            )
+            measured += (
+                f": a cycle, though Euler steps of {_COARSE_STEP} give {coarse.exponents[0]:.3f}. "
+                "The runs below use a = 0.42, which is chaotic"
+            )
         results.judge(
             f"{label} has a first exponent of {printed.exponent} and a dimension of "
             f"{printed.dimension}",
