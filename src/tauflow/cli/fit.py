@@ -32,6 +32,11 @@ from .options import DATA_FILE, echo_json, json_option, reading_options, search_
     "--bound", "bounds", multiple=True, metavar="NAME=LOW:HIGH", help="Either end may be left out."
 )
 @click.option(
+    "--process-noise/--no-process-noise",
+    default=True,
+    help="Whether the variables of equations may be disturbed at random.",
+)
+@click.option(
     "--effort",
     type=float,
     default=1.0,

@@ -1,10 +1,8 @@
 """Find the parameters of a user's equations, from rough first guesses."""
 
 import functools
-import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Self
 
 import numpy as np
 
@@ -13,23 +11,33 @@ from tauflow.engine.observation import Observation
 from tauflow.engine.program import Scheme
 from tauflow.engine.stepper import Stepper
 from tauflow.equations.equations import Equations
-from tauflow.errors import EquationError, FitError, TauflowError
+from tauflow.errors import FitError, TauflowError
 from tauflow.fitting.estimates import Estimates, is_neural
+from tauflow.fitting.finer_grid import halved, too_sparse
 from tauflow.fitting.freedom import Freedom
 from tauflow.fitting.hidden_states import washed_in
-from tauflow.fitting.latent_start import carried_over, check_length, first_latent, typical_steps
+from tauflow.fitting.latent_start import (
+    carried_over,
+    check_length,
+    first_latent,
+    typical_steps,
+    with_hidden_floor,
+)
 from tauflow.fitting.member import Member
+from tauflow.fitting.undisturbed import Undisturbed
 from tauflow.training.latent import Latent
-from tauflow.training.likelihood import Likelihood, Setting
+from tauflow.training.likelihood import Likelihood, Noise, Setting
 from tauflow.training.posterior import Posterior, Prior
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
 
 _PRIOR_SPREAD = 10.0  # In units of a parameter's own size: it only stops aimless drift.
-_SEARCHED = 1.6  # Delays are tried from their guess over this to their guess times this.
+_SEARCHED = 1.6  # Delays are tried up to so many times their guess.
 _SEARCH_ROWS = 2000
 _MOST_SUBSTEPS = 64
 _ROUNDS = 8
+_HALVINGS = 2
+_CALMING = (0.1, 0.03, 0.01, 3e-3, 1e-3, 1e-4)  # Process over measurement noise.
 _VAGUENESS = 100.0  # Of a hidden state at the end, in its spreads, so that it binds no parameter.
 
 
@@ -39,24 +47,11 @@ class EquationTraining:
 
     equations: Equations
     limits: Floats
+    process_noise: bool
     dt: float
     seed: int
     effort: float
     best: Posterior | None = None
-
-    @classmethod
-    def of(
-        cls, equations: Equations, bounds: Any, fixed: Any, dt: float, seed: int, effort: float
-    ) -> Self:
-        fixed = [fixed] if isinstance(fixed, str) else () if fixed is None else fixed
-        if not isinstance(bounds, Mapping | None) or not isinstance(fixed, Iterable):
-            raise EquationError(
-                "bounds is a dict such as {'a': (0, 1)}, and fixed is a list of names or a dict of "
-                f"values, not {bounds!r:.60} and {fixed!r:.60}."
-            )
-        if isinstance(fixed, Mapping):
-            equations = equations.with_parameters(fixed)
-        return cls(equations, _limits(equations, bounds or {}, list(fixed)), dt, seed, effort)
 
     @functools.cached_property
     def observation(self) -> Observation:
@@ -99,7 +94,7 @@ class EquationTraining:
         for place in np.flatnonzero(self._timing & self._movable):
             leader = next((p.likelihood.parameters for p in _ranked(found)), self._guess)
             start = np.where(self._timing, leader, self._guess)
-            edges = np.linspace(*setting.bounds[:, place], 2 * round(6 * self.effort**0.5) + 1)
+            edges = np.linspace(*setting.bounds[:, place], 2 * round(10 * self.effort**0.5) + 1)
             found += [
                 attempt(np.where(np.arange(len(start)) == place, v, start)) for v in edges[1::2]
             ]
@@ -111,32 +106,60 @@ class EquationTraining:
         finalists = _ranked(self._continued(p.likelihood, 20, 1.0) for p in _ranked(found)[:2])
         if not finalists:
             raise FitError(
-                f"The equations give no finite rates on these data near {self._named(self._guess)}. "
+                f"The rates are not finite on these data near {self._named(self._guess)}. "
                 "Check the first guesses, the x(0) of hidden variables, and the range of every "
                 "sqrt, log and power."
             )
         self.best = finalists[0]
+        if not self.process_noise:
+            # Noise can lead far from any good undisturbed run, so the guess gets another chance.
+            start = np.where(self._timing, leader, self._guess)
+            washed = self._washed(setting, start, samples)
+            afresh = Latent.at(setting, start, washed, Noise(setting.scale, setting.scale / 3))
+            self.best = self._calmed([self.best.likelihood, afresh])
         return self._member()
 
     def finish(self, samples: Samples) -> Member:
         """Go on with all the samples, until neither more iterations nor finer steps matter."""
         assert self.best is not None
         samples = samples.thinned(round(20_000 * self.effort), 2000 + self._longest_delay())
-        old = self.best.likelihood
-        current: Likelihood = carried_over(
-            old, samples.as_states(self.observation), self.observation
+        old, samples = self.best.likelihood, samples.as_states(self.observation)
+        # The first start is nearer the answer, and the second is less easily trapped.
+        washed = self._washed(old.setting, old.parameters, samples)
+        starts: list[Likelihood] = [
+            carried_over(old, samples, self.observation),
+            first_latent(old.setting, old.parameters, washed, self.observation),
+        ]
+        if self.process_noise:
+            found = _ranked(self._continued(start, 30, 1.0) for start in starts)
+            self.best = self._settled(found[0].likelihood if found else starts[0])
+        else:
+            self.best = self._settled(self._calmed(starts[:1]).likelihood)
+        member = self._member()
+        for _ in range(_HALVINGS):
+            latent = self.best.likelihood
+            assert isinstance(latent, Latent)
+            if not too_sparse(latent):
+                break
+            self.best = self._settled(halved(latent))
+        return replace(
+            member, network=self.equations.with_parameters(self.best.likelihood.parameters)
         )
+
+    def _settled(self, current: Likelihood) -> Posterior:
         for _ in range(round(_ROUNDS * max(self.effort, 1))):
             before = current.parameters
             posterior = self._continued(self._recentred(current), 40, 0.1)
             if posterior is None:
                 break
-            self.best, current = posterior, posterior.likelihood
+            current = posterior.likelihood
             slight = np.maximum(0.2 * posterior.errors, 1e-6 * np.abs(before))
+            loose = np.isinf(list(self._estimates(posterior).errors.values()))
+            slight[self._neural | loose] = np.inf
             if (finer := self._refined(posterior, slight)) is not None:
                 current = finer
-            elif (np.abs(current.parameters - before) <= 2 * slight)[~self._neural].all():
-                return self._member()
+            elif (np.abs(current.parameters - before) <= 2 * slight).all():
+                return posterior
         raise FitError(
             f"The fit did not settle: it was last at {self._named(current.parameters)}. Give "
             "better first guesses or bounds, fix some parameters, or raise effort."
@@ -144,9 +167,24 @@ class EquationTraining:
 
     def estimates(self) -> Estimates:
         assert self.best is not None
-        likelihood = self.best.likelihood
+        return self._estimates(self.best)
+
+    def _estimates(self, posterior: Posterior) -> Estimates:
+        likelihood = posterior.likelihood
         freedom = self._freedom(likelihood.parameters, likelihood)
-        return Estimates.of(self.equations.parameter_names, self.best, freedom, self.limits)
+        curvature = self._unbound(likelihood).quadratic().curvature
+        return Estimates.of(
+            self.equations.parameter_names, posterior, curvature, freedom, self.limits
+        )
+
+    def _unbound(self, old: Likelihood) -> Latent:
+        """Loosen the hidden states' prior until it cannot stand in for the data."""
+        hidden, spreads = self.observation.hidden, _spreads(old.samples)
+        process, scale = old.noise.process.copy(), spreads.copy()
+        process[hidden] = np.maximum(process, spreads / 100)[hidden]
+        scale[hidden] *= 1000
+        setting, noise = replace(old.setting, scale=scale), replace(old.noise, process=process)
+        return Latent.at(setting, old.parameters, old.samples, noise)
 
     def _named(self, parameters: Floats) -> str:
         pairs = zip(self.equations.parameter_names, parameters, strict=True)
@@ -180,7 +218,7 @@ class EquationTraining:
                 s.run(weights, washed.series, starts)[0] for s in (setting.stepper(weights), finer)
             ]
             with np.errstate(all="ignore"):
-                close = np.abs(runs[0] - runs[1]).T <= 0.01 * typical_steps(washed)
+                close = 0.01 * typical_steps(washed) >= np.abs(runs[0] - runs[1]).T
             if close.mean() > 0.9:
                 break
         setting = replace(setting, scale=_spreads(washed))
@@ -192,6 +230,7 @@ class EquationTraining:
         """Keep the delays near ``centre``, since the longest of them costs samples."""
         near = np.array([centre**2 / (centre + room + 1e-300), centre + room])
         if widest:  # Bounds from the user say where to look.
+            near[0] = 0.0  # Shorter delays cost nothing.
             near = np.where(np.isfinite(self.limits[1]), self.limits, near)
         longest = np.maximum(centre, self.dt * samples.position.max() / 3)
         near = np.clip(np.minimum(near, longest), *self.limits)
@@ -206,25 +245,26 @@ class EquationTraining:
         return bounded
 
     def _recentred(self, old: Likelihood) -> Latent:
+        assert isinstance(old, Latent)
         room = np.maximum(0.1 * old.parameters, self.dt)
         scale = _spreads(old.samples)
         scale[self.observation.hidden] *= _VAGUENESS
         setting = self._bounded(
             replace(old.setting, scale=scale), old.parameters, room, old.samples
         )
-        return Latent.at(setting, old.parameters, old.samples, old.noise)
+        noise = with_hidden_floor(old.noise, _spreads(old.samples), self.observation.hidden)
+        return old.at(setting, old.parameters, old.samples, noise)
 
     def _refined(self, posterior: Posterior, slight: Floats) -> Latent | None:
         """Halve the steps, if that would move a parameter by more than ``slight``."""
         old = posterior.likelihood
+        assert isinstance(old, Latent)
         scheme = replace(old.setting.scheme, substeps=2 * old.setting.scheme.substeps)
-        finer = Latent.at(
-            replace(old.setting, scheme=scheme), old.parameters, old.samples, old.noise
-        )
+        finer = old.at(replace(old.setting, scheme=scheme), old.parameters, old.samples, old.noise)
         with np.errstate(all="ignore"):
             pull = finer.quadratic().gradient - old.quadratic().gradient
         shift = posterior.root @ (posterior.root.T @ pull)
-        if (np.abs(shift) <= slight)[~self._neural].all():
+        if (np.abs(shift) <= slight).all():
             return None
         if scheme.substeps > _MOST_SUBSTEPS:
             raise FitError(
@@ -255,13 +295,33 @@ class EquationTraining:
     def _continued(self, start: Likelihood, iterations: int, gain: float) -> Posterior | None:
         return self._freedom(start.parameters, start).maximise(start, iterations, gain=gain)
 
+    def _calmed(self, starts: list[Likelihood]) -> Posterior:
+        """Take the process noise away by stages, so that the trajectory can follow."""
+
+        def calmer(old: Likelihood, ratio: float) -> Posterior | None:
+            noise = Undisturbed.tied(old.noise, _spreads(old.samples), self.observation, ratio)
+            start = Undisturbed.at(old.setting, old.parameters, old.samples, noise)
+            return self._continued(start, 15, 1.0)
+
+        for ratio in _CALMING:
+            if not (found := _ranked(calmer(start, ratio) for start in starts)):
+                raise FitError(
+                    f"No undisturbed run follows the data near {self._named(starts[0].parameters)}. "
+                    "Leave process_noise at its default."
+                )
+            starts = [posterior.likelihood for posterior in found]
+        return found[0]
+
     def _member(self) -> Member:
         assert self.best is not None
         likelihood = self.best.likelihood
         equations = self.equations.with_parameters(likelihood.parameters)
         columns = len(self.observation.channels) + equations.system.inputs
         member = Member.of(equations, self.best, Scaling.identity(columns), self.seed)
-        return replace(member, scale=_spreads(likelihood.samples))
+        measurement = likelihood.noise.measurement.copy()
+        measurement[self.observation.hidden] = 0.0
+        noise = replace(likelihood.noise, measurement=measurement)
+        return replace(member, scale=_spreads(likelihood.samples), noise=noise)
 
 
 def _spreads(samples: Samples) -> Floats:
@@ -272,31 +332,3 @@ def _spreads(samples: Samples) -> Floats:
 
 def _ranked(posteriors: Iterable[Posterior | None]) -> list[Posterior]:
     return sorted(filter(None, posteriors), key=lambda posterior: posterior.likelihood.value)
-
-
-def _limits(equations: Equations, bounds: Mapping[str, Any], fixed: list[str]) -> Floats:
-    values, limits = equations.parameters, []
-    for name in (*bounds, *fixed):
-        if not isinstance(name, str) or name not in values:
-            raise EquationError(f"{name!r} is not among the parameters, {list(values)}.")
-    for name, value in values.items():
-        pair = bounds.get(name, (None, None))
-        if np.shape(pair) != (2,) or not all(isinstance(v, numbers.Real | None) for v in pair):
-            raise EquationError(f"The bounds of {name} must be (low, high), not {pair!r}.")
-        low, high = (
-            end if v is None else v for v, end in zip(pair, (-np.inf, np.inf), strict=True)
-        )
-        if not low <= value <= high:
-            raise EquationError(
-                f"{name} starts at {value:g}, which is not within its bounds, {low:g} to {high:g}. "
-                "Change the guess or the bounds."
-            )
-        if name in equations.wiring.delays:
-            low = max(low, min(value, 0.0))
-        limits.append((value, value) if name in fixed else (low, high))
-    if not any(low < high for low, high in limits):
-        raise EquationError(
-            "The equations have no free parameter to fit. Name the unknown constants, and leave "
-            "at least one of them out of fixed."
-        )
-    return np.array(limits, dtype=float).T

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from tauflow.arrays import Floats
+from tauflow.arrays import Bools, Floats
 from tauflow.fitting.freedom import Freedom
 from tauflow.training.posterior import Posterior
 
@@ -38,17 +38,23 @@ class Estimates:
 
     @classmethod
     def of(
-        cls, names: tuple[str, ...], posterior: Posterior, freedom: Freedom, limits: Floats
+        cls,
+        names: tuple[str, ...],
+        posterior: Posterior,
+        curvature: Floats,
+        freedom: Freedom,
+        limits: Floats,
     ) -> Self:
+        """``curvature`` is the data's own precision, with no prior."""
         values = posterior.likelihood.parameters
         pressed = (values == limits).sum(axis=0) == 1
         at_bounds = tuple(name for name, on in zip(names, pressed, strict=True) if on)
         covariance = posterior.root @ posterior.root.T
-        named = [not is_neural(names[place]) for place in freedom.free]
-        places, units = freedom.free[named], freedom.units[named]
-        own = posterior.likelihood.quadratic().curvature.diagonal()[places] * units**2
-        groups = _loose_groups(posterior.root[places] / units[:, None], own)
-        inseparable = tuple(tuple(names[i] for i in places[group]) for group in groups)
+        free, units = freedom.free, freedom.units
+        precision = curvature[np.ix_(free, free)] * np.outer(units, units)
+        named = np.array([not is_neural(names[place]) for place in free])
+        groups = _loose_groups(precision + np.diag(freedom.prior.precision), named)
+        inseparable = tuple(tuple(names[i] for i in free[named][group]) for group in groups)
         return cls(names, covariance, inseparable, at_bounds)
 
     @property
@@ -62,7 +68,7 @@ class Estimates:
     def notes(self) -> tuple[str, ...]:
         return (
             *(
-                f"The data cannot separate {', '.join(group[:-1])} and {group[-1]}. Fix one of them."
+                f"The data cannot separate {', '.join(group[:-1])} and {group[-1]}. Fix one."
                 if group[1:]
                 else f"The data do not determine {group[0]}."
                 for group in self.inseparable
@@ -82,21 +88,20 @@ class Estimates:
         return "\n".join(lines)
 
 
-def _loose_groups(root: Floats, curvature: Floats) -> list[np.ndarray]:
-    """Group the parameters that share directions which the data leave open.
+def _loose_groups(precision: Floats, named: Bools) -> list[np.ndarray]:
+    """Group the ``named`` parameters that share directions which the data leave open.
 
-    ``root @ root.T`` is their covariance, and ``curvature`` each one's precision if the others
-    were known, both in units of their own sizes.
+    ``precision`` is in units of the parameters' own sizes.
     """
     from scipy.sparse.csgraph import connected_components
 
-    if not len(root):
+    if not named.any():
         return []
-    weight = np.sqrt(curvature + _LOOSE**-2)[:, None]
-    directions, lengths, _ = np.linalg.svd(weight * root, full_matrices=False)
-    axes = directions * lengths / weight
-    open_axes = axes[:, (np.abs(axes).max(axis=0) > _LOOSE) | (lengths**-2.0 < _ROUNDING)]
-    errors = np.linalg.norm(root, axis=1)
+    weight = np.sqrt(precision.diagonal())
+    strengths, directions = np.linalg.eigh(precision / np.outer(weight, weight))
+    axes = directions[named] / weight[named, None] / np.sqrt(np.maximum(strengths, _ROUNDING))
+    open_axes = axes[:, (np.abs(axes).max(axis=0) > _LOOSE) | (strengths < _ROUNDING)]
+    errors = np.linalg.norm(axes, axis=1)
     shared = open_axes @ open_axes.T / np.outer(errors, errors)
     loose = np.flatnonzero(shared.diagonal() > 0.9)
     if not len(loose):

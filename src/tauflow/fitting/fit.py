@@ -16,6 +16,7 @@ from tauflow.engine.system import Network
 from tauflow.errors import TauflowError
 from tauflow.fitting.candidates import Candidate, Search
 from tauflow.fitting.ensemble import Ensemble
+from tauflow.fitting.equation_options import EquationOptions
 from tauflow.fitting.futures import Extent
 from tauflow.fitting.member import Member
 from tauflow.fitting.model import Model
@@ -51,6 +52,7 @@ def fit(
     model: Network | None = None,
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
     fixed: Sequence[str] | Mapping[str, float] | None = None,
+    process_noise: bool = True,
     effort: float = 1.0,
     seed: int = 0,
     progress: bool | None = None,
@@ -92,6 +94,9 @@ def fit(
         ``(low, high)`` for parameters of equations, by name. None leaves an end open.
     fixed : names, or dict of values, optional
         The parameters of equations that are not to be fitted.
+    process_noise : bool
+        Whether the variables of equations may be disturbed at random. If not, one undisturbed run
+        is fitted to each recording, which suits a plant that is to be simulated from its inputs.
     effort : float
         Scales the restarts, the iterations and the samples used, from 0.1 to 100.
     seed : int
@@ -121,9 +126,10 @@ def fit(
     choices = Choices(width, continuous, latent, hold_inputs)
     records = as_records(data, dt=dt, time=time, inputs=inputs, signals=signals)
     chosen = (delays, input_delays, max_delay, width, continuous, latent, transform)
-    check_options(model, bounds, fixed, chosen, hold_inputs)
+    options = EquationOptions(bounds, fixed, process_noise)
+    check_options(model, options, chosen, hold_inputs)
     if model is not None:
-        return fit_supplied(records, model, bounds, fixed, seed, effort, report)
+        return fit_supplied(records, model, options, seed, effort, report)
     prepared = prepare(records)
     layout, split = Layout.of(records[0], prepared.dt), Split.of(prepared.samples)
     scalings = _scalings(prepared, transform)

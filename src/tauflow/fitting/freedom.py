@@ -74,7 +74,7 @@ class _Rescaled(Likelihood):
                 return 0 * step
 
         curvature = whole.curvature[np.ix_(free, free)] * np.outer(units, units)
-        return Quadratic(whole.value, whole.gradient[free] * units, curvature, bend)
+        return Quadratic(whole.value, whole.gradient[free] * units, curvature, whole.bend and bend)
 
     def moved(self, step: Floats, boldness: float) -> Self:
         try:

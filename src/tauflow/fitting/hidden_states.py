@@ -1,5 +1,6 @@
 """A first estimate of the states that the data do not give."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -18,11 +19,47 @@ def washed_in(
     """
     if not len(hidden):
         return samples
-    series, ends = samples.series.copy(), samples.ends
-    series[:, hidden], lengths = rest[hidden], samples.position[ends]
-    limit = 1e6 * max(np.abs(rest).max(), np.abs(samples.states).max())
-    for position in range(stepper.depth, lengths.max()):
-        rows = (ends - lengths)[lengths > position] + position
+    series, resting = samples.series.copy(), rest[hidden]
+    series[:, hidden] = resting
+    limit = 1e6 * max(np.abs(series).max(), 1.0)
+    for rows in _in_step(samples, stepper.depth):
         states = stepper.run(weights, series, rows)[0, hidden].T
-        series[rows[:, None] + 1, hidden] = np.where(np.abs(states) < limit, states, rest[hidden])
+        series[rows[:, None] + 1, hidden] = np.where(np.abs(states) < limit, states, resting)
     return replace(samples, states=series[:, : len(rest)])
+
+
+def run_across_gaps(stepper: Stepper, weights: Floats, samples: Samples) -> Samples:
+    """Replace the estimate of each missing value by a step from the rows before it."""
+    series, missing = samples.series.copy(), np.isnan(samples.measured)
+    states = series[:, : missing.shape[1]]
+    reach = 2 * np.ptp(states, axis=0)
+    for row in np.flatnonzero(missing.any(axis=1) & samples.scored(stepper.depth)):
+        stepped = stepper.run(weights, series, np.array([row - 1]))[0, :, 0]
+        np.copyto(
+            states[row], stepped, where=missing[row] & (np.abs(stepped - states[row]) < reach)
+        )
+    return replace(samples, states=states.copy())
+
+
+def washed_slopes(stepper: Stepper, weights: Floats, samples: Samples, hidden: Ints) -> Floats:
+    """Differentiate a washed-in series by the weights; shape ``(rows, columns, weights)``."""
+    slopes = np.zeros((*samples.series.shape, len(weights)))
+    starts = np.arange(stepper.depth, len(samples) - 1)
+    _, by_weight, by_history = stepper.linearise(weights, samples.series, starts)
+    loads = np.isin(stepper.load_columns, hidden)
+    times, columns = stepper.load_times[loads], stepper.load_columns[loads]
+    carried = by_history[hidden][:, loads].transpose(2, 0, 1).copy()
+    slopes[starts[:, None] + 1, hidden] = by_weight[hidden].transpose(2, 0, 1)
+    slopes[samples.position <= stepper.depth] = 0.0
+    for rows in _in_step(samples, stepper.depth):
+        earlier = slopes[rows[:, None] + times, columns]
+        slopes[rows[:, None] + 1, hidden] += carried[rows - stepper.depth] @ earlier
+    return slopes
+
+
+def _in_step(samples: Samples, first: int) -> Iterator[Ints]:
+    """Walk through all the recordings at once, yielding the rows that have a next one."""
+    ends = samples.ends
+    lengths = samples.position[ends]
+    for position in range(first, lengths.max()):
+        yield (ends - lengths)[lengths > position] + position

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from tauflow.arrays import Floats
+from tauflow.arrays import Floats, Ints
 from tauflow.engine.observation import Observation
 from tauflow.errors import DataError
-from tauflow.fitting.hidden_states import washed_in
+from tauflow.fitting.hidden_states import run_across_gaps, washed_in
 from tauflow.training.latent import Latent
 from tauflow.training.likelihood import Likelihood, Noise, Setting
 from tauflow.training.samples import Samples
@@ -40,9 +40,21 @@ def first_latent(
     # Third differences leave little of a smooth signal, and 20 times the variance of white noise.
     rough = np.diff(samples.states, 3, axis=0)[samples.position[3:] > 2]
     measurement = np.maximum(np.sqrt((rough**2).mean(axis=0) / 20), process / 10)
-    measurement[hidden] = process[hidden] / 100
+    noise = with_hidden_floor(Noise(process, measurement), setting.scale, hidden)
     with np.errstate(all="ignore"):
-        return Latent.at(setting, parameters, samples, Noise(process, measurement))
+        return Latent.at(setting, parameters, samples, noise)
+
+
+def with_hidden_floor(noise: Noise, spreads: Floats, hidden: Ints) -> Noise:
+    """Keep the hidden states' process noise above a ten-thousandth of their spread.
+
+    Below that, rounding forces `Latent` to hold them near their last estimate, which biases the
+    parameters. It floors process noise by the measurement noise, which here has no other use.
+    """
+    process, measurement = noise.process.copy(), noise.measurement.copy()
+    process[hidden] = np.maximum(process, 1e-4 * spreads)[hidden]
+    measurement[hidden] = spreads[hidden] / 3
+    return Noise(process, measurement)
 
 
 def carried_over(old: Likelihood, samples: Samples, observation: Observation) -> Latent:
@@ -50,5 +62,7 @@ def carried_over(old: Likelihood, samples: Samples, observation: Observation) ->
     setting, rest = old.setting, old.samples.states.mean(axis=0)
     stepper, weights = setting.stepper(old.parameters), setting.weights(old.parameters)
     samples = washed_in(stepper, weights, samples, observation.hidden, rest)
+    if np.isnan(samples.measured[:, observation.visible]).any():
+        samples = run_across_gaps(stepper, weights, samples)
     noise = Noise(np.maximum(old.noise.process, old.noise.measurement / 30), old.noise.measurement)
     return replace(estimate_states(setting, old.parameters, samples, noise), slack=0.0)

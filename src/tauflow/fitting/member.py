@@ -84,6 +84,15 @@ class Member:
         ratio = float((self.noise.measurement / self.noise.process).max())
         return 4 * self.needs + int(np.clip(30 * ratio, 60, 500))
 
+    @property
+    def channel_noise(self) -> Noise:
+        """The noise of each measured channel, where `noise` is that of each state."""
+        observation, noise = self.observation, self.noise
+        levels = np.zeros((2, len(observation.channels)))
+        by_state = np.array([noise.process, noise.measurement])
+        levels[:, observation.columns] = by_state[:, observation.visible]
+        return Noise(*levels)
+
     def standardised(self, samples: Samples) -> Samples:
         samples = self.scaling.standardised(samples).as_states(self.observation)
         if self.rest is None or not len(hidden := self.observation.hidden):
@@ -145,9 +154,7 @@ class Member:
             self.network.weights, series.reshape(-1, series.shape[-1]), starts
         )
         paths = runs.transpose(2, 0, 1).reshape(origins, count, steps, -1)
-        noise = np.zeros(paths.shape[-1])
-        noise[self.observation.columns] = self.noise.measurement[self.observation.visible]
-        measured = paths + noise * _balanced_normal(rng, paths.shape)
+        measured = paths + self.channel_noise.measurement * _balanced_normal(rng, paths.shape)
         return self.scaling.inverse(paths), self.scaling.inverse(measured)
 
     def _weight_kicks(self, central: Floats) -> Floats:

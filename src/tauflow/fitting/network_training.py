@@ -1,7 +1,9 @@
 """Train a network that the user supplies, on standardised signals and in the data's own time."""
 
+import abc
 import functools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -9,12 +11,13 @@ from tauflow.arrays import Floats
 from tauflow.engine.observation import Observation
 from tauflow.engine.program import Scheme
 from tauflow.engine.system import Network
-from tauflow.errors import FitError
+from tauflow.errors import FitError, TauflowError
 from tauflow.fitting.freedom import Freedom
-from tauflow.fitting.hidden_states import washed_in
-from tauflow.fitting.latent_start import carried_over, check_length, first_latent, typical_steps
+from tauflow.fitting.latent_start import carried_over, check_length, typical_steps
 from tauflow.fitting.member import Member
+from tauflow.fitting.washed import WashedMember, WashedRegression
 from tauflow.models.delay_network import DelayNetwork
+from tauflow.models.kleinfeld import KleinfeldNetwork
 from tauflow.models.ornn import ORNN
 from tauflow.threads import thread_map
 from tauflow.training.latent import Latent
@@ -24,51 +27,123 @@ from tauflow.training.regression import Regression
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
 
+MAX_WEIGHTS = 3000
+_JACOBIAN_ENTRIES = 30_000_000
+_WINDOWS = (6, 20, 40)
+_LEAST_LEAK = 0.01  # For each sample.
 _SEARCH_ROWS = 4000
 _SETTLE = 10
 
 
+def network_training(
+    network: Network, scaling: Scaling, dt: float, seed: int, effort: float
+) -> "NetworkTraining":
+    if len(network.weights) > MAX_WEIGHTS:
+        raise TauflowError(
+            f"The network has {len(network.weights)} weights, and fit takes at most {MAX_WEIGHTS}. "
+            "Make it smaller, or train it with minimize(WindowCost(...), method='bfgs')."
+        )
+    observation = Observation.of(network.system)
+    plain = len(observation.visible) == len(observation.channels) == network.system.states
+    return (_OnLatent if plain else _OnWashed)(network, scaling, dt, seed, effort)
+
+
 @dataclass(eq=False)
-class NetworkTraining:
-    """Learns the weights on a latent trajectory. The delays stay as they were given."""
+class NetworkTraining(abc.ABC):
+    """Learns the weights. The delays stay as they were given."""
 
     network: Network
     scaling: Scaling
     dt: float
     seed: int
     effort: float
-    best: Posterior | None = None
-    freedom: Freedom | None = None
+    best: Posterior = field(init=False)
+    freedom: Freedom = field(init=False)
+
+    _member: ClassVar[type[Member]] = Member
 
     @functools.cached_property
-    def observation(self) -> Observation:
-        return Observation.of(self.network.system)
+    def setting(self) -> Setting:
+        system = replace(self.network.system, observed=None)
+        return Setting(
+            system, Scheme(self.dt), np.ones(system.states), _bounds(self.network, self.dt)
+        )
 
     def train(self, samples: Samples) -> Member:
         """Start from the network's own weights and from some near them, and keep the best."""
-        system = replace(self.network.system, observed=None)
-        setting = Setting(system, Scheme(self.dt), np.ones(system.states))
-        samples = self._standard(samples, _SEARCH_ROWS, setting)
-        check_length(setting, samples)
+        samples = self._standard(samples, _SEARCH_ROWS)
+        check_length(self.setting, samples)
         rates, weights = _rate_weights(self.network), self.network.weights
-        pace = typical_steps(samples)[self.observation.visible].mean() / self.dt
-        units = np.where(rates, pace, 1.0)
+        units = np.where(rates, typical_steps(samples).mean() / self.dt, 1.0)
         prior = Prior(0 * weights, rates.astype(int), np.full(2, 2.0), np.ones(2, dtype=bool))
         self.freedom = Freedom(np.arange(len(weights)), units, prior)
 
+        def misfit(weights: Floats) -> float:
+            with np.errstate(all="ignore"):
+                return float(np.nan_to_num(self._regression(weights, samples).value, nan=np.inf))
+
         # Random weights assume rates of about 1, but those of an earlier fit are right as they are.
-        first = min(weights * units, weights, key=lambda w: self._misfit(setting, w, samples))
+        first = min(weights * units, weights, key=misfit)
         rng = np.random.default_rng(self.seed)
-        shaken = rng.normal(weights, 0.5, (round(2 * self.effort), len(weights))) * units
-        found = thread_map(lambda w: self._attempt(setting, w, samples), [first, *shaken])
+        shaken = rng.normal(weights, 0.3, (round(2 * self.effort), len(weights))) * units
+        found = thread_map(lambda start: self._attempt(start, samples), [first, *shaken])
         return self._kept(max(filter(None, found), key=lambda p: p.evidence, default=None))
 
     def finish(self, samples: Samples) -> Member:
-        """Go on with all the samples, and with finer steps while they pay."""
-        assert self.best is not None
-        old = self.best.likelihood
-        samples = self._standard(samples, 40_000, old.setting)
-        best = self._continued(carried_over(old, samples, self.observation), self.best, 60)
+        """Go on with all the samples that time allows."""
+        return self._kept(self._finished(samples))
+
+    @abc.abstractmethod
+    def _regression(self, weights: Floats, samples: Samples) -> Regression: ...
+
+    @abc.abstractmethod
+    def _attempt(self, weights: Floats, samples: Samples) -> Posterior | None: ...
+
+    @abc.abstractmethod
+    def _finished(self, samples: Samples) -> Posterior | None: ...
+
+    def _standard(self, samples: Samples, rows: int) -> Samples:
+        system = self.setting.system
+        rows = min(
+            round(rows * self.effort**0.5), _JACOBIAN_ENTRIES // (system.states * system.weights)
+        )
+        return self.scaling.standardised(samples.thinned(rows, 500 + 10 * self.setting.reach))
+
+    def _continued(
+        self, start: Likelihood, last: Posterior | None, iterations: int
+    ) -> Posterior | None:
+        freedom = replace(self.freedom, prior=last.prior) if last else self.freedom
+        return freedom.maximise(start, round(iterations * self.effort**0.5), 2 if last else _SETTLE)
+
+    def _kept(self, best: Posterior | None) -> Member:
+        if best is None:
+            raise FitError(
+                f"Training the {type(self.network).__name__} ran away. Give it smaller weights, "
+                "or another seed."
+            )
+        self.best = best
+        trained = self.network.with_parameters(best.likelihood.parameters)
+        return self._member.of(trained, best, self.scaling, self.seed)
+
+
+class _OnLatent(NetworkTraining):
+    """Every state is measured: regress, and then separate the noise on a latent trajectory."""
+
+    def _regression(self, weights: Floats, samples: Samples) -> Regression:
+        with np.errstate(all="ignore"):
+            return Regression.at(self.setting, weights, samples)
+
+    def _attempt(self, weights: Floats, samples: Samples) -> Posterior | None:
+        if (rough := self._continued(self._regression(weights, samples), None, 40)) is None:
+            return None
+        half = rough.likelihood.noise.process / 2
+        start = Latent.at(self.setting, rough.likelihood.parameters, samples, Noise(half, half))
+        return self._continued(start, rough, 40)
+
+    def _finished(self, samples: Samples) -> Posterior | None:
+        samples, observation = self._standard(samples, 40_000), Observation.of(self.setting.system)
+        start = carried_over(self.best.likelihood, samples, observation)
+        best = self._continued(start, self.best, 60)
         for substeps in (2, 4, 8) * (not self.network.system.discrete):
             if best is None:
                 break
@@ -81,49 +156,44 @@ class NetworkTraining:
             if finer is None or finer.evidence < best.evidence:
                 break
             best = finer
-        return self._kept(best)
+        return best
 
-    def _standard(self, samples: Samples, rows: int, setting: Setting) -> Samples:
-        samples = samples.thinned(round(rows * self.effort**0.5), 1000 + 10 * setting.reach)
-        return self.scaling.standardised(samples).as_states(self.observation)
 
-    def _washed(self, setting: Setting, weights: Floats, samples: Samples) -> Samples:
-        rest = np.zeros(setting.system.states)
-        return washed_in(setting.stepper(weights), weights, samples, self.observation.hidden, rest)
+class _OnWashed(NetworkTraining):
+    """Some states are hidden: fit ever longer free runs from washed-in states."""
 
-    def _misfit(self, setting: Setting, weights: Floats, samples: Samples) -> float:
+    _member = WashedMember
+
+    def _regression(self, weights: Floats, samples: Samples, steps: int = 1) -> Regression:
+        network = self.network.with_parameters(weights)
         with np.errstate(all="ignore"):
-            errors = Regression.at(setting, weights, self._washed(setting, weights, samples)).errors
-            return float(np.nan_to_num((errors**2).sum(), nan=np.inf))
+            return WashedRegression.over(steps, self.setting, network, samples)
 
-    def _attempt(self, setting: Setting, weights: Floats, samples: Samples) -> Posterior | None:
-        assert self.freedom is not None
-        samples, iterations = self._washed(setting, weights, samples), round(40 * self.effort**0.5)
-        if len(self.observation.hidden):
-            start = first_latent(setting, weights, samples, self.observation)
-            return self.freedom.maximise(start, 2 * iterations, _SETTLE)
-        with np.errstate(all="ignore"):
-            regression = Regression.at(setting, weights, samples)
-        if (rough := self.freedom.maximise(regression, iterations, _SETTLE)) is None:
-            return None
-        half = rough.likelihood.noise.process / 2
-        start = Latent.at(setting, rough.likelihood.parameters, samples, Noise(half, half))
-        return self._continued(start, rough, 40)
+    def _attempt(self, weights: Floats, samples: Samples) -> Posterior | None:
+        # With no state taken from the data, single steps already make up one long free run.
+        lengths = _WINDOWS if len(Observation.of(self.network.system).visible) else (1, 1)
+        best, longest = None, max((samples.position.max() - self.setting.reach) // 6, 1)
+        for steps in lengths:
+            start = self._regression(weights, samples, min(steps, longest))
+            if (best := self._continued(start, best, 30)) is None:
+                return None
+            weights = best.likelihood.parameters
+        return best
 
-    def _continued(self, start: Likelihood, last: Posterior, iterations: int) -> Posterior | None:
-        assert self.freedom is not None
-        freedom = replace(self.freedom, prior=last.prior)
-        return freedom.maximise(start, round(iterations * self.effort**0.5), settle=2)
+    def _finished(self, samples: Samples) -> Posterior | None:
+        old, samples = self.best.likelihood, self._standard(samples, 10_000)
+        return self._continued(
+            self._regression(old.parameters, samples, old.setting.steps), self.best, 40
+        )
 
-    def _kept(self, best: Posterior | None) -> Member:
-        if best is None:
-            raise FitError(
-                f"Training the {type(self.network).__name__} ran away from every start. Give it "
-                "smaller weights, or another seed."
-            )
-        self.best = best
-        trained = self.network.with_parameters(best.likelihood.parameters)
-        return Member.of(trained, best, self.scaling, self.seed)
+
+def _bounds(network: Network, dt: float) -> Floats | None:
+    """Make hidden units leak, so that they forget where their wash-in began."""
+    if not isinstance(network, KleinfeldNetwork):
+        return None
+    bounds = np.outer([-1, 1], np.full(len(network.weights), np.inf))
+    bounds[0, network.visible : network.units] = _LEAST_LEAK / dt
+    return bounds
 
 
 def _rate_weights(network: Network) -> np.ndarray:

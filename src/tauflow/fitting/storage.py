@@ -23,6 +23,7 @@ _KINDS = {
     "Ensemble": "fitting.ensemble",
     "Member": "fitting.member",
     "Estimates": "fitting.estimates",
+    "WashedMember": "fitting.washed",
     "Extent": "fitting.futures",
     "Validation": "fitting.validation",
     "Delays": "discovery.delays",

@@ -29,8 +29,7 @@ def noise_levels(members: Sequence[Member]) -> tuple[Floats, Floats]:
     members = [member for member in members if not member.window] or members
     levels = []
     for member in members:
-        visible = member.observation.visible
-        noise = np.array([member.noise.measurement[visible], member.noise.process[visible]])
+        noise = np.array([member.channel_noise.measurement, member.channel_noise.process])
         levels.append((member.scaling.inverse(noise) - member.scaling.inverse(-noise)) / 2)
     measurement, process = np.average(levels, axis=0, weights=[m.share for m in members])
     return measurement, process

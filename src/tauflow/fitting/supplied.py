@@ -12,11 +12,12 @@ from tauflow.engine.observation import Observation
 from tauflow.equations.equations import Equations
 from tauflow.errors import DataError, FitError, TauflowError
 from tauflow.fitting.ensemble import Ensemble
+from tauflow.fitting.equation_options import EquationOptions
 from tauflow.fitting.equation_training import EquationTraining
 from tauflow.fitting.futures import Extent
 from tauflow.fitting.member import Member
 from tauflow.fitting.model import Model, with_clock
-from tauflow.fitting.network_training import NetworkTraining
+from tauflow.fitting.network_training import NetworkTraining, network_training
 from tauflow.fitting.selection import Selection, select
 from tauflow.fitting.supplied_delays import delays_of
 from tauflow.fitting.validation import Split, Validation
@@ -29,11 +30,11 @@ _RECENT_ROWS = 1000
 
 
 def check_options(
-    model: Any, bounds: Any, fixed: Any, choices: Sequence[Any], hold_inputs: bool
+    model: Any, options: EquationOptions, choices: Sequence[Any], hold_inputs: bool
 ) -> None:
     """Refuse the arguments of `fit` that would have no effect."""
-    if not isinstance(model, Equations) and not (bounds is None and fixed is None):
-        raise TauflowError("bounds and fixed name parameters of equations. Pass model=Equations.")
+    if not isinstance(model, Equations) and options.given:
+        raise TauflowError("bounds, fixed and process_noise need model=Equations(...).")
     if model is not None and (not hold_inputs or any(choice is not None for choice in choices)):
         raise TauflowError(
             "Your model has its own delays, size and form. Set them there, and leave out delays, "
@@ -44,8 +45,7 @@ def check_options(
 def fit_supplied(
     records: Sequence[Record],
     network: Any,
-    bounds: Any,
-    fixed: Any,
+    options: EquationOptions,
     seed: int,
     effort: float,
     report: Callable[[str], None],
@@ -61,9 +61,10 @@ def fit_supplied(
     samples, layout = prepared.samples, Layout.of(records[0], prepared.dt)
     training: EquationTraining | NetworkTraining
     if isinstance(network, Equations):
-        training = EquationTraining.of(network, bounds, fixed, layout.dt, seed, effort)
+        guess, limits = options.applied(network)
+        training = EquationTraining(guess, limits, options.process_noise, layout.dt, seed, effort)
     else:
-        training = NetworkTraining(network, prepared.scaling, layout.dt, seed, effort)
+        training = network_training(network, prepared.scaling, layout.dt, seed, effort)
     split, extent = Split.of(samples), Extent.of(samples)
     contaminated = prepared.outliers > len(samples) / 2000
 
@@ -72,6 +73,7 @@ def fit_supplied(
     verdict = _verdict(selection.validation)
     report("training on all the data")
     member = training.finish(samples)
+    _verdict(_validated(member, prepared, split, extent, seed).validation)  # It may have strayed.
 
     estimates = training.estimates() if isinstance(training, EquationTraining) else None
     filler = Member.of(prepared.filler.network, prepared.filler.posterior, prepared.scaling, seed)
@@ -129,9 +131,9 @@ def _verdict(validation: Validation) -> tuple[str, ...]:
     model, linear, persistence = validation.scores.values()
     if model > 1.5 * linear and model > 0.6 * min(persistence, 1.0):
         raise FitError(
-            f"The fit failed: on held-out data it errs by {model:.2g} standard deviations, where a "
+            f"The fit failed: its forecasts err by {model:.2g} standard deviations, where a "
             f"linear model errs by {linear:.2g} and the last value by {persistence:.2g}. Check the "
             "model's form and its delays, or give better first guesses."
         )
     weak = "A linear model forecast the held-out data better, so this model misses something."
-    return (weak,) * (model > 1.2 * linear)
+    return (weak,) * (model > 1.1 * linear)
