@@ -1,8 +1,16 @@
 from . import systems as systems
-from .analysis.export import to_sympy as to_sympy
+from .analysis.equilibria import Equilibria as Equilibria
+from .analysis.equilibria import equilibria as equilibria
+from .analysis.equilibria import linearize as linearize
+from .analysis.linear import LinearModel as LinearModel
 from .analysis.lyapunov import lyapunov as lyapunov
 from .analysis.prediction import prediction_error as prediction_error
+from .analysis.responses import frequency_response as frequency_response
+from .analysis.responses import step_response as step_response
 from .analysis.spectrum import Spectrum as Spectrum
+from .analysis.stability import stability as stability
+from .analysis.sweeps import bifurcation_diagram as bifurcation_diagram
+from .analysis.sweeps import lyapunov_sweep as lyapunov_sweep
 from .data.reading import read as read
 from .data.record import Record as Record
 from .data.record import as_records as as_records
@@ -15,6 +23,7 @@ from .engine.distributed import Exponential as Exponential
 from .engine.distributed import Gamma as Gamma
 from .engine.distributed import Step as Step
 from .equations.equations import Equations as Equations
+from .equations.export import to_sympy as to_sympy
 from .errors import DataError as DataError
 from .errors import DivergenceError as DivergenceError
 from .errors import EquationError as EquationError

@@ -30,7 +30,7 @@ def test_a_fixed_point_has_the_real_parts_of_its_roots():
     assert (np.abs(found.exponents - roots) <= 3 * found.errors).all()
     np.testing.assert_allclose(found.exponents, roots, rtol=0.005)
     assert found.dimension == 0
-    assert "Stable" in found.summary()
+    assert "errors die away" in found.summary()
 
 
 def test_a_cycle_has_a_zero_and_dimension_one():

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tauflow.analysis.spectrum import Spectrum, estimate
+from tauflow.analysis.subject import Subject
 from tauflow.analysis.tangent_flow import TRAJECTORIES, Drive, RunawayError, TangentFlow
 from tauflow.arrays import Floats, Ints
 from tauflow.checks import as_count
@@ -29,8 +30,8 @@ _PATIENCE = 100  # A state may keep growing for this many times the shortest run
 
 
 def lyapunov(
-    network: Network,
-    history: Any,
+    model: Any,
+    history: Any = None,
     dt: float | None = None,
     n: int | None = None,
     *,
@@ -47,9 +48,11 @@ def lyapunov(
 
     Parameters
     ----------
-    network : Equations, DelayNetwork or another model
+    model : Equations, a network or a fitted Model
+        Of a fitted model this follows the leading member. `Model.lyapunov` weighs them all.
     history : number, array of shape (states,), function of time, or samples (rows, states)
-        Of every state, the hidden ones too. Samples are one step apart.
+        Of every state, the hidden ones too. Samples are one step apart. The default is ``x(0)``
+        of equations, or the end of a fitted model's data.
     dt : float, optional
         The step of RK4, or the time between a map's samples (1 by default). A continuous model's
         step is otherwise halved until the exponents agree.
@@ -76,35 +79,57 @@ def lyapunov(
     >>> spectrum.chaotic, round(spectrum.dimension, 1)
     (True, 2.1)
     """
+    subject = Subject.of(model)
+    if scheme is None and dt is not None:
+        scheme = Scheme(dt)
+    if scheme is not None:
+        if subject.recent is not None:
+            raise TauflowError(
+                "A fitted model keeps the step that it was trained with. Leave dt out."
+            )
+        subject = replace(subject, scheme=scheme)
+    return spectrum_of(
+        subject, history, n, inputs, tolerance=tolerance, allow_drift=allow_drift, seed=seed
+    )
+
+
+def spectrum_of(
+    subject: Subject,
+    history: Any,
+    n: int | None,
+    inputs: Any,
+    *,
+    tolerance: float,
+    allow_drift: bool = False,
+    seed: int = 0,
+    effort: float = 1.0,
+    clip: bool = False,
+) -> Spectrum:
+    """Do `lyapunov` with ``effort`` times the work. With ``clip``, ``n`` may be too many."""
+    network, scheme, unit = subject.network, subject.scheme, subject.unit
     n = None if n is None else as_count(n, "n", 1, MAX_EXPONENTS)
     rng = np.random.default_rng(as_count(seed, "seed", 0, 2**63 - 1))
     if not isinstance(tolerance, Real) or not 0 < float(tolerance) < 1:
         raise TauflowError(f"tolerance must lie between 0 and 1, not {tolerance!r}.")
-    if scheme is None and (dt is not None or network.system.discrete):
-        scheme = Scheme(1.0 if dt is None else dt)
     notes: tuple[str, ...] = ()
-    if inputs is None and given.input_count(network):
+    if inputs is None and subject.input_names and subject.recent is None:
         inputs, notes = 0.0, ("No inputs were given, so they were held at zero.",)
-    given.check_inputs(network, inputs)
-    past = _on_grid(history, network.system.states, "history", scheme)
-    driven = _on_grid(
-        () if inputs is None else inputs, given.input_count(network), "inputs", scheme
-    )
+    past, driven = _start(subject, history, inputs)
 
     def measure(scheme: Scheme, tolerance: float) -> Spectrum:
         flow = TangentFlow(network, scheme, _drive(network, driven, scheme.dt))
-        if n is not None and n > flow.size:
+        if n is not None and n > flow.size and not clip:
             advice = "Ask for fewer"
             if flow.depth and not network.system.discrete:
                 advice += f", or resolve the delay with steps shorter than {scheme.dt:g}"
             raise TauflowError(f"The model has {flow.size} exponents, not n={n}. {advice}.")
-        count = n or min(_DEFAULT_EXPONENTS, flow.size)
+        count = min(n or _DEFAULT_EXPONENTS, flow.size)
         flow.start(_recent(past, flow.depth, scheme.dt), count, rng)
-        spectrum = _converge(flow, tolerance, allow_drift)
+        spectrum = _converge(flow, tolerance, allow_drift, effort * _MAX_WORK)
         # A perturbation that fades by more than the precision within one history is lost in it.
         floor = -_DIGITS / (max(flow.depth, 1) * scheme.dt)
         if (np.isfinite(spectrum.exponents) & (spectrum.exponents < floor)).any():
-            note = f"Exponents below {floor:.3g} are near rounding, and may truly be lower."
+            note = f"Exponents below {floor / unit:.3g} are near rounding, and may truly be lower."
             return replace(spectrum, notes=(*spectrum.notes, note))
         return spectrum
 
@@ -113,11 +138,43 @@ def lyapunov(
         spectrum = _refine(measure, first, tolerance)
     else:
         spectrum = measure(scheme, tolerance)
-    return replace(spectrum, notes=notes + spectrum.notes)
+    return replace(
+        spectrum,
+        exponents=spectrum.exponents / unit,
+        errors=spectrum.errors / unit,
+        duration=spectrum.duration * unit,
+        dt=spectrum.dt * unit,
+        notes=notes + spectrum.notes,
+        verdict=spectrum.verdict if spectrum.converged or spectrum.nonzero[0] else "cannot tell",
+    )
 
 
 OnGrid = Floats | Callable[[float], Floats]
 """Rows that are one step apart, or a function of time."""
+
+
+def _start(subject: Subject, history: Any, inputs: Any) -> tuple[OnGrid, OnGrid]:
+    """Return the history and the inputs, in the network's units."""
+    states, count, recent = subject.states, len(subject.input_names), subject.recent
+    history = (
+        recent[:, :states] if history is None and recent is not None else subject.history(history)
+    )
+    if inputs is None and count and recent is not None:
+        inputs = recent[:, states:]
+    given.check_inputs(subject.network, inputs)
+    inputs = given.in_order(inputs, subject.input_names, {}, "inputs") if count else ()
+    return (
+        subject.inward(_on_grid(history, states, "history", subject.scheme)),
+        subject.inward(_on_grid(inputs, count, "inputs", subject.scheme), states),
+    )
+
+
+def natural_step(subject: Subject, history: Any, levels: Floats) -> float:
+    """Return a step that resolves the model's motion from a history, in the user's unit."""
+    if subject.scheme:
+        return subject.unit * subject.scheme.dt
+    start = _start(subject, history, levels if len(levels) else None)
+    return _first_step(subject.network, *start, _DEFAULT_EXPONENTS)
 
 
 def _on_grid(value: Any, channels: int, what: str, scheme: Scheme | None) -> OnGrid:
@@ -211,14 +268,12 @@ def _wanted(spectrum: Spectrum, tolerance: float) -> Floats:
     return wanted
 
 
-def _converge(flow: TangentFlow, tolerance: float, allow_drift: bool) -> Spectrum:
+def _converge(flow: TangentFlow, tolerance: float, allow_drift: bool, work: float) -> Spectrum:
     n, shortest = flow.directions, 1000 + 40 * flow.depth
     times, goal = [0], float(shortest)
     records: list[tuple[Floats, Floats]] = []
     while True:
-        while flow.directions and (
-            (flow.elapsed < goal and flow.work < _MAX_WORK) or len(records) < 64
-        ):
+        while flow.directions and ((flow.elapsed < goal and flow.work < work) or len(records) < 64):
             records.append(flow.advance())
             times.append(flow.elapsed)
         if not flow.directions:
@@ -229,7 +284,7 @@ def _converge(flow: TangentFlow, tolerance: float, allow_drift: bool) -> Spectru
         spectrum = estimate(growth, durations, n, flow.dt, complete=n == flow.size)
         sizes = np.maximum.reduceat([size for _, size in records], cuts[:-1])
         growing = (np.diff(sizes, axis=0) > 0).all(axis=0) & (sizes[-1] > 1.5 * sizes[0])
-        exhausted, shortfall = flow.work >= _MAX_WORK, 4.0
+        exhausted, shortfall = flow.work >= work, 4.0
         if allow_drift or not growing.any():
             shortfall = (spectrum.errors / _wanted(spectrum, tolerance)).max()
         elif exhausted or flow.elapsed > _PATIENCE * shortest:

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from tauflow import plotting
+from tauflow.analysis.results import Result
 from tauflow.arrays import Bools, Floats
 
 SIGNIFICANT = 4.0
@@ -14,8 +16,8 @@ SIGNIFICANT = 4.0
 _RESOLUTION = 1e-7  # So is one that changes a perturbation by less than this in a step.
 
 
-@dataclass(frozen=True, eq=False)
-class Spectrum:
+@dataclass(frozen=True, eq=False, repr=False)
+class Spectrum(Result):
     """The leading Lyapunov exponents of an attractor.
 
     Attributes
@@ -32,6 +34,7 @@ class Spectrum:
     converged : bool
         False if the work allowed ran out before the errors met the tolerance.
     notes : tuple of str
+    verdict : {"chaotic", "not chaotic", "cannot tell"}
     """
 
     exponents: Floats
@@ -42,6 +45,7 @@ class Spectrum:
     dt: float
     converged: bool = True
     notes: tuple[str, ...] = ()
+    verdict: str = "not chaotic"
 
     @property
     def nonzero(self) -> Bools:
@@ -50,16 +54,20 @@ class Spectrum:
 
     @property
     def chaotic(self) -> bool:
-        return bool(self.nonzero[0] and self.exponents[0] > 0)
+        return self.verdict == "chaotic"
 
     def summary(self) -> str:
         if self.chaotic:
             doubling = math.log(2) / self.exponents[0]
             verdict = f"Chaotic: small errors double every {doubling:.3g} time units."
-        elif self.nonzero[0]:
-            verdict = "Stable: small errors die away."
+        elif self.verdict == "cannot tell":
+            verdict = "Cannot tell whether it is chaotic."
+        elif not self.nonzero[0]:
+            verdict = "Not chaotic: small errors neither clearly grow nor die away, as on a cycle."
+        elif self.exponents[0] < 0:
+            verdict = "Not chaotic: small errors die away."
         else:
-            verdict = "Neutral, as on a cycle: small errors neither grow nor die away."
+            verdict = "Not chaotic, but unstable: small errors grow."
         pairs = enumerate(zip(self.exponents, self.errors, strict=True), 1)
         dimension = f"{self.dimension:.4g} +/- {self.dimension_error:.2g}"
         if math.isnan(self.dimension):
@@ -74,15 +82,15 @@ class Spectrum:
             ]
         )
 
-    __str__ = summary
+    __repr__ = summary
+
+    def columns(self) -> dict[str, Any]:
+        ranks = np.arange(1, len(self.exponents) + 1)
+        return {"rank": ranks, "exponent": self.exponents, "standard_error": self.errors}
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the exponents with two standard errors, and their running sum. Returns the axes."""
-        if ax is None:
-            import matplotlib.pyplot as plt
-
-            ax = plt.subplots(layout="constrained")[1]
-        finite = np.isfinite(self.exponents)
+        ax, finite = plotting.axes(ax), np.isfinite(self.exponents)
         exponents, ranks = self.exponents[finite], np.flatnonzero(finite) + 1
         ax.axhline(0, color="0.7", linewidth=0.8)
         ax.plot([0, *ranks], [0, *exponents.cumsum()], ":", color="0.4", label="running sum")
@@ -90,6 +98,7 @@ class Spectrum:
         if not math.isnan(self.dimension):
             ax.plot(self.dimension, 0, "D", label=f"dimension {self.dimension:.3f}")
         ax.set(xlabel="Rank", ylabel="Lyapunov exponent, per unit time")
+        ax.set_title(self.verdict.capitalize())
         ax.locator_params(axis="x", integer=True)
         ax.legend()
         return ax
@@ -130,4 +139,5 @@ def estimate(growth: Floats, durations: Floats, n: int, dt: float, complete: boo
         slopes[: whole + 1] = np.r_[nonzero[:whole], fraction] / -exponents[whole]
     dimension_error = math.nan if math.isnan(dimension) else float(error(slopes[: len(order)]))
     duration = float(durations.sum() * growth.shape[1])
-    return Spectrum(exponents, errors, dimension, dimension_error, duration, dt)
+    verdict = "chaotic" if nonzero[0] and exponents[0] > 0 else "not chaotic"
+    return Spectrum(exponents, errors, dimension, dimension_error, duration, dt, verdict=verdict)

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from ..errors import TauflowError
+from .analyze import analyze
 from .delays import delays
 from .demo import demo
 from .fit import fit
@@ -54,4 +55,5 @@ main.add_command(delays)
 main.add_command(fit)
 main.add_command(forecast)
 main.add_command(smooth)
+main.add_command(analyze)
 main.add_command(reproduce)

@@ -8,6 +8,7 @@ from ..errors import ModelFileError
 from .options import show_notes
 
 MODEL_FILE = click.Path(exists=True, dir_okay=False)
+optional_model = click.argument("model_file", metavar="[MODEL]", type=MODEL_FILE, required=False)
 
 
 def load_model(path: str) -> Any:
@@ -21,6 +22,13 @@ def load_model(path: str) -> Any:
             "tauflow.fit(data, model=...), and save the result."
         )
     return model
+
+
+def model_or_equations(path: str | None, equations: Any) -> Any:
+    """Return the one of the two that the command was given."""
+    if (path is None) == (equations is None):
+        raise click.UsageError("Give either a MODEL file or --equations.")
+    return equations if path is None else load_model(path)
 
 
 def read_for(model: Any, path: str, reading: dict[str, Any]) -> list[Any]:

@@ -1,4 +1,4 @@
-"""``tauflow simulate``: integrate equations to a tolerance."""
+"""``tauflow simulate``: run equations or a fitted model, with no noise."""
 
 from __future__ import annotations
 
@@ -9,16 +9,22 @@ import click
 
 from ..errors import DataError, TauflowError
 from .equation_options import constants, equation_options
-from .options import echo_json, json_option, show_notes
+from .models import model_or_equations, optional_model
+from .options import echo_json, json_option, output_option, show_notes
 
 if TYPE_CHECKING:
     from ..equations.equations import Equations
 
 
 @click.command()
+@optional_model
 @equation_options
 @click.option("--until", type=float, required=True, help="The last time. The first is 0.")
-@click.option("--dt", type=float, help="The time between rows. By default there are 1,001 rows.")
+@click.option(
+    "--dt",
+    type=float,
+    help="The time between rows. By default a fitted model's step, or 1,001 rows.",
+)
 @click.option(
     "--history",
     multiple=True,
@@ -33,9 +39,10 @@ if TYPE_CHECKING:
 )
 @click.option("--rtol", type=float, default=1e-8, show_default=True, help="Relative tolerance.")
 @click.option("--atol", type=float, help="Absolute tolerance. By default it follows the solution.")
-@click.option("-o", "--output", metavar="FILE", help="Write CSV here, not to standard output.")
+@output_option
 @json_option
 def simulate(
+    model_file: str | None,
     equations: Equations | None,
     until: float,
     dt: float | None,
@@ -45,23 +52,26 @@ def simulate(
     as_json: bool,
     **tolerances: Any,
 ) -> None:
-    """Integrate equations from time 0, and write each variable against time."""
+    """Run a fitted MODEL or --equations from time 0, and write each variable against time.
+
+    A fitted model goes on from the end of its training data, unless --history is given.
+    """
+    from ..analysis.subject import Subject
     from ..files import check_writable, write_csv
 
-    if equations is None:
-        raise click.UsageError("Missing option '--equations'.")
+    model = model_or_equations(model_file, equations)
+    subject = Subject.of(model)
     if output is not None:
         source = click.get_current_context().params["equations"]
-        check_writable(output, [source, *history, *inputs])
-    times = _times(until, dt)
-    past = _given(history, "--history", equations.variables)
+        check_writable(output, [model_file, source, *history, *inputs])
+    times = _times(until, getattr(model, "dt", None) if dt is None else dt)
+    past = _given(history, "--history", subject.variables)
     if isinstance(past, tuple):
         past = past[0] - past[0][-1], past[1]
-    driven = _given(inputs, "--inputs", equations.input_names)
-    states = equations.simulate(past, times, inputs=driven, **tolerances)
-    # No variable can be called t.
-    heading = "t" if "time" in equations.variables else "time"
-    columns = {heading: times, **dict(zip(equations.variables, states.T, strict=True))}
+    driven = _given(inputs, "--inputs", subject.input_names)
+    states = model.simulate(past, times, inputs=driven, **tolerances)
+    heading = next(name for name in ("time", "t", "elapsed") if name not in subject.variables)
+    columns = {heading: times, **dict(zip(subject.variables, states.T, strict=True))}
     if as_json:
         echo_json(columns)
     if output is not None or not as_json:

@@ -10,7 +10,8 @@ from typing import Any, Self
 
 import numpy as np
 
-import tauflow
+from tauflow.analysis.lyapunov import lyapunov
+from tauflow.analysis.spectrum import Spectrum
 from tauflow.arrays import Floats
 from tauflow.engine.system import System
 from tauflow.equations.parser import parse
@@ -134,6 +135,11 @@ class Equations:
         return self.wiring.uses_time
 
     @property
+    def switching_times(self) -> list[float]:
+        """When terms such as ``step(t - 5)`` switch."""
+        return self.wiring.switching_times(self.parameters)
+
+    @property
     def default_history(self) -> dict[str, float]:
         """The values that the text gives as ``x(0) = ...``."""
         return dict(self.wiring.parsed.history)
@@ -187,15 +193,15 @@ class Equations:
         array([[ 0.5],
                [-0.5]])
         """
-        history, inputs = self._in_order(history, inputs)
+        history = in_order(history, self.variables, self.default_history, "history")
+        inputs = in_order(inputs, self.input_names, {}, "inputs")
         if isinstance(start := options.get("start"), Mapping):
             options["start"] = in_order(start, self.variables, {}, "start")
-        jumps = [*np.ravel(options.pop("jumps", ())), *self.wiring.switching_times(self.parameters)]
-        return simulate(self, history, times, inputs=inputs, jumps=jumps, **options)
+        return simulate(self, history, times, inputs=inputs, **options)
 
     def lyapunov(
         self, n: int | None = None, history: Any = None, *, inputs: Any = None, **options: Any
-    ) -> "tauflow.Spectrum":
+    ) -> Spectrum:
         """Find the leading ``n`` Lyapunov exponents: by default four, or all if there are fewer.
 
         ``history`` and ``inputs`` may be dicts, as in `simulate`. The rest is `tauflow.lyapunov`.
@@ -205,11 +211,4 @@ class Equations:
         >>> Equations("x' = -2*x").lyapunov(history=1.0).exponents.round(2)
         array([-2.])
         """
-        history, inputs = self._in_order(history, inputs)
-        return tauflow.lyapunov(self, history, n=n, inputs=inputs, **options)
-
-    def _in_order(self, history: Any, inputs: Any) -> tuple[Any, Any]:
-        return (
-            in_order(history, self.variables, self.default_history, "history"),
-            in_order(inputs, self.input_names, {}, "inputs"),
-        )
+        return lyapunov(self, history, n=n, inputs=inputs, **options)

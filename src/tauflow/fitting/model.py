@@ -1,11 +1,14 @@
 """The fitted model."""
 
+import functools
 import math
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from tauflow.analysis.spectrum import Spectrum
+from tauflow.analysis.subject import Subject
 from tauflow.arrays import Floats
 from tauflow.checks import as_count
 from tauflow.data.checks import as_columns
@@ -16,11 +19,13 @@ from tauflow.engine.system import Network
 from tauflow.errors import DataError, TauflowError
 from tauflow.files import PathLike
 from tauflow.fitting import storage, summary
+from tauflow.fitting.chaos import ensemble_spectrum
 from tauflow.fitting.ensemble import Ensemble
 from tauflow.fitting.estimates import Estimates
 from tauflow.fitting.forecast import Forecast
 from tauflow.fitting.futures import Origins
 from tauflow.fitting.member import Member
+from tauflow.fitting.subjects import subject_of
 from tauflow.fitting.validation import Validation
 from tauflow.models.given import uses_time
 from tauflow.threads import single_blas
@@ -132,6 +137,31 @@ class Model:
     def save(self, path: PathLike) -> None:
         """Write the model to a file, which `tauflow.load` reads."""
         storage.save(self, path)
+
+    @functools.cached_property
+    def subject(self) -> Subject:
+        """The leading member, as the analyses see it."""
+        return subject_of(self, self.members[0])
+
+    @single_blas
+    def lyapunov(self, n: int | None = None, *, inputs: Any = None, seed: int = 0) -> Spectrum:
+        """Find up to ``n`` Lyapunov exponents, four by default, and say whether there is chaos.
+
+        The errors cover the spread of the members and the uncertainty of their weights. ``inputs``
+        is as in `tauflow.lyapunov`; by default the last of the training inputs repeat.
+        """
+        return ensemble_spectrum(self, n, inputs, seed)
+
+    def simulate(
+        self, history: Any = None, times: Any = None, *, inputs: Any = None, **options: Any
+    ) -> Floats:
+        """Run the leading member from time 0 with no noise. Returns shape ``(n, variables)``.
+
+        The arguments are those of `Equations.simulate`. A history is taken as exact, so `smooth` a
+        noisy one first; plain samples are `dt` apart. By default it is the end of the training
+        data. A model in discrete time has values only at multiples of `dt`.
+        """
+        return self.subject.simulate(history, times, inputs, **options)
 
     @single_blas
     def forecast(

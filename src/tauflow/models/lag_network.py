@@ -21,7 +21,7 @@ class Link:
 
     If ``delay`` is set, the network's delay of that number is added to the lag. The reading is the
     mean of ``span`` samples from there back or, if ``change`` is set, that gain times the rise
-    over those samples.
+    over those samples. A sample is one unit of time, whatever step the network is run with.
     """
 
     column: int
@@ -42,7 +42,7 @@ class Link:
         if self.change:
             back, masses = np.array([0, self.span]), np.array([self.change, -self.change])
         slopes = np.ones((len(values), len(back)))
-        return Quadrature(sum(values) + (self.lag + back) * dt, masses, slopes, 0 * slopes)
+        return Quadrature(sum(values) + self.lag + back, masses, slopes, 0 * slopes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Simulate any continuous network to a tolerance."""
+"""Simulate any network: an equation to a tolerance, a map on its grid."""
 
 import math
 from typing import Any
@@ -6,15 +6,19 @@ from typing import Any
 import numpy as np
 
 from tauflow.arrays import Floats
+from tauflow.data.checks import MAX_ROWS
 from tauflow.engine.adaptive import curves
 from tauflow.engine.adaptive.curves import Curve
+from tauflow.engine.adaptive.dormand_prince import sample
 from tauflow.engine.adaptive.integration import Accuracy, ShortHistoryError, integrate
 from tauflow.engine.adaptive.plan import DRIVE, PAST, PlanBuilder
 from tauflow.engine.program import Scheme
+from tauflow.engine.stepper import Stepper
 from tauflow.engine.system import Network
 from tauflow.engine.taps import Source
 from tauflow.errors import DataError, TauflowError
 from tauflow.models import given
+from tauflow.models.free_run import free_run
 from tauflow.models.given import Given, Samples
 
 _MAX_EXTENSIONS = 60  # Times that a function's history is doubled to meet a varying delay.
@@ -38,7 +42,8 @@ def simulate(
 
     Parameters
     ----------
-    network : Equations, DelayNetwork or another continuous model
+    network : Equations, DelayNetwork or another network
+        A map steps on its grid, which ``times`` must lie on. A fitted model has `Model.simulate`.
     history : number, array of shape (states,), function of time, or (times, values)
         The states up to time 0. Samples end at time 0, and are joined by a cubic spline.
     times : array of shape (n,)
@@ -47,7 +52,7 @@ def simulate(
         Samples are held or interpolated as the model says, and stay level beyond both ends. An
         array with ``n`` rows holds samples at ``times``.
     dt : float, optional
-        With this, ``history`` is an array of samples, this far apart.
+        With this, ``history`` may be an array of samples, this far apart. It is also a map's step.
     start : number or array of shape (states,), optional
         The states at time 0, if they jump there from the end of the history.
     jumps : array, optional
@@ -74,15 +79,18 @@ def simulate(
     >>> simulate(DelayNetwork(delays=[2.0]), history=0.5, times=[0, 1, 10]).shape
     (3, 1)
     """
+    if not hasattr(network, "system"):
+        raise TauflowError(f"A {type(network).__name__} is not a network. Call its own simulate.")
     system, accuracy = network.system, Accuracy(rtol, atol, max_step, max_steps)
-    if system.discrete:
-        raise TauflowError("A model in discrete time has no values between samples. Use free_run.")
     times = given.as_samples(np.atleast_1d(times), 1, "times")[:, 0]
     order = np.argsort(times, kind="stable")
-    past = _as_history(history, system.states, dt)
+    past = as_history(history, system.states, dt)
     first = _first_state(past) if start is None else given.as_row(start, system.states, "start")
-    driven = _as_inputs(network, inputs, times)
-    jumps = given.as_row(jumps, np.size(jumps), "jumps")
+    driven = as_inputs(network, inputs, times)
+    if system.discrete:
+        return _iterate(network, past, first, driven, times, Scheme(1.0 if dt is None else dt).dt)
+    switches = getattr(network, "switching_times", ())
+    jumps = np.r_[given.as_row(jumps, np.size(jumps), "jumps"), switches]
     builder = PlanBuilder(system, network.weights, panels=round(min(rtol**-0.25, 400)))
 
     extra = 0.0
@@ -103,8 +111,45 @@ def simulate(
     return states
 
 
-def _as_history(history: Any, states: int, dt: float | None) -> Given:
-    if dt is not None:
+def _iterate(
+    network: Network, past: Given, first: Floats, inputs: Given, times: Floats, dt: float
+) -> Floats:
+    steps = np.rint(times / dt)
+    if (between := np.abs(times / dt - steps) > 1e-6).any():
+        raise TauflowError(
+            f"A map has no values between its samples, but a time lies {times[between][0] / dt:g} "
+            "steps from the start. Ask for whole steps."
+        )
+    if (most := np.abs(steps).max()) > MAX_ROWS:
+        raise TauflowError(f"The times span {most:g} steps, over the limit of {MAX_ROWS:,}.")
+    depth = max(Stepper(network.system, Scheme(dt), 1).depth, -int(steps.min()))
+    grid = dt * np.arange(-depth, max(steps.max(), 1) + 1)
+    before = _history_curve(past, max(depth, 1) * dt, 1e-12)
+    if grid[0] < before.earliest - 1e-6 * dt:
+        raise ShortHistoryError(0.0, grid[0])
+    history = np.empty((depth + 1, len(first)))
+    sample(before, np.maximum(grid[: depth + 1], before.earliest), history)
+    history[-1] = first
+    driven = _sampled_inputs(network, inputs, grid, dt) if network.system.inputs else None
+    run = free_run(network, history, len(grid) - len(history), dt, inputs=driven, all_states=True)
+    return np.vstack([history, run])[depth + steps.astype(int)]
+
+
+def _sampled_inputs(network: Network, inputs: Given, grid: Floats, dt: float) -> Floats:
+    if callable(inputs):
+        return np.array([inputs(time) for time in grid.tolist()])
+    if not isinstance(inputs, Samples):
+        return np.tile(inputs, (len(grid), 1))
+    latest = np.searchsorted(inputs.times, grid + 1e-6 * dt) - 1
+    values = inputs.values[np.maximum(latest, 0)]
+    for channel in _interpolated(network):
+        values[:, channel] = np.interp(grid, inputs.times, inputs.values[:, channel])
+    return values
+
+
+def as_history(history: Any, states: int, dt: float | None) -> Given:
+    """Check a history. With ``dt``, it may be a plain array of samples."""
+    if dt is not None and not given.is_pair(history) and np.size(history) > states:
         values = given.as_samples(history, states, "history")
         return Samples(Scheme(dt).dt * np.arange(1.0 - len(values), 1), values)
     past = given.as_given(history, states, "history")
@@ -116,7 +161,7 @@ def _as_history(history: Any, states: int, dt: float | None) -> Given:
     return past
 
 
-def _as_inputs(network: Network, inputs: Any, times: Floats) -> Given:
+def as_inputs(network: Network, inputs: Any, times: Floats) -> Given:
     given.check_inputs(network, inputs)
     if not (count := given.input_count(network)):
         return np.empty(0)
@@ -137,15 +182,18 @@ def _history_curve(past: Given, reach: float, rtol: float) -> Curve:
     return curves.spline(*past) if isinstance(past, Samples) else curves.constant(past)
 
 
+def _interpolated(network: Network) -> list[int]:
+    """List the inputs that are joined linearly between their samples."""
+    parts = network.system.dynamics, *network.system.emitters
+    linear = {tap.channel for part in parts for tap in part.taps if tap.source is Source.INPUT}
+    return sorted(linear - {given.input_count(network)})
+
+
 def _drive_curve(network: Network, inputs: Given, span: tuple[float, float], rtol: float) -> Curve:
     if callable(inputs):
         curve = curves.approximate(inputs, *span, rtol)
     elif isinstance(inputs, Samples):
-        taps = (
-            tap for part in (network.system.dynamics, *network.system.emitters) for tap in part.taps
-        )
-        linear = {tap.channel for tap in taps if tap.source is Source.INPUT}
-        curve = curves.held_and_linear(*inputs, sorted(linear - {given.input_count(network)}))
+        curve = curves.held_and_linear(*inputs, _interpolated(network))
     else:
         curve = curves.constant(inputs)
     return curves.with_clock(curve) if given.uses_time(network) else curve

@@ -61,6 +61,14 @@ class Scaling:
             values = np.where(shift > 0, shift * (np.expm1(logarithm) + values - above), values)
         return values
 
+    def slope(self, values: Floats) -> Floats:
+        """Return the derivative of `inverse` at standardised values."""
+        columns = slice(values.shape[-1])
+        shift = self.shift[columns]
+        ratio = np.maximum(self.inverse(values), 0) / np.where(shift > 0, shift, 1.0)
+        bend = np.where(shift > 0, shift * (1 + ratio) ** (1 - self.power), 1.0)
+        return self.spread[columns] * bend
+
     def standardised(self, samples: Samples) -> Samples:
         def convert(values: Floats, first: int = 0) -> Floats:
             return np.rint(self.forward(values, first) / _GRID) * _GRID

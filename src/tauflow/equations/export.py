@@ -6,24 +6,25 @@ from typing import Any
 import numpy as np
 import sympy
 
+from tauflow.analysis.slopes import as_point_delays
+from tauflow.analysis.subject import Subject
 from tauflow.arrays import Floats
-from tauflow.engine.adaptive.plan import point_delays
-from tauflow.engine.system import Network, Part
+from tauflow.engine.system import Part
 from tauflow.engine.taps import Source, Tap
 from tauflow.engine.varying import Varying
 from tauflow.equations.fields import ListedField
 from tauflow.equations.listing import Listing
 from tauflow.equations.operations import OPERATIONS
 from tauflow.errors import TauflowError
-from tauflow.models.given import input_count
 from tauflow.models.perceptron import _FIELD as PERCEPTRON_FIELD
 from tauflow.models.perceptron import Perceptron
+from tauflow.training.scaling import Scaling
 
 Signal = Callable[[int, Any], Any]
 
 
 def to_sympy(
-    network: Network,
+    model: Any,
     state: Signal | None = None,
     time: Any = None,
     inputs: Signal | None = None,
@@ -36,14 +37,15 @@ def to_sympy(
 
     Parameters
     ----------
-    network : Equations, DelayNetwork, or another model built on a perceptron
+    model : Equations, a fitted Model, or a network built on a perceptron
+        A fitted model gives its leading member, in the units of the data.
     state, inputs : function of (index, time), optional
         How to write a state or an input at some time. By default as ``x0(t - 17)`` and ``u0(t)``,
-        or by the names in the equations.
+        or by the names in the equations or the data.
     time : Symbol, optional
         For JiTCDDE, pass ``y`` and ``t`` from ``jitcdde.sympy_symbols`` as ``state`` and ``time``.
     dt : float
-        The time between a map's samples.
+        The time between a bare map's samples.
 
     Examples
     --------
@@ -51,31 +53,31 @@ def to_sympy(
     >>> to_sympy(Equations("x' = a*sin(x(t - 3)) - x", a=4))
     [-x(t) + 4*sin(x(t - 3))]
     """
+    subject = Subject.of(model, dt)
+    network, scaling, unit = subject.network, subject.scaling, subject.unit
     system = network.system
     now = sympy.Symbol("t", real=True) if time is None else time
-    state_at = state or _functions(getattr(network, "variables", ()), "x")
-    input_at = inputs or _functions(getattr(network, "input_names", ()), "u")
+    state_at = state or _functions(subject.variables)
+    input_at = inputs or _functions(subject.input_names)
     emitted = [(part, k) for part in system.emitters for k in range(part.outputs)]
     known: dict[tuple[int, Any], list[Any]] = {}
 
     def read(source: Source, channel: int, moment: Any) -> Any:
         if source is Source.STATE:
-            return state_at(channel, moment)
+            return _standardised(scaling, channel, state_at(channel, moment))
         if source is Source.SIGNAL:
             part, output = emitted[channel]
             return outputs(part, moment)[output]
-        return input_at(channel, moment) if channel < input_count(network) else moment
+        if channel == len(subject.input_names):
+            return moment
+        return _standardised(scaling, subject.states + channel, input_at(channel, moment))
 
     def value(tap: Tap, moment: Any) -> Any:
         source, channel, reading = tap
         if isinstance(reading, Varying):
             return read(source, channel, moment - read(Source.SIGNAL, reading.signal, moment))
-        if system.discrete:
-            constants = tuple(system.delays[index] for index in reading.parameters)
-            lags, masses, *_ = reading.quadrature(constants, dt)
-        else:
-            lags, masses = point_delays(system, reading, panels=1)
-        pairs = zip(map(_number, lags), map(_number, masses), strict=True)
+        lags, masses = as_point_delays(system, tap, subject.grid, panels=1)
+        pairs = zip(map(_number, unit * lags), map(_number, masses), strict=True)
         return sympy.Add(*(mass * read(source, channel, moment - lag) for lag, mass in pairs))
 
     def outputs(part: Part, moment: Any) -> list[Any]:
@@ -84,11 +86,41 @@ def to_sympy(
             known[key] = _express(part, weights[part.first_weight :], taps)
         return known[key]
 
-    return outputs(system.dynamics, now)
+    results = enumerate(outputs(system.dynamics, now))
+    if system.discrete:
+        return [_restored(scaling, i, result) for i, result in results]
+    return [rate * _slope(scaling, i, state_at(i, now)) / _number(unit) for i, rate in results]
 
 
-def _functions(names: tuple[str, ...], letter: str) -> Signal:
-    return lambda i, moment: sympy.Function(names[i] if names else f"{letter}{i}")(moment)
+def _functions(names: tuple[str, ...]) -> Signal:
+    return lambda i, moment: sympy.Function(names[i])(moment)
+
+
+def _standardised(scaling: Scaling, column: int, value: Any) -> Any:
+    """Write `Scaling.forward`."""
+    if shift := scaling.shift[column]:
+        above, power = 1 + sympy.Max(value / shift, 0), _number(scaling.power)
+        bent = (above**power - 1) / power if power else sympy.log(above)
+        value = bent + sympy.Min(value / shift, 0)
+    return (value - _number(scaling.centre[column])) / _number(scaling.spread[column])
+
+
+def _restored(scaling: Scaling, column: int, value: Any) -> Any:
+    """Write `Scaling.inverse`."""
+    value = value * _number(scaling.spread[column]) + _number(scaling.centre[column])
+    if not (shift := scaling.shift[column]):
+        return value
+    above, power = sympy.Max(value, 0, evaluate=False), _number(scaling.power)
+    unbent = (1 + power * above) ** (1 / power) if power else sympy.exp(above)
+    return _number(shift) * (unbent - 1 + value - above)
+
+
+def _slope(scaling: Scaling, column: int, value: Any) -> Any:
+    """Write `Scaling.slope`, at a value in the user's units."""
+    slope = _number(scaling.spread[column])
+    if shift := scaling.shift[column]:
+        slope *= shift * (1 + sympy.Max(value / shift, 0)) ** _number(1 - scaling.power)
+    return slope
 
 
 def _number(value: float) -> Any:

@@ -1,0 +1,308 @@
+"""Where a model can rest, and whether it returns there."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tauflow import plotting
+from tauflow.analysis.linear import LinearModel, linearised, named, steady_field
+from tauflow.analysis.results import Result
+from tauflow.analysis.roots import Complexes
+from tauflow.analysis.slopes import SteadyField
+from tauflow.analysis.subject import Subject
+from tauflow.arrays import Bools, Floats
+from tauflow.errors import TauflowError
+from tauflow.models import given
+
+MOST_EQUILIBRIA = 20
+_STARTS, _ITERATIONS = 600, 80
+_MARGIN = 0.25  # A fitted model is searched this share of its data's range beyond them.
+_SAME = 1e-5
+
+
+@dataclass(frozen=True, eq=False)
+class Equilibrium:
+    """A ``state``, its rightmost characteristic ``roots`` per unit time, and its ``stability``.
+
+    The stability is "stable", "unstable", or "marginal" if a root's real part is zero to rounding.
+    """
+
+    state: Floats
+    roots: Complexes
+    stability: str
+
+    @classmethod
+    def of(cls, linear: LinearModel, n: int) -> "Equilibrium":
+        roots = linear.roots(n)
+        pace = 1 / linear.dt if linear.dt else np.abs(np.einsum("kii", linear.A)).sum()
+        growth = roots[0].real if len(roots) else -np.inf
+        rounding = 1e-10 * max(pace, np.abs(roots[:1]).sum())
+        verdict = (
+            "stable" if growth < -rounding else "unstable" if growth > rounding else "marginal"
+        )
+        return cls(linear.state, roots, verdict)
+
+    @property
+    def stable(self) -> bool:
+        return self.stability == "stable"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Equilibria(Result):
+    """A sequence of `Equilibrium`, in the order of their states, at constant ``inputs``."""
+
+    points: tuple[Equilibrium, ...]
+    inputs: Floats
+    variables: tuple[str, ...]
+    input_names: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, index: int) -> Equilibrium:
+        return self.points[index]
+
+    def __iter__(self) -> Iterator[Equilibrium]:
+        return iter(self.points)
+
+    def columns(self) -> dict[str, Any]:
+        roots = np.array(
+            [point.roots[0] if len(point.roots) else -np.inf for point in self], complex
+        )
+        states = np.reshape([point.state for point in self], (-1, len(self.variables)))
+        facts = {
+            "stability": [point.stability for point in self],
+            "growth_rate": roots.real,
+            "angular_frequency": roots.imag,
+        }
+        return beside(dict(zip(self.variables, states.T, strict=True)), facts)
+
+    def __repr__(self) -> str:
+        held = f" at {named(self.input_names, self.inputs)}" * bool(self.input_names)
+        lines = [f"{len(self)} {'equilibrium' if len(self) == 1 else 'equilibria'} found{held}."]
+        for point in self:
+            upper = [root for root in point.roots if root.imag >= 0]
+            roots = (f"{s.real:.4g}" + f" +/- {s.imag:.4g}i" * bool(s.imag) for s in upper)
+            lines.append(f"  {named(self.variables, point.state)}: {point.stability}")
+            lines.append(f"    rightmost roots: {', '.join(roots) or 'none'}")
+        return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw each equilibrium's roots in the complex plane. Returns the axes."""
+        ax = plotting.axes(ax)
+        ax.axvline(0, color="0.7", linewidth=0.8)
+        for point in self:
+            place = named(self.variables[:3], point.state[:3])
+            label = plotting.literal(f"{place}: {point.stability}")
+            ax.plot(point.roots.real, point.roots.imag, "o" if point.stable else "x", label=label)
+        ax.set(xlabel="Growth rate, per unit time", ylabel="Angular frequency")
+        ax.set_title("Characteristic roots" if len(self) else "No equilibrium was found")
+        if len(self):
+            ax.legend(fontsize="small")
+        return ax
+
+
+def beside(users: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """Join columns, without letting a heading of ours replace one of the user's."""
+    return users | {key + "_" * (key in users): values for key, values in own.items()}
+
+
+def equilibria(
+    model: Any, *, inputs: Any = None, within: Any = None, n: int = 6, dt: float | None = None
+) -> Equilibria:
+    """Find a model's equilibria, their rightmost characteristic roots, and their stability.
+
+    Newton's method runs from some hundreds of starts, so an equilibrium may be missed.
+
+    Parameters
+    ----------
+    model : Equations, a network or a fitted Model
+    inputs : number, one for each input, or dict, optional
+        Constant inputs: by default zero, or their recent mean for a fitted model.
+    within : (low, high), optional
+        Where to look; each is a number or one for each variable. A fitted model is searched
+        around the range of its data.
+    n : int
+        How many roots to find for each equilibrium.
+    dt : float, optional
+        The time between a bare map's samples.
+
+    Examples
+    --------
+    >>> from tauflow import Equations
+    >>> equilibria(Equations("x' = x*(1 - x(t - 1))"), n=2)
+    2 equilibria found.
+      x = 0: unstable
+        rightmost roots: 1
+      x = 1: stable
+        rightmost roots: -0.3181 +/- 1.337i
+    """
+    subject = Subject.of(model, dt)
+    levels = subject.levels(inputs)
+    states, notes = _search(subject, levels, within)
+    points = []
+    for state in states[np.lexsort(states.T[::-1])]:
+        if is_smooth(subject, state, levels):
+            points.append(Equilibrium.of(linearised(subject, state, levels), n))
+        else:
+            notes.append(f"It also rests at {named(subject.variables, state)}, with no derivative.")
+    return Equilibria(tuple(points), levels, subject.variables, subject.input_names, tuple(notes))
+
+
+def linearize(
+    model: Any, *, at: Any = None, inputs: Any = None, dt: float | None = None
+) -> LinearModel:
+    """Linearise a model at an equilibrium, as matrices and delays in the user's units.
+
+    Parameters
+    ----------
+    model : Equations, a network or a fitted Model
+    at : number, one for each variable, or dict, optional
+        A state near the equilibrium that is meant. By default it is the stable one nearest the
+        default history or the data's mean or, if none is stable, the nearest.
+    inputs, dt : optional
+        As in `equilibria`.
+
+    Examples
+    --------
+    >>> from tauflow import Equations
+    >>> linearize(Equations("x' = u(t - 3) - x^2; input u"), inputs=4)
+    Small departures from x = 2, u = 4:
+      x'(t) = - 4 x(t) + 1 u(t - 3)
+    """
+    subject = Subject.of(model, dt)
+    return operating_point(subject, subject.levels(inputs), at)
+
+
+def operating_point(subject: Subject, levels: Floats, at: Any) -> LinearModel:
+    """Choose an equilibrium as `linearize` describes."""
+    if at is not None:
+        at = given.as_row(given.in_order(at, subject.variables, {}, "at"), subject.states, "at")
+    states, _ = _search(subject, levels, None, at)
+    if not len(states):
+        held = f" at {named(subject.input_names, levels)}" * bool(len(levels))
+        raise TauflowError(
+            f"No equilibrium was found{held}. The model may integrate or drift: choose other "
+            "inputs, or pass a state near one as at=."
+        )
+    for state in states if at is None else ():
+        if is_smooth(subject, state, levels):
+            linear = linearised(subject, state, levels)
+            if Equilibrium.of(linear, 1).stable:
+                return linear
+    return linearised(subject, states[0], levels)
+
+
+def is_smooth(subject: Subject, state: Floats, levels: Floats) -> bool:
+    point = subject.scaling.forward(np.r_[state, levels])
+    with np.errstate(all="ignore"):
+        return bool(np.isfinite(steady_field(subject).by_lag(point)[1]).all())
+
+
+def _bounds(subject: Subject, within: Any) -> Floats | None:
+    """Return the corners of the search, in the network's units."""
+    if within is not None:
+        if not isinstance(within, tuple | list) or len(within) != 2:
+            raise TauflowError(f"within must be (low, high), not {within!r}.")
+        corners = np.array([given.as_row(corner, subject.states, "within") for corner in within])
+        if not (corners[0] < corners[1]).all():
+            raise TauflowError(f"within must be (low, high) with low < high, not {within!r}.")
+        return subject.scaling.forward(corners)
+    if subject.extent is None:
+        return None
+    low, high = subject.scaling.forward(subject.extent)
+    return np.array([low, high]) + _MARGIN * np.array([low - high, high - low])
+
+
+def _search(
+    subject: Subject, levels: Floats, within: Any, at: Floats | None = None
+) -> tuple[Floats, list[str]]:
+    """Return distinct equilibria in the user's units, the nearest to ``at`` first, and notes."""
+    states, rng, bounds = subject.states, np.random.default_rng(0), _bounds(subject, within)
+    defaults = getattr(subject.network, "default_history", {})
+    usual = np.array([defaults.get(name, 1.0) for name in subject.variables])
+    usual = usual if subject.recent is None else subject.recent[:, :states].mean(axis=0)
+    centre = subject.scaling.forward(usual if at is None else at)
+    if bounds is None:
+        sizes = np.where(centre, np.abs(centre), 1.0)
+        decades = np.r_[rng.normal(0, 1, _STARTS // 2), rng.uniform(-8, 10, _STARTS // 2)]
+        magnitudes = sizes * 10 ** decades[:, None]
+        starts = magnitudes * rng.standard_normal((_STARTS, states))
+        starts[::2] = np.abs(starts[::2])
+    else:
+        sizes, starts = bounds[1] - bounds[0], rng.uniform(bounds[0], bounds[1], (_STARTS, states))
+    driven = subject.scaling.forward(levels, states)
+    starts = np.vstack([np.zeros(states), centre, starts])
+    points, isolated = _newton(steady_field(subject), starts, driven, sizes)
+
+    notes, kept = [], np.ones(len(points), dtype=bool)
+    if bounds is not None and at is None:
+        kept = ((points >= bounds[0]) & (points <= bounds[1])).all(axis=1)
+        if within is None and not kept.all():
+            notes.append("Equilibria far outside the range of the data are left out.")
+    order = np.argsort(np.linalg.norm((points - centre) / sizes, axis=1))
+    if len(degenerate := order[(kept & ~isolated)[order]]) > 1:
+        # A conserved quantity gives a continuum. The first start that reached it stands for all.
+        if (np.ptp(points[degenerate], axis=0) > 1e-3 * sizes).any():
+            notes.append("Some equilibria are not isolated. Only the nearest of those is listed.")
+        kept[degenerate[1:]] = False
+    found: list[Floats] = []
+    for point in points[order[kept[order]]]:
+        if not any((np.abs(point - x) <= _SAME * (np.abs(x) + 1e-3 * sizes)).all() for x in found):
+            found.append(point)
+        if len(found) > MOST_EQUILIBRIA:
+            notes.append(f"Only the nearest {MOST_EQUILIBRIA} are listed. Narrow it with within=.")
+            break
+    return subject.scaling.inverse(np.reshape(found[:MOST_EQUILIBRIA], (-1, states))), notes
+
+
+def newton_steps(
+    field: SteadyField, states: Floats, driven: Floats, sizes: Floats
+) -> tuple[Floats, Bools, Bools]:
+    """Return Newton's steps, whether each would cancel the rate, and whether it is unique."""
+    rates, slopes = _imbalance(field, states, driven)
+    with np.errstate(all="ignore"):
+        scales = np.abs(states) + sizes
+        slopes = slopes * scales[:, None]
+        norms = np.abs(slopes).max(axis=2)
+        norms = np.where(norms > 0, norms, 1.0)
+        slopes, scaled = slopes / norms[..., None], rates / norms
+    finite = np.isfinite(slopes).all(axis=(1, 2)) & np.isfinite(scaled).all(axis=1)
+    slopes[~finite], scaled[~finite] = 0.0, 0.0
+    inverse = np.linalg.pinv(slopes, 1e-12)
+    steps = -np.einsum("nij,nj->ni", inverse, scaled)
+    left = np.abs(scaled + np.einsum("nij,nj->ni", slopes, steps))
+    cancels = finite & (left <= 1e-9 * slopes.any(axis=2)).all(axis=1) | ~rates.any(axis=1)
+    return steps * scales, cancels, np.einsum("nij,nji->n", inverse, slopes) > len(sizes) - 0.5
+
+
+def _newton(
+    field: SteadyField, starts: Floats, driven: Floats, sizes: Floats
+) -> tuple[Floats, Bools]:
+    """Return where the starts converged, and which of those points are isolated."""
+    states, active = starts.copy(), np.arange(len(starts))
+    settled, isolated = np.zeros((2, len(starts)), dtype=bool)
+    for _ in range(_ITERATIONS):
+        steps, cancels, unique = newton_steps(field, states[active], driven, sizes)
+        lengths = np.abs(steps / (np.abs(states[active]) + sizes)).max(axis=1)
+        states[active] += steps / np.maximum(lengths / 2, 1.0)[:, None]
+        settled[active], isolated[active] = cancels & (lengths < 1e-11), unique
+        if not len(active := active[lengths >= 1e-11]):
+            break
+    # Far out, a rate such as exp(-x) vanishes by underflow alone.
+    settled &= isolated | (np.abs(states) <= 10 * sizes).all(axis=1)
+    states, isolated = states[settled], isolated[settled]
+    if len(states):  # A multiple root, as of x^3, is only approached. A round value may be exact.
+        rounded = states.round(9) + 0.0
+        exact = ~_imbalance(field, rounded, driven)[0].any(axis=1)
+        exact &= (np.abs(rounded - states) < 1e-10 * sizes).all(axis=1)
+        states[exact] = rounded[exact]
+    return np.where(np.abs(states) < 1e-20 * sizes, 0.0, states), isolated
+
+
+def _imbalance(field: SteadyField, states: Floats, driven: Floats) -> tuple[Floats, Floats]:
+    with np.errstate(all="ignore"):
+        return field.imbalance(np.hstack([states, np.tile(driven, (len(states), 1))]))

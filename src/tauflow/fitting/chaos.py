@@ -1,0 +1,159 @@
+"""The Lyapunov spectrum of a fitted model, with what the data leave open, and a verdict."""
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tauflow.analysis.linear import linearised
+from tauflow.analysis.lyapunov import MAX_EXPONENTS, spectrum_of
+from tauflow.analysis.spectrum import Spectrum
+from tauflow.analysis.subject import Subject
+from tauflow.arrays import Floats
+from tauflow.checks import as_count
+from tauflow.errors import DivergenceError
+from tauflow.fitting.member import Member
+from tauflow.fitting.subjects import subject_of
+from tauflow.models.lag_network import LagNetwork
+from tauflow.models.nudged import Nudged
+from tauflow.threads import thread_map
+
+if TYPE_CHECKING:
+    from tauflow.fitting.model import Model
+
+_DRAWS = 12  # Shared among the members.
+_AGREEMENT = 0.9  # The share of the plausible models that a verdict needs.
+_MOST_ERROR = 0.9  # A chaotic model's error on held-out data, against the linear model's.
+_MEMBER_EFFORT, _DRAW_EFFORT = 0.1, 0.01
+
+Run = Spectrum | None
+"""None if the trajectory ran away."""
+
+
+def ensemble_spectrum(model: "Model", n: int | None, inputs: Any, seed: int) -> Spectrum:
+    """Average the members' spectra. See `Model.lyapunov`."""
+    n = None if n is None else as_count(n, "n", 1, MAX_EXPONENTS)
+    results = thread_map(lambda member: _runs(model, member, n, inputs, seed), model.members)
+    shares = np.array([member.share for member in model.members])
+    bounded = [i for i, (own, _) in enumerate(results) if own]
+    if not bounded:
+        raise DivergenceError(
+            "Every member of the model runs away in the long run, so there is no attractor to "
+            "measure. If the series has a trend, remove it and fit again."
+        )
+    spectra = [own for own, _ in results if own]
+    count = len(spectra[0].exponents)
+    values, errors = np.array([_numbers(spectrum, count) for spectrum in spectra]).swapaxes(0, 1)
+    unsettled = [_weight_variance(*results[i], count) for i in bounded]
+    mean = _finite_mean(values, shares[bounded], values[0])
+    with np.errstate(invalid="ignore"):
+        variance = (values - mean) ** 2 + errors**2 + unsettled
+    error = np.sqrt(_finite_mean(variance, shares[bounded], errors[0]))
+    order = np.argsort(-mean[:-1], kind="stable")
+    verdict, reason = _verdict(model, results, mean[0], error[0])
+    notes = [reason, *(note for spectrum in spectra for note in spectrum.notes)]
+    if lost := shares.sum() - shares[bounded].sum():
+        notes.append(f"{lost:.0%} of the ensemble runs away in the long run, and is left out.")
+    if model.layout.input_names and inputs is None:
+        notes.append("The exponents are those of the response to the last of the training inputs.")
+    return Spectrum(
+        *(mean[order], error[order], float(mean[-1]), float(error[-1])),
+        *(sum(spectrum.duration for spectrum in spectra), model.dt),
+        notes=tuple(dict.fromkeys(notes)),
+        verdict=verdict,
+    )
+
+
+def _is_linear(member: Member) -> bool:
+    return isinstance(member.network, LagNetwork) and not member.network.width
+
+
+def _runs(
+    model: "Model", member: Member, n: int | None, inputs: Any, seed: int
+) -> tuple[Run, list[Run]]:
+    """Return a member's spectrum, and those of draws from its weights' posterior."""
+    subject, network = subject_of(model, member), member.network
+    draws = member.draws[: max(round(_DRAWS * member.share), 2)]
+
+    def run(subject: Subject, tolerance: float, effort: float) -> Run:
+        try:
+            spectrum = spectrum_of(
+                subject, None, n, inputs, tolerance=tolerance, effort=effort, seed=seed, clip=True
+            )
+        except DivergenceError:
+            return None
+        return spectrum if spectrum.converged else replace(spectrum, notes=())
+
+    if _is_linear(member):
+        exact, *drawn = (
+            _linear_spectrum(replace(subject, network=network.with_parameters(weights)), n)
+            for weights in [network.weights, *(network.weights + draws)]
+        )
+        return exact, list(drawn)
+    own = run(subject, 0.01, _MEMBER_EFFORT * member.share**0.5)
+    nudged = [replace(subject, network=Nudged(network, draw)) for draw in draws if own]
+    return own, thread_map(lambda other: run(other, 0.03, _DRAW_EFFORT), nudged)
+
+
+def _linear_spectrum(subject: Subject, n: int | None) -> Spectrum:
+    """A linear model's exponents are the real parts of its roots, even if it grows."""
+    linear = linearised(
+        subject, subject.scaling.inverse(np.zeros(subject.states)), subject.levels(None)
+    )
+    exponents = linear.roots(n or 4).real
+    dimension = 0.0 if exponents.max(initial=-1.0) < 0 else math.nan
+    exponents = exponents if len(exponents) else np.array([-math.inf])
+    return Spectrum(exponents, np.zeros(len(exponents)), dimension, 0.0, 0.0, subject.unit)
+
+
+def _numbers(spectrum: Spectrum, count: int) -> Floats:
+    """Return ``count`` exponents and the dimension, and under them their errors."""
+    table = np.full((2, count + 1), np.nan)
+    known = min(count, len(spectrum.exponents))
+    table[:, :known] = spectrum.exponents[:known], spectrum.errors[:known]
+    table[:, -1] = spectrum.dimension, spectrum.dimension_error
+    return table
+
+
+def _finite_mean(values: Floats, shares: Floats, otherwise: Floats) -> Floats:
+    weights = np.isfinite(values) * shares[:, None]
+    total = (np.where(weights > 0, values, 0.0) * weights).sum(axis=0)
+    return np.divide(total, weights.sum(axis=0), out=otherwise.copy(), where=weights.any(axis=0))
+
+
+def _weight_variance(own: Run, drawn: list[Run], count: int) -> Floats:
+    """Return the draws' scatter about the member, less what their short runs explain."""
+    tables, zero = np.array([_numbers(run, count) for run in drawn if run]), np.zeros(count + 1)
+    if own is None or not len(tables):
+        return zero
+    with np.errstate(invalid="ignore"):
+        excess = (tables[:, 0] - _numbers(own, count)[0]) ** 2 - tables[:, 1] ** 2
+    return np.maximum(_finite_mean(excess, np.ones(len(tables)), zero), 0.0)
+
+
+def _verdict(
+    model: "Model", results: list[tuple[Run, list[Run]]], first: float, error: float
+) -> tuple[str, str]:
+    chaotic = calm = 0.0
+    for member, (own, drawn) in zip(model.members, results, strict=True):
+        for run in [own, *drawn]:
+            vote = member.share / (1 + len(drawn))
+            if run and run.chaotic and not _is_linear(member):
+                chaotic += vote
+            elif run and (
+                _is_linear(member)
+                or run.verdict == "not chaotic"
+                or run.exponents[0] < 2 * run.errors[0]
+            ):
+                calm += vote
+    votes = f"Of the models that fit the data, {chaotic:.0%} are chaotic and {calm:.0%} are not."
+    if all(map(_is_linear, model.members)):
+        return "not chaotic", "A linear model with noise forecasts as well as any that was tried."
+    if calm >= _AGREEMENT:
+        return "not chaotic", votes
+    if chaotic < _AGREEMENT or first < 2 * error:
+        return "cannot tell", votes
+    if not (model.validation.model < _MOST_ERROR * model.validation.linear).mean() > 0.25:
+        return "cannot tell", "The model is chaotic, but hardly forecasts better than a linear one."
+    return "chaotic", votes

@@ -1,0 +1,52 @@
+"""Hand a fitted model's members to the analyses, with the user's names and units."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tauflow.analysis.subject import Subject
+from tauflow.arrays import Floats
+from tauflow.fitting.member import Member
+from tauflow.models.given import input_count
+from tauflow.models.lag_network import LagNetwork
+from tauflow.training.samples import Samples
+from tauflow.training.scaling import Scaling
+
+if TYPE_CHECKING:
+    from tauflow.fitting.model import Model
+
+
+def subject_of(model: "Model", member: Member) -> Subject:
+    """View one member, whose history is its own estimate of the end of the training data."""
+    layout, network, seen = model.layout, member.network, member.observation
+    channels, states, inputs = len(layout.signal_names), network.system.states, input_count(network)
+
+    def by_state(values: Floats, hidden: Floats | float) -> Floats:
+        result = np.full(states, hidden, dtype=float)
+        result[seen.visible] = values[seen.columns]
+        return result
+
+    own = member.scaling
+    centre, spread, shift = (
+        np.r_[by_state(values, hidden), values[channels : channels + inputs]]
+        for values, hidden in ((own.centre, 0.0), (own.spread, 1.0), (own.shift, 0.0))
+    )
+    scaling = Scaling(centre, spread, shift, own.power)
+    samples = member.standardised(Samples.of(*np.hsplit(model.recent, [channels])))
+    latent = member.estimate(samples, model.ensemble.contaminated)
+    smoothed = scaling.inverse(samples.states if latent is None else latent.best_states())
+    names = [f"hidden{i}" for i in range(states)]
+    for state, column in zip(seen.visible, seen.columns, strict=True):
+        names[state] = layout.signal_names[column]
+    extent = model.ensemble.extent
+    return Subject(
+        network,
+        getattr(network, "variables", tuple(names)),
+        getattr(network, "input_names", layout.input_names),
+        scaling,
+        member.scheme,
+        model.dt / member.scheme.dt,
+        np.hstack([smoothed, model.recent[:, channels : channels + inputs]]),
+        np.array([by_state(extent.low, smoothed.min(0)), by_state(extent.high, smoothed.max(0))]),
+        model.dt * (isinstance(network, LagNetwork) and network.discrete),
+    )
