@@ -141,6 +141,7 @@ def test_simulate_takes_a_map_unless_it_counts_samples():
         (lambda: ContextMap(MLP(), LearnedSelector(source="state", channel=1)), "state 1"),
         (lambda: ContextMap(DelayNetwork([1.0]), BY_STATE), "no input"),
         (lambda: AmplitudeSelector([2, 1]), "must increase"),
+        (lambda: LearnedSelector(softness=0), "above 0"),
         (lambda: AmplitudeSelector([]), "number of modes"),
         (lambda: PowerSelector([1], softness=-1), "softness"),
         (lambda: FrequencySelector([0.01, 0.02], 8), "every band"),
@@ -155,3 +156,18 @@ def test_simulate_takes_a_map_unless_it_counts_samples():
 def test_mistakes_are_named(build, message):
     with pytest.raises(tauflow.TauflowError, match=message):
         build()
+
+
+def test_fit_trains_a_map_and_forecasts_with_it(tmp_path):
+    def model(poles, threshold):
+        selector = PowerSelector([threshold], 10)
+        return OperationalMap([PoleZero([pole]) for pole in poles], selector)
+
+    rng = np.random.default_rng(0)
+    u = rng.normal(0, np.repeat([0.4, 1.4] * 4, 60))
+    y = rng.normal(respond(model([0.8, -0.4], 0.8), u), 0.01)
+    start = model([0, 0], 0.8 / u[:440].var())  # fit standardises the input.
+    fitted = tauflow.fit(y[:440], inputs=u[:440], model=start, effort=0.3)
+    fitted.save(tmp_path / "model")
+    forecast = tauflow.load(tmp_path / "model").forecast(y[:440], 40, inputs=u)
+    assert (forecast.mean - y[440:]).std() < 0.1 * y.std()

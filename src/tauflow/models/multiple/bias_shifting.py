@@ -107,7 +107,7 @@ def _resized(network: Any, units: int, **changes: Any) -> Any:
     changes["units" if isinstance(network, RecurrentNetwork) else "width"] = int(units)
     if isinstance(network, DelayNetwork) and changes.get("inputs") == 0:
         changes["input_delays"] = ()
-    resized = replace(network, weights=None, **changes)  # type: ignore[arg-type]
+    resized = replace(network, weights=None, **changes)
     resized.weights[:] = 0.0
     return resized
 

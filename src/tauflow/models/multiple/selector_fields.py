@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tauflow.arrays import Floats
 from tauflow.engine.simd import dense
 from tauflow.engine.simd.calls import split_frame
 from tauflow.engine.simd.elementary import absolute, exp, if_equal, if_less
@@ -18,11 +19,18 @@ from tauflow.engine.taps import Tap
 from tauflow.models.multiple.wiring import accumulate_memo
 
 
-def gate(margins: tuple[Tap, ...], softness: float, thresholds: int, first_weight: int) -> Part:
-    """Give a softmax of the summed margins, less any thresholds; with no softness, an argmax."""
-    bits = int(np.float64(softness).view(np.int64))  # A shape holds only integers.
+def gate(
+    margins: tuple[Tap, ...], softness: float, thresholds: Floats, first_weight: int | None = None
+) -> Part:
+    """Give a softmax of the summed margins, less the thresholds; with no softness, an argmax.
+
+    Given ``first_weight``, the thresholds are read from the system's weights instead.
+    """
+    learned = 0 if first_weight is None else len(margins)
+    constants = np.append(float(softness), thresholds[learned:])
+    shape = (learned, *constants.view(np.int64).tolist())  # A shape holds only integers.
     field = Field(_share, _pull_back_share, accumulate_memo)
-    return Part(field, margins, len(margins) + 2, (thresholds, bits), thresholds, first_weight)
+    return Part(field, margins, len(margins) + 2, shape, learned, first_weight or 0)
 
 
 def power_margins(groups: Sequence[Sequence[Tap]]) -> Part:
@@ -45,7 +53,8 @@ def _share(shape: Span, weights: Span, frame: Span) -> None:
     best = winner = total = mean = splat(0.0)
     out[0] = 0.0
     for h in range(1, modes):
-        out[h] = out[h - 1] + (margins[h - 1] - (weights[h - 1] if shape[2] else 0.0))
+        threshold = weights[h - 1] if shape[2] else np.int64(shape[3 + h]).view(np.float64)
+        out[h] = out[h - 1] + (margins[h - 1] - threshold)
         winner = if_less(best, out[h], splat(h), winner)
         best = at_least(best, out[h])
     for h in range(modes):

@@ -80,7 +80,8 @@ class Selector(ABC):
         return Tap(_SOURCES[self.source], self.channel, SamplesBack(age, tuple(gains)))
 
     def _gated(self, margins: Part) -> tuple[Part, Part]:
-        return margins, gate(recent(Source.SIGNAL, range(margins.outputs), 1), self.softness, 0, 0)
+        taps = recent(Source.SIGNAL, range(margins.outputs), 1)
+        return margins, gate(taps, self.softness, np.zeros(len(taps)))
 
 
 @dataclass(frozen=True)
@@ -126,15 +127,19 @@ class PowerSelector(Selector):
 
     @property
     def parameters(self) -> Floats:
-        return self.thresholds
+        # Hard thresholds have no gradient, so as weights only a prior would move them.
+        return self.thresholds if self.softness else np.zeros(0)
 
     def with_parameters(self, parameters: Floats) -> Self:
-        return replace(self, thresholds=as_weights(parameters, len(self.thresholds)))
+        values = as_weights(parameters, len(self.parameters))
+        return replace(self, thresholds=values) if self.softness else self
 
     def emitters(self, first_weight: int) -> tuple[Part, Part]:
         samples = [self._filtered(age, [self.window**-0.5]) for age in range(self.window)]
-        count = len(self.thresholds)
-        chooser = gate((Tap(Source.SIGNAL, 0),) * count, self.softness, count, first_weight)
+        power = (Tap(Source.SIGNAL, 0),) * len(self.thresholds)
+        chooser = gate(
+            power, self.softness, self.thresholds, first_weight if self.softness else None
+        )
         return power_margins([[], samples]), chooser
 
 
@@ -270,9 +275,11 @@ class LearnedSelector(Selector):
     weights: Floats = field(default=None, repr=False)  # type: ignore[arg-type]
     softness: float = field(default=1.0, kw_only=True)
 
-    def __post_init__(self, seed: Any) -> None:  # type: ignore[override]
+    def __post_init__(self, seed: Any) -> None:
         self.window = as_count(self.window, "window", 1, MAX_WINDOW)
         super().__post_init__()
+        if not self.softness:
+            raise TauflowError("A learned selector needs a gradient. Give it a softness above 0.")
         if self.weights is None:
             self.weights = self._network.random_weights(np.random.default_rng(seed))
         self.weights = as_weights(self.weights, self._network.size)
