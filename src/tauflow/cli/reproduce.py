@@ -9,6 +9,7 @@ from .options import echo_json, json_option
 
 # Each names a module of tauflow.experiments with ``reproduce(results, report, quick)``.
 _PAPERS = [
+    "back",
     "tokuda",
 ]
 
