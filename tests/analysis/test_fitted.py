@@ -12,6 +12,7 @@ from scipy.signal import lfilter
 import tauflow
 from tauflow import systems
 from tauflow.cli import main
+from tauflow.models.lag_network import LagNetwork, Link
 from tauflow.models.nudged import Nudged
 
 HOURS, GAIN = 0.25, 300.0  # Other units than those that the networks are trained in.
@@ -142,3 +143,10 @@ def test_the_commands_take_a_model_file(noisy, tmp_path):
     result = CliRunner().invoke(main, ["analyze", path, "--json", "--plot", str(picture)])
     assert json.loads(result.stdout)["lyapunov"]["verdict"] == "chaotic"
     assert picture.exists()
+
+
+def test_a_nudged_map_may_read_the_input_that_it_runs_up_to():
+    network = LagNetwork(1, 1, (), (Link(0), Link(1, -1)), 0, weights=[0.5, 1.0, 0.0])
+    nudged = Nudged(network, np.array([0.25, 0.0, 0.0]))
+    spectrum = tauflow.lyapunov(nudged, 1.0, inputs=np.sin(np.arange(50)))
+    assert spectrum.exponents == pytest.approx([np.log(0.75)])

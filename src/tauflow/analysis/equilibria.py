@@ -143,6 +143,8 @@ def equilibria(
     subject = Subject.of(model, dt)
     levels = subject.levels(inputs)
     states, notes = _search(subject, levels, within)
+    if steady_field(subject).has_kernels:
+        notes.append("A kernel's tail is cut off, which adds roots that decay about as fast as it.")
     points = []
     for state in states[np.lexsort(states.T[::-1])]:
         if is_smooth(subject, state, levels):

@@ -57,6 +57,11 @@ class SteadyField:
             for part in self._parts
         ]
 
+    @property
+    def has_kernels(self) -> bool:
+        counts = [len(lags) for reads in self._reads for _, lags, _ in reads]
+        return not self.system.discrete and max(counts) > _PANELS
+
     def _evaluate(self, points: Floats) -> tuple[Floats, list[Floats]]:
         """Return the right-hand side, and each part's slopes, shape ``(n, outputs, taps)``."""
         values, slopes = points, []
@@ -78,7 +83,7 @@ class SteadyField:
             taps = np.stack([chain[:, column] * masses.sum() for column, _, masses in reads], 1)
             # An infinite slope by an input, as of sqrt(u) at zero, must not spoil those by states.
             chain = np.hstack(
-                [chain, np.where(taps.any(axis=2, keepdims=True).swapaxes(1, 2), slope, 0.0) @ taps]
+                [chain, np.where(np.expand_dims(taps.any(axis=2), 1), slope, 0.0) @ taps]
             )
         if self.system.discrete:
             return rates - points[:, :states], chain[:, -states:] - np.eye(states)

@@ -14,7 +14,7 @@ from tauflow.engine.system import Network
 from tauflow.errors import DataError, DivergenceError, StiffnessError, TauflowError
 from tauflow.models import given
 from tauflow.models.given import Given, Samples
-from tauflow.models.simulation import as_history, as_inputs, simulate
+from tauflow.models.simulation import as_history, as_inputs, as_times, simulate
 from tauflow.training.scaling import Scaling
 
 
@@ -52,6 +52,8 @@ class Subject:
     @classmethod
     def of(cls, model: Any, dt: float | None = None) -> "Subject":
         """View any model. ``dt`` is the time between the samples of a bare map."""
+        if dt is not None and not (hasattr(model, "system") and model.system.discrete):
+            raise TauflowError("dt is only for a bare network in discrete time. Leave it out.")
         subject = getattr(model, "subject", model)
         if isinstance(subject, Subject):
             return subject
@@ -143,7 +145,12 @@ class Subject:
 
     def simulate(self, history: Any, times: Any, inputs: Any = None, **options: Any) -> Floats:
         """Do `tauflow.simulate` in the user's units. Plain samples are one step apart."""
-        times = given.as_samples(np.atleast_1d(times), 1, "times")[:, 0]
+        times = as_times(times)
+        if history is None and self.recent is not None and given.uses_time(self.network):
+            raise DataError(
+                "The equations use t, and a simulation starts at t = 0, not at the end of the "
+                "data. Pass the history up to time 0."
+            )
         step = self.scheme.dt if self.scheme else None
         dt = options.pop("dt", step and self.unit * step)
         past = as_history(self.history(history), self.states, dt)

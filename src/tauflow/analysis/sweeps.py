@@ -81,7 +81,13 @@ class BifurcationDiagram(Result):
         for label, parts in (("minima", self.minima), ("maxima", self.maxima)):
             places = np.repeat(self.values, [len(part) for part in parts])
             ax.plot(
-                places, np.concatenate(parts), ".", markersize=1.5, label=label, rasterized=True
+                places,
+                np.concatenate(parts),
+                ".",
+                markersize=1.5,
+                alpha=0.6,
+                label=label,
+                rasterized=True,
             )
         ax.set(xlabel=plotting.literal(self.parameter), ylabel=plotting.literal(self.variable))
         ax.legend(markerscale=6)
@@ -193,7 +199,9 @@ def bifurcation_diagram(
         count = max(round(length / spacing), 6)
         times = spacing * np.arange(max(count // 2, count - _MOST_SAMPLES), count + 1)
         try:
-            run = varied.simulate(history, times, held if len(held) else None, rtol=1e-6)[:, column]
+            run = varied.simulate(
+                varied.history(history), times, held if len(held) else None, rtol=1e-6
+            )[:, column]
         except (DivergenceError, StiffnessError):
             return np.empty(0), np.empty(0)
         return _peaks(run, not varied.step), -_peaks(-run, not varied.step)

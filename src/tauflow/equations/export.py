@@ -29,7 +29,7 @@ def to_sympy(
     time: Any = None,
     inputs: Signal | None = None,
     *,
-    dt: float = 1.0,
+    dt: float | None = None,
 ) -> list[Any]:
     """Return each state's rate or, for a map, its value ``dt`` after the time ``t``.
 
@@ -44,8 +44,8 @@ def to_sympy(
         or by the names in the equations or the data.
     time : Symbol, optional
         For JiTCDDE, pass ``y`` and ``t`` from ``jitcdde.sympy_symbols`` as ``state`` and ``time``.
-    dt : float
-        The time between a bare map's samples.
+    dt : float, optional
+        The time between a bare map's samples, 1 by default.
 
     Examples
     --------

@@ -50,6 +50,8 @@ def ensemble_spectrum(model: "Model", n: int | None, inputs: Any, seed: int) -> 
     with np.errstate(invalid="ignore"):
         variance = (values - mean) ** 2 + errors**2 + unsettled
     error = np.sqrt(_finite_mean(variance, shares[bounded], errors[0]))
+    if math.isnan(values[0, -1]):  # The leader's dimension is over n; the others' would mislead.
+        mean[-1] = error[-1] = math.nan
     order = np.argsort(-mean[:-1], kind="stable")
     verdict, reason = _verdict(model, results, mean[0], error[0])
     notes = [reason, *(note for spectrum in spectra for note in spectrum.notes)]

@@ -82,7 +82,7 @@ def simulate(
     if not hasattr(network, "system"):
         raise TauflowError(f"A {type(network).__name__} is not a network. Call its own simulate.")
     system, accuracy = network.system, Accuracy(rtol, atol, max_step, max_steps)
-    times = given.as_samples(np.atleast_1d(times), 1, "times")[:, 0]
+    times = as_times(times)
     order = np.argsort(times, kind="stable")
     past = as_history(history, system.states, dt)
     first = _first_state(past) if start is None else given.as_row(start, system.states, "start")
@@ -145,6 +145,12 @@ def _sampled_inputs(network: Network, inputs: Given, grid: Floats, dt: float) ->
     for channel in _interpolated(network):
         values[:, channel] = np.interp(grid, inputs.times, inputs.values[:, channel])
     return values
+
+
+def as_times(times: Any) -> Floats:
+    if times is None:
+        raise DataError("Say when to report the states, as with times=np.arange(100.0).")
+    return given.as_samples(np.atleast_1d(times), 1, "times")[:, 0]
 
 
 def as_history(history: Any, states: int, dt: float | None) -> Given:
