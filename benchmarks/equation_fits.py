@@ -34,7 +34,7 @@ def measure(runs):
     return np.abs(misses) / truth, np.array(errors) / truth, seconds
 
 
-def main(runs=96):
+def main(runs=64):
     misses, errors, seconds = isolated(measure, runs)
     print_table(
         f"Mackey-Glass from {SAMPLES} samples at {NOISE:.0%} noise, in {runs} runs",

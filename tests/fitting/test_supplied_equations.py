@@ -114,6 +114,13 @@ def test_the_scale_of_a_hidden_variable_is_not_determined(process_noise):
     check_recovery(model, {"T": 15.0}, 0.01)
 
 
+def test_equations_are_trusted_beyond_the_range_of_the_data():
+    growth = 10 * np.exp(0.05 * np.arange(120))
+    y = noisy(growth[:60], 0.02)
+    forecast = tauflow.fit(y, model=Equations("x' = r*x", r=0.1)).forecast(y, 60)
+    assert forecast.mean == pytest.approx(growth[60:], rel=0.05)
+
+
 def test_bounds_and_fixed_values_hold(blood):
     model = tauflow.fit(blood, model=ROUGH, bounds={"n": (10.2, None)}, fixed={"tau": 17.01})
     assert (model.parameters["n"], model.parameters["tau"]) == (10.2, 17.01)

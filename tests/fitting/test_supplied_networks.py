@@ -89,6 +89,7 @@ def test_the_gradient_passes_through_the_wash_in(network):
         ({"model": tauflow.DelayNetwork([17.0]), "delays": [17.0]}, "its own delays"),
         ({"model": tauflow.DelayNetwork([17.0]), "fixed": ["a"]}, "need model=Equations"),
         ({"model": tauflow.DelayNetwork([17.0], width=2000)}, "at most 3000"),
+        ({"model": tauflow.RecurrentNetwork(3, inputs=0)}, "no history"),
         ({"bounds": {"a": (0, 1)}}, "need model=Equations"),
     ],
 )

@@ -94,7 +94,8 @@ class EquationTraining:
         for place in np.flatnonzero(self._timing & self._movable):
             leader = next((p.likelihood.parameters for p in _ranked(found)), self._guess)
             start = np.where(self._timing, leader, self._guess)
-            edges = np.linspace(*setting.bounds[:, place], 2 * round(10 * self.effort**0.5) + 1)
+            low, high = setting.bounds[:, place]
+            edges = np.linspace(low, high, 2 * round(10 * self.effort**0.5) + 1)
             found += [
                 attempt(np.where(np.arange(len(start)) == place, v, start)) for v in edges[1::2]
             ]
@@ -103,7 +104,7 @@ class EquationTraining:
         for _ in range(round(3 * self.effort)):
             jittered = self._guess * np.exp(0.5 * rng.standard_normal(len(leader)))
             found.append(attempt(np.clip(np.where(self._timing, leader, jittered), *self.limits)))
-        finalists = _ranked(self._continued(p.likelihood, 20, 1.0) for p in _ranked(found)[:2])
+        finalists = _ranked(self._continued(p.likelihood, 20) for p in _ranked(found)[:2])
         if not finalists:
             raise FitError(
                 f"The rates are not finite on these data near {self._named(self._guess)}. "
@@ -131,7 +132,7 @@ class EquationTraining:
             first_latent(old.setting, old.parameters, washed, self.observation),
         ]
         if self.process_noise:
-            found = _ranked(self._continued(start, 30, 1.0) for start in starts)
+            found = _ranked(self._continued(start, 30) for start in starts)
             self.best = self._settled(found[0].likelihood if found else starts[0])
         else:
             self.best = self._settled(self._calmed(starts[:1]).likelihood)
@@ -149,7 +150,7 @@ class EquationTraining:
     def _settled(self, current: Likelihood) -> Posterior:
         for _ in range(round(_ROUNDS * max(self.effort, 1))):
             before = current.parameters
-            posterior = self._continued(self._recentred(current), 40, 0.1)
+            posterior = self._continued(self._recentred(current), 40, True)
             if posterior is None:
                 break
             current = posterior.likelihood
@@ -158,7 +159,11 @@ class EquationTraining:
             slight[self._neural | loose] = np.inf
             if (finer := self._refined(posterior, slight)) is not None:
                 current = finer
-            elif (np.abs(current.parameters - before) <= 2 * slight).all():
+                continue
+            # Standing still is not enough, since the optimiser may be stuck.
+            remaining = self._freedom(current.parameters, current).remaining(current)
+            change = np.maximum(np.abs(current.parameters - before) / 2, np.abs(remaining) / 5)
+            if (change <= slight).all():
                 return posterior
         raise FitError(
             f"The fit did not settle: it was last at {self._named(current.parameters)}. Give "
@@ -292,8 +297,11 @@ class EquationTraining:
         prior = Prior(mean[free], groups, np.array([_PRIOR_SPREAD, 2.0]), np.zeros(2, dtype=bool))
         return Freedom(free, units[free], prior)
 
-    def _continued(self, start: Likelihood, iterations: int, gain: float) -> Posterior | None:
-        return self._freedom(start.parameters, start).maximise(start, iterations, gain=gain)
+    def _continued(
+        self, start: Likelihood, iterations: int, polish: bool = False
+    ) -> Posterior | None:
+        freedom = replace(self._freedom(start.parameters, start), polish=polish)
+        return freedom.maximise(start, iterations, gain=0.1 if polish else 1.0)
 
     def _calmed(self, starts: list[Likelihood]) -> Posterior:
         """Take the process noise away by stages, so that the trajectory can follow."""
@@ -301,12 +309,12 @@ class EquationTraining:
         def calmer(old: Likelihood, ratio: float) -> Posterior | None:
             noise = Undisturbed.tied(old.noise, _spreads(old.samples), self.observation, ratio)
             start = Undisturbed.at(old.setting, old.parameters, old.samples, noise)
-            return self._continued(start, 15, 1.0)
+            return self._continued(start, 15, True)
 
         for ratio in _CALMING:
             if not (found := _ranked(calmer(start, ratio) for start in starts)):
                 raise FitError(
-                    f"No undisturbed run follows the data near {self._named(starts[0].parameters)}. "
+                    f"No undisturbed run fits near {self._named(starts[0].parameters)}. "
                     "Leave process_noise at its default."
                 )
             starts = [posterior.likelihood for posterior in found]

@@ -10,6 +10,7 @@ import numpy as np
 
 from tauflow.arrays import Floats, Ints
 from tauflow.errors import TauflowError
+from tauflow.training.latent import Latent
 from tauflow.training.likelihood import Likelihood
 from tauflow.training.optimisers import Quadratic
 from tauflow.training.posterior import Posterior, Prior, maximise
@@ -17,11 +18,17 @@ from tauflow.training.posterior import Posterior, Prior, maximise
 
 @dataclass(frozen=True, eq=False)
 class Freedom:
-    """The places of the parameters that may move, their units, and their prior in those units."""
+    """The places of the parameters that may move, their units, and their prior in those units.
+
+    With ``polish``, trial steps take the determinant of a `Latent` as linear in the parameters.
+    Its gradient leaves out how it changes with the trajectory, and it jumps at kinks, so that the
+    true determinant would stop the last steps short of where the gradient vanishes.
+    """
 
     free: Ints
     units: Floats
     prior: Prior
+    polish: bool = False
 
     def maximise(
         self, likelihood: Likelihood, iterations: int, settle: int = 0, gain: float = 1.0
@@ -36,12 +43,23 @@ class Freedom:
         root[np.ix_(self.free, self.free)] = self.units[:, None] * found.root
         return replace(found, likelihood=found.likelihood.whole, root=root)
 
+    def remaining(self, likelihood: Likelihood) -> Floats:
+        """Return the Gauss-Newton step that is left for the parameters that are not at a bound."""
+        own, precision = _Rescaled.of(likelihood, self), self.prior.precision
+        data, point, bounds = own.quadratic(), own.parameters, own.setting.bounds
+        gradient = data.gradient + precision * (point - self.prior.mean)
+        inside = np.full(len(point), True) if bounds is None else (point != bounds).all(axis=0)
+        curvature = (data.curvature + np.diag(precision))[np.ix_(inside, inside)]
+        step = np.zeros(len(point))
+        step[inside] = np.linalg.lstsq(curvature, -gradient[inside])[0]
+        return own.whole_step(step)
+
 
 @dataclass(frozen=True, eq=False)
 class _Rescaled(Likelihood):
     whole: Likelihood
     freedom: Freedom
-    possible: bool = True
+    correction: float = 0.0
 
     @classmethod
     def of(cls, whole: Likelihood, freedom: Freedom) -> Self:
@@ -51,14 +69,14 @@ class _Rescaled(Likelihood):
         parameters = whole.parameters[free] / units
         return cls(setting, parameters, whole.samples, whole.noise, whole, freedom)
 
-    def _whole_step(self, step: Floats) -> Floats:
+    def whole_step(self, step: Floats) -> Floats:
         result = np.zeros(len(self.whole.parameters))
         result[self.freedom.free] = step * self.freedom.units
         return result
 
     @property
     def value(self) -> float:
-        return self.whole.value if self.possible else np.inf
+        return self.whole.value + self.correction
 
     def row_values(self) -> Floats:
         return self.whole.row_values()
@@ -69,7 +87,7 @@ class _Rescaled(Likelihood):
         def bend(step: Floats) -> Floats:
             assert whole.bend is not None
             try:
-                return whole.bend(self._whole_step(step))[free] * units
+                return whole.bend(self.whole_step(step))[free] * units
             except TauflowError:
                 return 0 * step
 
@@ -78,9 +96,20 @@ class _Rescaled(Likelihood):
 
     def moved(self, step: Floats, boldness: float) -> Self:
         try:
-            return self.of(self.whole.moved(self._whole_step(step), boldness), self.freedom)
+            old, new = self.whole, self.whole.moved(self.whole_step(step), boldness)
         except TauflowError:  # A kernel, or a difference of delays, has left its range.
-            return replace(self, possible=False)
+            return replace(self, correction=np.inf)
+        moved = self.of(new, self.freedom)
+        if not (self.freedom.polish and isinstance(old, Latent) and isinstance(new, Latent)):
+            return moved
+        change = np.log(new.covariance.pivots / old.covariance.pivots).sum() / 2
+        expected = old.determinant_slope @ (new.parameters - old.parameters)
+        return replace(moved, correction=float(expected - change))
 
     def renoised(self, fitted: float) -> Self:
-        return self.of(self.whole.renoised(fitted), self.freedom)
+        whole = self.whole.renoised(fitted)
+        if self.freedom.polish:
+            # Away from the best trajectory the value can be too low, which would bar every step.
+            nearer = whole.moved(0 * whole.parameters, 0.5)
+            whole = nearer if np.isfinite(nearer.value) else whole
+        return self.of(whole, self.freedom)

@@ -25,6 +25,7 @@ class Extent:
     step: Floats
     rows: int
     floored: tuple[bool, ...]
+    room: float = 1.0  # Widens the limits, for equations that are trusted beyond the data.
 
     @classmethod
     def of(cls, samples: Samples) -> Self:
@@ -50,7 +51,7 @@ class Extent:
             half = np.maximum((self.high - self.low)[channels:] / 2, 1e-3 * np.abs(middle) + 1e-300)
             harder = np.maximum((np.abs(future - middle) / half).max(axis=(1, 2)), 1.0)
             margin = (2 * margin + 2 * lead * self.step) * harder[:, None, None, None]
-        return low - margin, high + margin
+        return low - self.room * margin, high + self.room * margin
 
     def floor(self, values: Floats) -> Floats:
         return np.where(self.floored, np.maximum(values, 0.0), values)

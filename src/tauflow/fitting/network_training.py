@@ -44,6 +44,11 @@ def network_training(
             "Make it smaller, or train it with minimize(WindowCost(...), method='bfgs')."
         )
     observation = Observation.of(network.system)
+    if not len(observation.visible) and not network.system.inputs:
+        raise TauflowError(
+            f"This {type(network).__name__} has no inputs and no measured state, so no history "
+            "can reach it. Give it an input, such as the signal's past, or use a TDNN."
+        )
     plain = len(observation.visible) == len(observation.channels) == network.system.states
     return (_OnLatent if plain else _OnWashed)(network, scaling, dt, seed, effort)
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tauflow.arrays import Floats
+from tauflow.equations.equations import Equations
 from tauflow.fitting.member import Member
 from tauflow.models.lag_network import LagNetwork
 
@@ -48,6 +49,7 @@ def _member_facts(member: Member) -> dict[str, Any]:
         "units": getattr(network, "width", 0),
         "looks_back": member.needs,
         "transform": _TRANSFORMS[member.scaling.power],
+        "season": member.scaling.season.period if member.scaling.season else None,
         "trained_on": training,
     }
 
@@ -80,6 +82,8 @@ def describe(model: "Model") -> str:
     title = f"Model of {', '.join(layout.signal_names)}, step {layout.duration(layout.dt)}"
     if layout.input_names:
         held = getattr(model.members[0].network, "hold_inputs", True)
+        if isinstance(model.network, Equations):
+            held = all(model.network.wiring.parsed.inputs.values())
         between = "held" if held else "interpolated"
         title += f", driven by {', '.join(layout.input_names)} ({between} between samples)"
     shares: dict[str, float] = {}
@@ -88,6 +92,7 @@ def describe(model: "Model") -> str:
         words += f" of {member['units']} units" * bool(member["units"])
         words += f", looks back {member['looks_back']} samples"
         words += f", {member['transform']} scale" * (member["transform"] != "none")
+        words += f", season of {member['season']:.4g} samples" if member["season"] else ""
         words += f", trained on {member['trained_on']}"
         shares[words] = shares.get(words, 0.0) + member["share"]
     lines = [

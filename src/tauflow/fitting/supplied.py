@@ -11,6 +11,7 @@ from tauflow.data.record import Record
 from tauflow.engine.observation import Observation
 from tauflow.equations.equations import Equations
 from tauflow.errors import DataError, FitError, TauflowError
+from tauflow.fitting.assembly import recent_rows
 from tauflow.fitting.ensemble import Ensemble
 from tauflow.fitting.equation_options import EquationOptions
 from tauflow.fitting.equation_training import EquationTraining
@@ -18,7 +19,7 @@ from tauflow.fitting.futures import Extent
 from tauflow.fitting.member import Member
 from tauflow.fitting.model import Model, with_clock
 from tauflow.fitting.network_training import NetworkTraining, network_training
-from tauflow.fitting.selection import Selection, select
+from tauflow.fitting.selection import Judge, Selection
 from tauflow.fitting.supplied_delays import delays_of
 from tauflow.fitting.validation import Split, Validation
 from tauflow.models.given import input_count
@@ -26,7 +27,7 @@ from tauflow.training.gaps import train_filler
 from tauflow.training.preparation import Prepared, prepare
 
 _HORIZON = 50
-_RECENT_ROWS = 1000
+_ROOM_FOR_EQUATIONS = 1000.0
 
 
 def check_options(
@@ -66,25 +67,30 @@ def fit_supplied(
     else:
         training = network_training(network, prepared.scaling, layout.dt, seed, effort)
     split, extent = Split.of(samples), Extent.of(samples)
-    contaminated = prepared.outliers > len(samples) / 2000
+    contaminated = prepared.contaminated
 
     report(f"training the {type(network).__name__}")
     selection = _validated(training.train(split.training), prepared, split, extent, seed)
-    verdict = _verdict(selection.validation)
+    if isinstance(training, EquationTraining):
+        extent = replace(extent, room=_ROOM_FOR_EQUATIONS)
+    else:  # Equations are judged later: some parameter may only show in the last samples.
+        _check(selection.validation)
     report("training on all the data")
     member = training.finish(samples)
-    _verdict(_validated(member, prepared, split, extent, seed).validation)  # It may have strayed.
+    _check(_validated(member, prepared, split, extent, seed).validation)
 
     estimates = training.estimates() if isinstance(training, EquationTraining) else None
     filler = Member.of(prepared.filler.network, prepared.filler.posterior, prepared.scaling, seed)
     ensemble = Ensemble((member,), filler, None, extent, selection.widening, contaminated)
-    notes = (f"{prepared.outliers} outliers were treated as missing.",) * bool(prepared.outliers)
+    scores = selection.validation.scores
+    if scores["model"] > 1.1 * scores["linear"]:
+        notes += ("A linear model forecast the held-out data better.",)
     return Model(
         ensemble,
         delays_of(member.network, estimates, layout),
         selection.validation,
-        samples.recordings()[-1].series[-max(_RECENT_ROWS, ensemble.memory) :].copy(),
-        prepared.notes + notes + verdict + (estimates.notes if estimates else ()),
+        recent_rows(samples, ensemble),
+        prepared.notes_for(samples) + (estimates.notes if estimates else ()),
         estimates=estimates,
     )
 
@@ -123,11 +129,12 @@ def _validated(
     linear = train_filler(prepared.scaling.standardised(split.training)) or prepared.filler
     baseline = Member.of(linear.network, linear.posterior, prepared.scaling, seed)
     horizon = min(split.longest_horizon, _HORIZON)
-    return select([member], replace(baseline, share=0.0), split, extent, horizon, seed, False)
+    judge = Judge([member, baseline], split, extent, horizon, seed, False)
+    return judge.select([member], replace(baseline, share=0.0))
 
 
-def _verdict(validation: Validation) -> tuple[str, ...]:
-    """Refuse a model that has learned little of what can be learned, and remark on a weak one."""
+def _check(validation: Validation) -> None:
+    """Refuse a model that has learned little of what can be learned."""
     model, linear, persistence = validation.scores.values()
     if model > 1.5 * linear and model > 0.6 * min(persistence, 1.0):
         raise FitError(
@@ -135,5 +142,3 @@ def _verdict(validation: Validation) -> tuple[str, ...]:
             f"linear model errs by {linear:.2g} and the last value by {persistence:.2g}. Check the "
             "model's form and its delays, or give better first guesses."
         )
-    weak = "A linear model forecast the held-out data better, so this model misses something."
-    return (weak,) * (model > 1.1 * linear)

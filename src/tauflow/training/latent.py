@@ -128,10 +128,11 @@ class Latent(Likelihood):
 
     def quadratic(self) -> Quadratic:
         whitened = self.covariance.whiten(self.by_parameter)
-        gradient = self._to_parameters(self.multipliers) + self._determinant_slope()
+        gradient = self._to_parameters(self.multipliers) + self.determinant_slope
         return Quadratic(self.value, gradient, whitened.T @ whitened, self._bend)
 
-    def _determinant_slope(self) -> Floats:
+    @functools.cached_property
+    def determinant_slope(self) -> Floats:
         # d log det S / 2 = sum(inv(S) A R * dA), and dA is a second derivative of the step: the
         # change of its Jacobian by the parameters when the history moves along inv(S) A R.
         covariance, loads = self.covariance, self._state_loads
