@@ -1,0 +1,1 @@
+"""Infer when a system switched or how it drifted, from one-step predictions."""

@@ -1,0 +1,177 @@
+"""Find the regimes of a series: split one in two, settle by EM, and drop those not needed."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tauflow.arrays import Floats, Ints
+from tauflow.regimes.chain import Beliefs, Chain, pin
+from tauflow.regimes.experts import Expert, Teacher, trust
+from tauflow.regimes.stretches import contrasts
+from tauflow.regimes.terms import Terms
+from tauflow.threads import thread_map
+
+MOST_FOUND = 8
+_STEPS = 5
+_FEWEST_ROWS = 12
+_MARGIN = 2.0  # Nats by which a move must pay.
+
+
+class Fitted(NamedTuple):
+    """An expert, with what it makes of every row."""
+
+    expert: Expert
+    errors: Floats
+    scores: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """Regimes with their beliefs about the rows.
+
+    ``merit`` is the log likelihood less the price of the parameters. ``evidence`` also charges for
+    regimes that pass too quickly to be anything but phases of one motion.
+    """
+
+    fits: tuple[Fitted, ...]
+    chain: Chain
+    beliefs: Beliefs
+    merit: float
+    evidence: float
+
+
+class Search:
+    """``known`` holds each row's regime, or -1. ``driver`` suggests where to split."""
+
+    def __init__(
+        self, teacher: Teacher, known: Ints | None = None, driver: Floats | None = None
+    ) -> None:
+        self.teacher, self.past, self.known, self.driver = teacher, teacher.past, known, driver
+        self.position = teacher.samples.position
+        self.everywhere = np.ones(len(self.position))
+        self.shortest_stay = 10 + 2 * teacher.response if driver is None else 1
+        # Where some expert cannot see far enough back, this one stands in for all.
+        self._stand_in = self._robust(Terms(teacher.order), self.everywhere)
+
+    def _fit(self, terms: Terms, shares: Floats, trusts: Floats) -> Fitted:
+        expert = self.teacher.fit(terms, shares, trusts)
+        errors = expert.errors(self.past)
+        return Fitted(expert, errors, expert.scores(self.past, errors))
+
+    def _robust(self, terms: Terms, shares: Floats) -> Fitted:
+        fit = self._fit(terms, shares, self.everywhere)
+        return self._fit(terms, shares, trust(fit.errors))
+
+    def fresh(self, shares: Floats, like: Terms | None = None, plain: bool = False) -> Fitted:
+        """Choose terms for some rows, and fit them."""
+        terms = self.teacher.choose(shares, self.everywhere, like or Terms(), plain)
+        return self._robust(terms, shares)
+
+    def _weighed(self, fits: Sequence[Fitted], chain: Chain) -> Mixture:
+        past, size = self.past, len(fits)
+        seen = past.usable(*(fit.expert.terms for fit in fits))
+        scores = np.stack([fit.scores for fit in fits], axis=1)
+        scores[~seen] = self._stand_in.scores[~seen, :1, None]
+        scores[~past.usable(self._stand_in.expert.terms)] = 0.0
+        pin(scores, self.known)
+        beliefs = chain.beliefs(scores, self.position)
+        rows, switches = beliefs.probabilities.sum(axis=0), beliefs.changes.sum()
+        price = sum(fit.expert.price(n) for fit, n in zip(fits, rows, strict=True))
+        price += size * (size - 1) / 2 * np.log(1 + switches / size)
+        merit = evidence = beliefs.log_likelihood - price
+        if self.known is None:
+            stays = rows / (beliefs.counts.sum(axis=1) - beliefs.counts.diagonal() + 1e-9)
+            haste = np.maximum(1 - stays / self.shortest_stay, 0).max()
+            evidence = merit - len(scores) * haste if rows.min() >= _FEWEST_ROWS else -np.inf
+        return Mixture(tuple(fits), Chain.counted(beliefs.counts), beliefs, merit, evidence)
+
+    def _begun(self, fits: Sequence[Fitted]) -> Mixture:
+        return self._weighed(fits, Chain.counted(30 * np.eye(len(fits))))
+
+    def settled(
+        self, mixture: Mixture, moving: Sequence[int], rounds: int, plain: bool = False
+    ) -> Mixture:
+        """Refit the ``moving`` regimes by EM. Each round starts by choosing their terms again."""
+        best = mixture
+        for _ in range(rounds):
+            before = mixture.merit
+            for step in range(_STEPS):
+                fits, last = list(mixture.fits), mixture.merit
+                for k in moving:
+                    shares, terms = mixture.beliefs.probabilities[:, k], fits[k].expert.terms
+                    trusts = trust(fits[k].errors)
+                    terms = terms if step else self.teacher.choose(shares, trusts, terms, plain)
+                    fits[k] = self._fit(terms, shares, trusts)
+                mixture = self._weighed(fits, mixture.chain)
+                best = _best([best, mixture])
+                if step and mixture.merit < last + 0.5:
+                    break
+            if mixture.merit < before + 1 or mixture.evidence == -np.inf:
+                break
+        return best
+
+    def single(self) -> Mixture:
+        return self.settled(self._begun([self.fresh(self.everywhere)]), [0], 3)
+
+    def labelled(self, size: int) -> Mixture:
+        """Learn from the known labels, and from the other rows by EM."""
+        fits = [self.fresh(1.0 * (self.known == k)) for k in range(size)]
+        return self.settled(self._begun(fits), range(size), 3)
+
+    def _split(self, mixture: Mixture) -> Mixture:
+        """Return the best mixture with one regime more."""
+        size, starts = len(mixture.fits), []
+        for k, fit in enumerate(mixture.fits):
+            shares = mixture.beliefs.probabilities[:, k]
+            # A rich expert can tell the regimes apart by itself, which hides them in its errors.
+            simple = self.fresh(shares, fit.expert.terms, plain=True)
+            for plain, (expert, errors, _) in ((True, simple), (False, fit)):
+                found = contrasts(self.teacher, expert, errors, shares, self.driver)
+                starts += [(k, shares, side, plain) for side in (found if plain else found[:2])]
+
+        def tried(start: tuple[int, Floats, Floats, bool]) -> Mixture:
+            k, shares, side, plain = start
+            fits, like = list(mixture.fits), mixture.fits[k].expert.terms
+            fits[k] = self.fresh(shares * (side > 0), like, plain)
+            fits.append(self.fresh(shares * (side <= 0), like, plain))
+            return self.settled(self._begun(fits), [k, size], 1 + plain, plain)
+
+        trials = thread_map(tried, starts)
+        leaders = [
+            _best(m for m, start in zip(trials, starts, strict=True) if start[-1] == plain)
+            for plain in (True, False)
+        ]
+        return _best(thread_map(lambda m: self.settled(m, range(size + 1), 4), leaders))
+
+    def _merged(self, mixture: Mixture) -> Mixture:
+        """Return the best mixture with one regime less, whose rows go to the others."""
+        fits = mixture.fits
+        fewer = [self._begun(fits[:k] + fits[k + 1 :]) for k in range(len(fits))]
+        return self.settled(_best(fewer), range(len(fits) - 1), 3)
+
+    def run(self, count: int | None) -> Mixture:
+        """Return the best mixture of ``count`` regimes, or of any number.
+
+        It has fewer if no split leaves enough rows in each part.
+        """
+        current, most = self.single(), count or MOST_FOUND
+        for _ in range(2 * most if most > 1 else 0):
+            larger = self._split(current)
+            if larger.evidence == -np.inf:
+                break
+            # Going up and down again mends a regime that was split while two others were joined.
+            back = self._merged(larger)
+            mended = back.evidence > current.evidence + 2 * _MARGIN
+            current = back if mended else current
+            pays = count is not None or larger.evidence > current.evidence + _MARGIN
+            if pays and len(current.fits) < most:
+                current = larger
+            elif not mended:
+                break
+        return current
+
+
+def _best(mixtures: Iterable[Mixture]) -> Mixture:
+    return max(mixtures, key=lambda mixture: mixture.evidence)

@@ -1,0 +1,96 @@
+"""Tell the regimes of any series apart, with the experts and the chain that a search found."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tauflow.arrays import Floats, Ints
+from tauflow.errors import FitError
+from tauflow.regimes.chain import Beliefs, Chain, pin
+from tauflow.regimes.experts import Expert, Teacher
+from tauflow.regimes.search import Search
+from tauflow.regimes.terms import Embedding, Past, in_pieces
+from tauflow.training.samples import Samples
+from tauflow.training.scaling import Scaling
+
+
+@dataclass(frozen=True, eq=False)
+class Switching:
+    """Its methods take samples in the user's units. ``driver`` is a position among the inputs."""
+
+    experts: tuple[Expert, ...]
+    chain: Chain
+    embedding: Embedding
+    scaling: Scaling
+    driver: int | None = None
+
+    @classmethod
+    def learned(
+        cls,
+        samples: Samples,
+        longest: int,
+        seed: int,
+        count: int | None = None,
+        known: Ints | None = None,
+        driver: int | None = None,
+    ) -> Self:
+        """Find ``count`` regimes, or as many as there are, with delays up to ``longest`` rows.
+
+        ``known`` holds each row's regime or -1, and needs a ``count``. Without it the regimes are
+        numbered as they first appear.
+        """
+        teacher = Teacher(samples, longest, seed)
+        search = Search(
+            teacher,
+            None if known is None else known[teacher.rows],
+            None if driver is None else teacher.samples.inputs[:, driver],
+        )
+        mixture = search.run(count) if known is None or count is None else search.labelled(count)
+        labels, size = mixture.beliefs.probabilities.argmax(axis=1), len(mixture.fits)
+        if count is not None and size < count:
+            raise FitError(
+                f"The data do not divide into {count} regimes: only {size} had enough samples. "
+                "Ask for fewer, or for regimes='auto'."
+            )
+        order = np.arange(size)
+        if known is None:
+            order = np.argsort((labels[:, None] == order).argmax(axis=0), kind="stable")
+        chain = Chain(mixture.chain.transitions[np.ix_(order, order)])
+        if search.driver is not None and size > 1:
+            chain = Chain.driven(np.argsort(order)[labels], search.driver, search.position, size)
+        experts = tuple(mixture.fits[k].expert for k in order)
+        return cls(experts, chain, teacher.past.embedding, teacher.scaling, driver)
+
+    @property
+    def reach(self) -> int:
+        """How many rows must come before one that tells anything."""
+        return max(self.embedding.reach(expert.terms) for expert in self.experts)
+
+    def scores(self, samples: Samples) -> Floats:
+        """Return the log likelihoods that `Chain` reads. They are equal where a row cannot tell."""
+        terms = [expert.terms for expert in self.experts]
+
+        def scores(past: Past) -> Floats:
+            each = np.stack([e.scores(past, e.errors(past)) for e in self.experts], axis=1)
+            return np.where(past.usable(*terms)[:, None, None], each, 0.0)
+
+        return in_pieces(scores, self.scaling.standardised(samples), self.embedding, terms)
+
+    def drive(self, inputs: Floats) -> Floats | None:
+        """Return the standardised driver from rows of inputs."""
+        if self.driver is None:
+            return None
+        return self.scaling.forward(inputs, len(self.experts[0].noise))[:, self.driver]
+
+    def infer(self, samples: Samples, known: Ints | None = None) -> tuple[Ints, Beliefs]:
+        """Return the most probable sequence of regimes, and each row's probabilities."""
+        pin(scores := self.scores(samples), known)
+        arguments = scores, samples.position, self.drive(samples.inputs)
+        return self.chain.labels(*arguments), self.chain.beliefs(*arguments)
+
+
+def stretches(labels: Ints, position: Ints) -> list[tuple[int, int]]:
+    """Return the first row, and the row after the last, of each stay in a regime."""
+    firsts = np.flatnonzero((position == 0) | (labels != np.roll(labels, 1))).tolist()
+    return list(zip(firsts, [*firsts[1:], len(labels)], strict=True))
