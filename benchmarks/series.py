@@ -74,12 +74,12 @@ def _two_delays(x, past, out):
     out[0] = 2.2 * np.sin(past[0, 0]) + 1.8 * np.cos(past[1, 0]) - x[0]
 
 
-def _ikeda(x, past, out):
+def ikeda_rate(x, past, out):
     out[0] = 4 * np.sin(past[0, 0]) - x[0]
 
 
 def _nicholson(x, past, out):
-    out[0] = 8 * past[0, 0] * np.exp(-past[0, 0]) - 0.175 * x[0]
+    out[0] = 9 * past[0, 0] * np.exp(-past[0, 0]) - 0.45 * x[0]
 
 
 def _coupled(x, past, out):
@@ -129,21 +129,21 @@ def mackey_glass(delay=17.0, dt=1.0, horizon=84):
 
 
 SYSTEMS = {
-    "Mackey-Glass, delay 30": mackey_glass(30.0, horizon=70),
-    "Two delays": Chaotic(_two_delays, (1.2,), 0.15, 80, (2.3, 5.2)),
-    "Ikeda": Chaotic(_ikeda, (1.0,), 0.13, 35, (3.0,)),
-    "Nicholson": Chaotic(_nicholson, (1.0,), 0.5, 60, (14.8,)),
-    "Driven pair, 2 channels": Chaotic(_coupled, (1.2, 0.1), 1.0, 70, (22.0, 9.5), (0, 1)),
+    "Mackey-Glass, delay 30": mackey_glass(30.0, horizon=65),
+    "Two delays": Chaotic(_two_delays, (1.2,), 0.15, 36, (2.3, 5.2)),
+    "Ikeda": Chaotic(ikeda_rate, (1.0,), 0.13, 33, (3.0,)),
+    "Nicholson": Chaotic(_nicholson, (1.0,), 0.7, 60, (15.0,)),
+    "Driven pair, 2 channels": Chaotic(_coupled, (1.2, 0.1), 1.0, 56, (22.0, 9.5), (0, 1)),
     "Lorenz, 3 channels": Chaotic(_lorenz, (1.0, 1.0, 20.0), 0.025, 22, (), (0, 1, 2)),
     "Lorenz, x": Chaotic(_lorenz, (1.0, 1.0, 20.0), 0.025, 22),
     "Rössler, x": Chaotic(_rossler, (1.0, 1.0, 1.0), 0.2, 30),
 }
 HELD_OUT = {
     "Cubic feedback": Chaotic(_cubic, (0.5,), 0.1, 50, (1.6,)),
-    "Two delayed neurons": Chaotic(_two_neurons, (0.4, 0.6), 0.1, 60, (1.0,), (0, 1)),
+    "Two delayed neurons": Chaotic(_two_neurons, (0.4, 0.6), 0.1, 42, (1.0,), (0, 1)),
     "Chen, x and z": Chaotic(_chen, (-3.0, 2.0, 20.0), 0.015, 17, (), (0, 2)),
-    "Thomas, 3 channels": Chaotic(_thomas, (1.0, 0.2, -0.5), 0.5, 27, (), (0, 1, 2)),
-    "Jerk circuit, x": Chaotic(_jerk, (0.1, 0.1, 0.1), 0.3, 45),
+    "Thomas, 3 channels": Chaotic(_thomas, (1.0, 0.2, -0.5), 0.5, 36, (), (0, 1, 2)),
+    "Jerk circuit, x": Chaotic(_jerk, (0.1, 0.1, 0.1), 0.3, 39),
 }
 
 

@@ -36,6 +36,7 @@ from .options import DATA_FILE, echo_json, json_option, reading_options, search_
     default=True,
     help="Whether the variables of equations may be disturbed at random.",
 )
+@click.option("--seasonal/--no-seasonal", default=None, help="Whether there is a fixed cycle.")
 @click.option(
     "--effort",
     type=float,

@@ -7,14 +7,14 @@ autoregression.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tauflow.arrays import Floats
 from tauflow.discovery.proposals import Proposal
 from tauflow.discovery.structures import Arc, Choices, Structures, with_arcs
-from tauflow.models.lag_network import LagNetwork
+from tauflow.models.lag_network import LagNetwork, Link
 from tauflow.threads import thread_map
 from tauflow.training.lag_training import Trained, effects, evidences, train_both_ways
 from tauflow.training.samples import Samples
@@ -23,6 +23,7 @@ PRICE_OF_A_DELAY = 12.0  # Nats, for having been picked as the best of many lags
 LEAST_EFFECT = 0.05
 EXACT = 0.01  # A model that leaves less of each step than this has nothing more to explain.
 _ITERATIONS = 44
+_STRETCHES = 8
 
 Entry = tuple[Trained | None, Proposal | None]
 
@@ -63,6 +64,9 @@ class Contest:
         winner, _ = self._winner(entries, others)
         if winner is None or winner.unexplained > 0.3:
             entries += self._maps(options[:2])
+            winner, _ = self._winner(entries, others)
+            if winner and winner.network.discrete and not self.imposed:
+                others += filter(None, self._train([self._avoiding(winner.network)]))
         return (*self._winner(entries, others), others)
 
     def leeway(self, network: LagNetwork) -> Floats:
@@ -94,12 +98,22 @@ class Contest:
                 tried += [option] * len(bases)
         return list(zip(self._train(networks), tried, strict=True))
 
+    def _avoiding(self, network: LagNetwork) -> LagNetwork:
+        """Return an embedding that reaches past a map's delays, but reads none of them."""
+        spacing = max(round(min(network.delays.max() / 8, self.structures.response)), 1)
+        wide = self.structures.embedding(13, spacing)
+
+        def clear(links: tuple[Link, ...]) -> tuple[Link, ...]:
+            return tuple(k for k in links if np.abs(network.delays - k.lag).min() > 1 or k.lag < 1)
+
+        return wide.reshaped(links=clear(wide.links), linear_links=clear(wide.linear_links))
+
     def _is_sound(self, fit: Trained) -> bool:
         """Say whether every delay that was searched for is in use, and came to rest freely."""
         network, bounds = fit.network, fit.likelihood.setting.bounds
         if bounds is None:
             return True
-        shares = effects(fit).max(axis=0)[len(network.links) - len(network.delays) :]
+        shares = effects(fit).max(axis=0)[[k.delay is not None for k in network.all_links]]
         low, high = bounds[:, len(network.weights) :]
         free = ((low < network.delays) | (low == 0)) & (network.delays < high)
         return bool(((shares > LEAST_EFFECT) & free)[len(self.given) :].all())
@@ -117,4 +131,24 @@ class Contest:
         scores = evidences([fit for fit, _ in sound] + rivals)
         scores[: len(sound)] -= [self._price(fit) for fit, _ in sound]
         best = int(np.argmax(scores[: len(sound)] if self.imposed else scores))
-        return sound[best] if best < len(sound) else (None, None)
+        if best >= len(sound):
+            return None, None
+        fit = sound[best][0]
+        if rivals and not self.imposed and self._price(fit) > 0:
+            rival = rivals[int(scores[len(sound) :].argmax())]
+            return sound[best] if _wins_throughout(fit, rival) else (None, None)
+        return sound[best]
+
+
+def _wins_throughout(fit: Trained, rival: Trained) -> bool:
+    """Say whether a fit's lead is spread over the record, as a lucky lag's would not be."""
+    reach = max(each.likelihood.setting.reach for each in (fit, rival))
+    samples, skipped = fit.likelihood.samples, reach - rival.likelihood.setting.reach
+    common = samples.scored(reach)
+    if common.mean() < 0.9:  # The rival was trained on more rows, which may be harder ones.
+        fewer = replace(samples, unknown=samples.unknown | (samples.position < skipped))
+        rival = rival.retrained(fewer, _ITERATIONS // 2) or rival
+    gains = (rival.likelihood.row_values() - fit.likelihood.row_values())[common]
+    saved = (rival.posterior.complexity - fit.posterior.complexity) / _STRETCHES
+    totals = saved + np.array([part.sum() for part in np.array_split(gains, _STRETCHES)])
+    return bool(totals.mean() > 2.5 * totals.std(ddof=1) / np.sqrt(_STRETCHES))

@@ -6,6 +6,7 @@ from tauflow.arrays import Floats
 from tauflow.discovery.columns import thinned
 from tauflow.training.samples import Samples
 
+_SURELY_LATE = 60
 _LEAST_GAIN = (
     0.01  # Of the unexplained variance. Less than this is more likely a flaw of the model.
 )
@@ -14,7 +15,7 @@ _LEAST_GAIN = (
 def onset(samples: Samples, column: int, strongest: int, response: int) -> int | None:
     """Return the shortest lag at which a column helps a linear model of the next sample.
 
-    A lag of -1 is direct feedthrough, and None means that the column does not help at all.
+    A lag of -1 is direct feedthrough, and None means that no dead time stands out.
     ``strongest`` is the lag at which a scan found most effect; the onset is not much later.
     """
     series, channels = samples.series, samples.states.shape[1]
@@ -26,12 +27,24 @@ def onset(samples: Samples, column: int, strongest: int, response: int) -> int |
     table = np.column_stack([np.ones(len(rows)), past, series[rows[:, None] - lags, column]])
     if len(rows) < table.shape[1] + 10:
         return strongest
-    left = _unexplained(table, series[rows + 1, :channels])[-len(lags) - 1 :]
+    targets = series[rows + 1, :channels]
+    left = _unexplained(table, targets)[-len(lags) - 1 :]
     # left[k] is what remains with the k longest lags; each lag costs as in Schwarz's criterion.
     cost = max(np.log(len(rows)) * channels / len(rows), _LEAST_GAIN)
     scores = np.log(left).sum(axis=1)
     best = 1 + int(np.argmin(scores[1:] + cost * np.arange(len(lags))))
-    return int(lags[best - 1]) if scores[0] - scores[best] > cost * (3 + best / 2) else None
+    if scores[0] - scores[best] < cost * (3 + best / 2):
+        return None
+    first = int(lags[best - 1])
+    # Any few lags of a smooth input stand in for the others, and then nothing times its effect.
+    late, early = first + np.arange(order), np.arange(max(first - order, -1), first)
+    if len(early) and first <= _SURELY_LATE:
+        base = table[:, : -len(lags)]
+        tables = (np.hstack([base, series[rows[:, None] - own, column]]) for own in (early, late))
+        worse, better = (np.log(_unexplained(t, targets)[-1]).sum() for t in tables)
+        if worse - better < 2 * cost:
+            return None
+    return first
 
 
 def _unexplained(table: Floats, targets: Floats) -> Floats:

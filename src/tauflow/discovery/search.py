@@ -50,6 +50,7 @@ class Discovery:
     """
 
     contest: Contest
+    response: int
     thinning: tuple[int, int]
     delayed: Trained | None
     rivals: list[Trained]
@@ -81,7 +82,7 @@ class Discovery:
         found, channels = [], self.structures.channels
         if delayed is not None:
             network, shares = delayed.network, effects(delayed)
-            for link, share in zip(network.links, shares.T, strict=True):
+            for link, share in zip(network.all_links, shares.T, strict=True):
                 if link.delay is not None:
                     # A map's link is read one sample before the value that it sets.
                     delay = float(network.delays[link.delay] + network.discrete)
@@ -133,15 +134,19 @@ def discover(
     reach = int(max(lags + [lag or 0 for lag in onsets], default=0))
     thinning = rows, max(rows // 4, 8 * reach, min(60 * response, 4 * rows))
     subset = samples.thinned(*thinning)
-    starts = tuple(lag or 0 for lag in onsets)
+    starts = tuple(-1 if lag is None or lag <= 0 else lag for lag in onsets)
     supported = int(subset.position.max()) // 5
-    structures = Structures(channels, len(subset), response, supported, starts, choices.hold_inputs)
+    # A plant that is slow beside its samples is still of low order, and needs no long lags.
+    spacing = min(response, 24 if onsets else 200)
+    structures = Structures(channels, len(subset), spacing, supported, starts, choices.hold_inputs)
 
     progress("weighing delays against embeddings")
     contest = Contest(structures, subset, seed, tuple(arcs), choices)
     delayed, proposal, rivals = contest.run(proposals)
     profiles = first_looks if proposal is None else proposal.profiles
-    return Discovery(contest, thinning, delayed, rivals, onsets, profiles, _is_periodic(scanned))
+    return Discovery(
+        contest, response, thinning, delayed, rivals, onsets, profiles, _is_periodic(scanned)
+    )
 
 
 def _shortlist(scans: list[Scans], free: set[int], response: int) -> list[Proposal]:

@@ -9,7 +9,9 @@ from tauflow.arrays import Floats
 from tauflow.checks import as_count
 from tauflow.errors import TauflowError
 from tauflow.models.lag_network import LagNetwork, Link
+from tauflow.training.samples import Samples
 
+_LONGEST_AVERAGE = 300
 _WIDEST_GIVEN = 256
 _MOST_WEIGHTS = 150  # In a first try. Training costs their square.
 
@@ -37,6 +39,8 @@ class Choices:
         """Change a network to suit."""
         width = network.width if self.width is None or not network.links else self.width
         links = network.all_links
+        if network.bounded and (not width or self.continuous):
+            network = network.reshaped(bounded=False)
         # Only a map can read an input of the sample that it sets, or put off a delay by one.
         if self.continuous and network.discrete:
             causal = tuple(link for link in network.links if link.lag >= 0)
@@ -136,6 +140,25 @@ class Structures:
             for c in range(self.channels)
         ]
         return self._network(changes + self._links([], lags), self._links([(0, 1)], []), self.width)
+
+    def long_linear(self) -> LagNetwork:
+        columns = self.channels + len(self.onsets)
+        return self.linear(max(min(self.longest, 20 * self.response + 10, 128 // columns), 1))
+
+    def alternatives(self, samples: Samples) -> list[LagNetwork]:
+        """Shapes for series that no small equation explains, the most widely useful first."""
+        response, spacing = self.response, max(round(0.2 * self.response), 1)
+        reaches = [min(k * response + 4, self.longest, _LONGEST_AVERAGE) for k in (7, 16, 3)]
+        fine = min(2 * response + 2, 24 // (self.channels + len(self.onsets)))
+        fading = [self.fading(reach, fine) for reach in dict.fromkeys(reaches)]
+        steps = np.diff(samples.states, axis=0)[samples.position[1:] > 0].std(axis=0) + 1e-9
+        changes = [self.differenced(order, steps) for order in (3, 2)]
+        if self.onsets:
+            shapes = dict.fromkeys([(3, 1), (3, spacing), (2, spacing), (10, 1)])
+            return [*(self.embedding(*shape) for shape in shapes), *fading[::2], *changes]
+        wide = [self.embedding(size, max(round(0.35 * response), 1)) for size in (20, 12)]
+        bounded = [n.reshaped(bounded=True, linear_links=(), width=self.width + 2) for n in wide]
+        return [fading[0], *bounded, *fading[1:], self.embedding(3, 1), changes[0]]
 
     def flow(self, arcs: Sequence[Arc]) -> LagNetwork:
         """Tokuda's network on the present values and the delayed ones."""

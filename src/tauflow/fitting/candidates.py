@@ -1,4 +1,8 @@
-"""The search over structures, transforms and ways of training. Evidence steers it."""
+"""The search over structures, scales and ways of training.
+
+Evidence steers it, since it is sensitive and uses every sample. Forecasts of held-out samples
+then decide which recipes deserve more members.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -6,18 +10,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tauflow.arrays import Floats
 from tauflow.discovery.contest import EXACT
 from tauflow.discovery.search import Discovery
 from tauflow.discovery.structures import Choices
 from tauflow.errors import DataError
 from tauflow.models.lag_network import LagNetwork
 from tauflow.threads import thread_map
-from tauflow.training.lag_training import Trained, evidences, train, train_both_ways
+from tauflow.training.lag_training import Trained, common_rows, evidences, train, train_both_ways
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
 
 _ITERATIONS = 60
-_MOST_WEIGHTS = 420
+_MOST_WEIGHTS = 360
+_WIDEST_LATENT_BAND = 40  # A map that looks further back than this averages the noise by itself.
+_TEMPERING = 0.15  # Nats a sample.
+_LONGER = 5  # Each stage of free runs is this many times as long as the last.
 
 
 class Candidate(NamedTuple):
@@ -25,11 +33,27 @@ class Candidate(NamedTuple):
     scaling: Scaling
 
 
+class _Recipe(NamedTuple):
+    network: LagNetwork
+    scaling: Scaling
+    latent: bool | None = False  # None: whichever is more probable.
+    window: int = 1
+    substeps: int = 1
+
+    @classmethod
+    def of(cls, candidate: Candidate) -> "_Recipe":
+        fit, setting = candidate.fit, candidate.fit.likelihood.setting
+        return cls(
+            fit.network, candidate.scaling, fit.latent, setting.steps, setting.scheme.substeps
+        )
+
+
 @dataclass
 class Search:
     """Grows a pool of candidates from what the search for delays has trained already.
 
-    ``samples`` are the training samples in the user's units.
+    ``samples`` are the training samples in the user's units, and ``window`` is the length of the
+    longest free runs to train on.
     """
 
     discovery: Discovery
@@ -40,137 +64,223 @@ class Search:
     effort: float
     progress: Callable[[str], None]
     pools: dict[Scaling, list[Trained]] = field(default_factory=dict)
-    timekeeper: Candidate | None = None  # The most probable model with the delays.
+    free_runs: list[Candidate] = field(default_factory=list)
+    restarts: list[Candidate] = field(default_factory=list)
+    trained: int = 0
+    settled: bool = False
 
-    def run(self, retrain: bool) -> tuple[list[Candidate], Candidate]:
-        """Return the candidates worth validating, and the linear model to compare them with.
-
-        With ``retrain`` the samples have changed since the search for delays.
-        """
+    def start(self, retrain: bool) -> Candidate:
+        """Return the linear baseline. With ``retrain`` the samples have changed since discovery."""
         discovery, first = self.discovery, self.scalings[0]
-        structures, imposed = discovery.structures, discovery.contest.imposed
-        known = [*filter(None, [discovery.delayed]), *discovery.rivals * (not imposed)]
+        known = [*filter(None, [discovery.delayed]), *discovery.rivals * (not self._imposed)]
+        samples = self._samples(first)
         if retrain:
-            samples = self._samples(first)
             known = [f for f in thread_map(lambda fit: fit.retrained(samples, 15), known) if f]
-        order = min(structures.longest, 20 * structures.response + 10, 128 // self._columns)
-        linear = structures.linear(max(order, 1))
-        baseline = train(linear, self._samples(first), 15)
+        baseline = train(discovery.structures.long_linear(), samples, 15)
         if baseline is None or not known:
             raise DataError("Too few samples in a row to train on. Pass longer recordings.")
         self.pools[first] = known
+        best, *rest = self._ranked(first)
+        lead = np.diff(evidences([rest[0], best]))[0] / len(samples) if rest else 0.0
+        exact = best.unexplained < 3 * EXACT or (len(best.network.delays) > 0 and lead > 0.05)
+        # An equation that explains the data leaves nothing for other structures to do.
+        self.settled = self._imposed or (exact and not best.network.discrete)
+        self.pools[first] += [baseline] * (self.unconstrained and not self.settled)
+        return Candidate(baseline, first)
 
-        best = self._ranked(first)[0]
-        settled = imposed or (not best.network.discrete and best.unexplained < 3 * EXACT)
-        if not settled:
+    def explore(self) -> None:
+        structures, first = self.discovery.structures, self.scalings[0]
+        others = [] if self.settled else structures.alternatives(self.discovery.samples)
+        if others:
             self.progress("trying other structures")
-            self._add(first, self._other_structures(), latent=self.samples.gappy)
-        if imposed or not settled:
-            leaders = [fit.network for fit in self._ranked(first)[:3]]
-            for scaling in self.scalings[1:]:
-                self._add(scaling, leaders)
-                others = [linear, *self._other_structures()[:2]]
-                self._add(scaling, others * (not imposed), latent=self.samples.gappy)
+            self._add(_Recipe(network, first) for network in others)
+        if self._imposed or not self.settled:
+            leaders = [fit.network for fit in self._ranked(first)[:2]]
+            again = [*others[:3], structures.long_linear()] if others else []
+            recipes = [_Recipe(n, s, None) for s in self.scalings[1:] for n in leaders]
+            recipes += [_Recipe(n, s) for s in self.scalings[1:] for n in again if n not in leaders]
+            self._add(recipes)
         self.progress("refining the best")
-        for scaling in self.pools:
-            self._refine(scaling)
-        timed = (fit for fit in self._ranked(first) if len(fit.network.delays))
-        self.timekeeper = next((Candidate(fit, first) for fit in timed), None)
-        kept = [Candidate(fit, s) for s in self.pools for fit in self._shortlist(s)]
-        if not settled:
+        self._refine_steps(first)
+        for scaling in list(self.pools)[: None if self._imposed else 1]:
+            self._widen(scaling, rounds=3 if self.settled else 1)
+        if not self.settled and self.discovery.contest.choices.latent is not True:
             self.progress("training on free runs")
-            kept += self._on_free_runs(kept)
-        return kept, Candidate(baseline, first)
+            self._train_on_free_runs()
+
+    def multiply(self, merits: Floats) -> None:
+        """Restart the networks among `candidates` that have the greatest ``merits``."""
+        if self.settled:
+            return
+        candidates, shapes = self.candidates(), {}
+        for i in np.argsort(-merits, kind="stable"):
+            recipe = _Recipe.of(candidates[i])
+            if recipe.network.width:
+                shapes.setdefault((recipe.network.links, recipe.scaling), recipe)
+        self.progress("restarting the best")
+        recipes = list(shapes.values())[:4] * round(2 * self.effort)
+        self.restarts += self._train(recipes)
+
+    def candidates(self) -> list[Candidate]:
+        """Return those worth validating, at any stage of the search."""
+        kept = [Candidate(fit, s) for s in self.pools for fit in self._shortlist(s)]
+        return kept + self.free_runs + self.restarts
+
+    def plausibility(self, candidates: Sequence[Candidate]) -> Floats:
+        """Return prior weights up to 1, from the evidence for each candidate's shape and scale.
+
+        The evidence is tempered, since no model is true and it judges only the next step. For a
+        plant, whose long response that hardly tests, it is left out.
+        """
+        if self.samples.inputs.shape[1]:
+            return np.ones(len(candidates))
+        pooled = [Candidate(fit, s) for s, pool in self.pools.items() for fit in pool]
+        common, signals = (
+            common_rows([c.fit for c in pooled]),
+            self.discovery.part(self.samples).states,
+        )
+        scores = evidences([c.fit for c in pooled]) + [
+            c.scaling.log_slopes(signals) @ common for c in pooled
+        ]
+        best: dict[object, float] = {}
+        for (fit, scaling), score in sorted(
+            zip(pooled, scores, strict=True), key=lambda pair: pair[1]
+        ):
+            best[fit.network.all_links, scaling] = score
+        found = np.array(
+            [best.get((c.fit.network.all_links, c.scaling), scores.min()) for c in candidates]
+        )
+        nats = (found - scores.max()) / max(common.sum() * signals.shape[1], 1)
+        return np.exp(np.maximum(np.round(nats / _TEMPERING, 6), -30))
+
+    @property
+    def timekeeper(self) -> Candidate | None:
+        """The most probable model with the delays."""
+        first = self.scalings[0]
+        timed = (fit for fit in self._ranked(first) if len(fit.network.delays))
+        return next((Candidate(fit, first) for fit in timed), None)
 
     @property
     def unconstrained(self) -> bool:
         """Whether the user left everything open, so that the linear model may be chosen too."""
-        contest = self.discovery.contest
-        choices = replace(contest.choices, hold_inputs=True)
-        return not contest.imposed and choices == Choices()
+        choices = replace(self.discovery.contest.choices, hold_inputs=True)
+        return not self._imposed and choices == Choices()
+
+    @property
+    def _imposed(self) -> bool:
+        return self.discovery.contest.imposed
 
     def _samples(self, scaling: Scaling) -> Samples:
         return scaling.standardised(self.discovery.part(self.samples))
 
-    @property
-    def _columns(self) -> int:
-        return self.samples.series.shape[1]
+    def _train(self, recipes: Iterable[_Recipe]) -> list[Candidate]:
+        choices, jobs = self.discovery.contest.choices, list(enumerate(recipes, self.trained))
+        self.trained += len(jobs)
 
-    def _other_structures(self) -> list[LagNetwork]:
-        structures = self.discovery.structures
-        response, longest = structures.response, structures.longest
-        reaches = dict.fromkeys(min(k * response + 4, longest) for k in (16, 7, 3))
-        steps = np.diff(self.discovery.samples.states, axis=0).std(axis=0) + 1e-9
-        fine = min(2 * response + 2, 24 // self._columns)
-        return [
-            *(structures.fading(reach, fine) for reach in reaches),
-            structures.embedding(12, max(round(0.35 * response), 1)),
-            structures.embedding(3, 1),
-            structures.differenced(2, steps),
-        ]
-
-    def _add(
-        self, scaling: Scaling, networks: Iterable[LagNetwork], latent: bool = True
-    ) -> list[Trained]:
-        samples, choices = self._samples(scaling), self.discovery.contest.choices
-        pool = self.pools.setdefault(scaling, [])
-
-        def fit(job: tuple[int, LagNetwork]) -> Trained | None:
-            number, network = job
-            network, seed = choices.imposed(network), (self.seed, number)
-            way = (None if latent else False) if choices.latent is None else choices.latent
+        def cook(job: tuple[int, _Recipe]) -> Candidate | None:
+            number, (network, scaling, latent, window, substeps) = job
+            network, samples = choices.imposed(network), self._samples(scaling)
+            band = max(link.lag + link.span for link in network.all_links) * network.channels
+            if latent is None and band > _WIDEST_LATENT_BAND:
+                latent = False
+            latent = (
+                (latent or samples.gappy or latent) if choices.latent is None else choices.latent
+            )
             iterations, leeway = (
                 round(_ITERATIONS * self.effort**0.5),
                 self.discovery.leeway(network),
             )
-            return train_both_ways(network, samples, iterations, seed, leeway, way)
+            seed = self.seed, number
+            fit = train_both_ways(
+                network, samples, iterations, seed, leeway, latent and window == 1, substeps
+            )
+            fit = _stages(fit, window)[-1] if fit and window > 1 else fit
+            return Candidate(fit, scaling) if fit else None
 
-        fits = [f for f in thread_map(fit, list(enumerate(networks, len(pool)))) if f]
-        pool += fits
-        return fits
+        return [candidate for candidate in thread_map(cook, jobs) if candidate]
+
+    def _add(self, recipes: Iterable[_Recipe]) -> list[Trained]:
+        candidates = self._train(recipes)
+        for fit, scaling in candidates:
+            self.pools.setdefault(scaling, []).append(fit)
+        return [candidate.fit for candidate in candidates]
 
     def _ranked(self, scaling: Scaling) -> list[Trained]:
         pool = self.pools[scaling]
         return [pool[i] for i in np.argsort(-evidences(pool), kind="stable")]
 
-    def _refine(self, scaling: Scaling) -> None:
+    def _refine_steps(self, scaling: Scaling) -> None:
+        """Shorten the steps of a precise equation while that makes it more precise."""
+        best = self._ranked(scaling)[0]
+        if best.network.discrete or best.latent or best.unexplained > EXACT:
+            return
+        for substeps in (2, 4, 8):
+            finer = best.retrained(best.likelihood.samples, _ITERATIONS, substeps)
+            if finer is None:
+                return
+            self.pools[scaling].append(finer)
+            if finer.unexplained > 0.8 * best.unexplained:
+                return
+            best = finer
+
+    def _widen(self, scaling: Scaling, rounds: int) -> None:
         """Restart the best network from other weights, and widen it while that pays."""
-        for _ in range(3):
+        for _ in range(rounds):
             best = next((fit for fit in self._ranked(scaling) if fit.network.width), None)
             if best is None:
                 return
-            network = best.network
+            network, recipe = best.network, _Recipe.of(Candidate(best, scaling))
             wider = network.reshaped(width=round(1.7 * network.width))
-            variants = [wider] * (len(wider.weights) <= min(_MOST_WEIGHTS, len(self.samples) / 3))
-            variants += [network] * round(2 * self.effort)
+            affordable = len(wider.weights) <= min(_MOST_WEIGHTS, len(self.samples) / 3)
+            variants = [wider] * affordable + [network] * round(self.effort)
             present = tuple(link for link in network.links if link.delay is None)
             if not network.discrete and len(network.delays) and present:
                 # As in most delay equations, only the delayed values may act nonlinearly.
                 delayed = tuple(link for link in network.links if link.delay is not None)
-                variants.append(network.reshaped(links=delayed, linear_links=present))
-            fits = self._add(scaling, variants, best.latent)
+                variants += [
+                    v.reshaped(links=delayed, linear_links=present) for v in (network, wider)
+                ]
+            fits = self._add(recipe._replace(network=variant) for variant in variants)
             scores = evidences([best, *fits])
-            winner = [best, *fits][int(scores.argmax())].network
-            changed = winner.width > network.width or winner.links != network.links
-            if not changed or scores.max() < scores[0] + 8:
+            winner = [best, *fits][int(scores.argmax())]
+            changed = winner.network.width > network.width or winner.network.links != network.links
+            if not changed or scores.max() < scores[0] + 8 + 0.1 * len(self.samples) * (
+                not best.latent
+            ):
                 return
 
     def _shortlist(self, scaling: Scaling) -> list[Trained]:
         ranked = self._ranked(scaling)
-        scores = evidences(ranked)
-        # Where chance drives the series, the best next step need not be the best further ahead.
-        rows = len(ranked[0].likelihood.samples)
-        tolerance = 25 + rows * (0.25 if ranked[0].unexplained > 3 * EXACT else 0.005)
-        return [fit for fit, s in zip(ranked, scores, strict=True) if s > scores[0] - tolerance][:8]
+        if self.settled:
+            scores, rows = evidences(ranked), len(ranked[0].likelihood.samples)
+            tolerance = 15 + rows * (0.002 if ranked[0].latent else 0.3)
+            return [f for f, s in zip(ranked, scores, strict=True) if s > scores[0] - tolerance][:5]
+        # Otherwise the best next step need not be the best further ahead, so every shape stays in.
+        shapes: dict[object, Trained] = {}
+        for fit in ranked:
+            shapes.setdefault((fit.network.all_links, fit.network.width), fit)
+        return list(shapes.values())[: 14 if scaling is self.scalings[0] else 6]
 
-    def _on_free_runs(self, candidates: list[Candidate]) -> list[Candidate]:
-        chosen = []
-        for scaling in self.pools:
-            own = [c for c in candidates if c.scaling is scaling and not c.fit.latent]
-            chosen += own[:2]
+    def _train_on_free_runs(self) -> None:
+        driven = self.samples.inputs.shape[1] > 0
+        chosen = [
+            Candidate(fit, scaling)
+            for scaling in self.pools
+            for fit in self._shortlist(scaling)[: None if driven else 1]
+        ]
+        for (_, scaling), stages in zip(
+            chosen, thread_map(lambda c: _stages(c.fit, self.window), chosen), strict=True
+        ):
+            self.free_runs += [
+                Candidate(fit, scaling) for fit in stages[1:][-2 if driven else -1 :]
+            ]
 
-        def continued(candidate: Candidate) -> Candidate | None:
-            fit = candidate.fit.over_windows(self.window, 20)
-            return Candidate(fit, candidate.scaling) if fit else None
 
-        return [c for c in thread_map(continued, chosen) if c]
+def _stages(fit: Trained, window: int) -> list[Trained]:
+    """Train on ever longer free runs, since long ones alone have many poor minima."""
+    stages = [fit]
+    count = max(round(np.log(window) / np.log(_LONGER)), 1)
+    for steps in np.rint(window ** (np.arange(1, count + 1) / count)).astype(int).tolist():
+        longer = stages[-1].over_windows(steps, 20)
+        stages += [longer] if longer else []
+    return stages

@@ -124,7 +124,10 @@ class Ensemble:
                 [self.smooth(part)[skip : skip + _SMOOTHED_ROWS] for skip, part in pieces]
             )
         samples = self.filled(samples)
-        members = [m for m in self.members if m.noise.measurement.any()] or self.members
+        able = [m for m in self.members if not m.scaling.season or m.needs <= len(samples)] or [
+            self.filler
+        ]
+        members = [m for m in able if m.noise.measurement.any()] or able
         estimates = [member.smooth(samples, self.contaminated) for member in members]
         mean = np.average(estimates, axis=0, weights=[member.share for member in members])
         return self.extent.floor(mean)

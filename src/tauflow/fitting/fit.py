@@ -1,7 +1,7 @@
 """`fit`: from data to a validated ensemble."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,28 +9,24 @@ import numpy as np
 from tauflow.checks import as_count
 from tauflow.data.layout import Layout
 from tauflow.data.record import as_records
-from tauflow.discovery.delays import Delays, given_arcs, longest_lag
-from tauflow.discovery.search import Discovery, discover
+from tauflow.discovery.delays import given_arcs, longest_lag
+from tauflow.discovery.search import discover
 from tauflow.discovery.structures import Choices
 from tauflow.engine.system import Network
 from tauflow.errors import TauflowError
-from tauflow.fitting.candidates import Candidate, Search
-from tauflow.fitting.ensemble import Ensemble
+from tauflow.fitting.assembly import Assembly
 from tauflow.fitting.equation_options import EquationOptions
-from tauflow.fitting.futures import Extent
-from tauflow.fitting.member import Member
 from tauflow.fitting.model import Model
-from tauflow.fitting.selection import select
 from tauflow.fitting.supplied import check_options, fit_supplied
 from tauflow.fitting.validation import Split
 from tauflow.progress import reporter
-from tauflow.threads import single_blas, thread_map
+from tauflow.threads import single_blas
 from tauflow.training.preparation import Prepared, prepare
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling, skewed
+from tauflow.training.season import Season
 
 _POWERS = {"none": 1.0, "sqrt": 0.5, "log": 0.0}
-_RECENT_ROWS = 1000
 
 
 @single_blas
@@ -48,6 +44,7 @@ def fit(
     continuous: bool | None = None,
     latent: bool | None = None,
     transform: str | None = None,
+    seasonal: bool | None = None,
     hold_inputs: bool = True,
     model: Network | None = None,
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
@@ -85,6 +82,8 @@ def fit(
         Whether to train on a latent trajectory, which separates measurement noise.
     transform : {"none", "sqrt", "log"}, optional
         The scale on which signals that are never negative are modelled.
+    seasonal : bool, optional
+        Whether to model the signals as a fixed cycle plus departures from it.
     hold_inputs : bool
         Whether inputs are constant between samples. If not, they are interpolated linearly.
     model : Equations or a network, optional
@@ -125,14 +124,14 @@ def fit(
         raise TauflowError(f"transform must be 'none', 'sqrt' or 'log', not {transform!r}.")
     choices = Choices(width, continuous, latent, hold_inputs)
     records = as_records(data, dt=dt, time=time, inputs=inputs, signals=signals)
-    chosen = (delays, input_delays, max_delay, width, continuous, latent, transform)
+    chosen = (delays, input_delays, max_delay, width, continuous, latent, transform, seasonal)
     options = EquationOptions(bounds, fixed, process_noise)
     check_options(model, options, chosen, hold_inputs)
     if model is not None:
         return fit_supplied(records, model, options, seed, effort, report)
     prepared = prepare(records)
     layout, split = Layout.of(records[0], prepared.dt), Split.of(prepared.samples)
-    scalings = _scalings(prepared, transform)
+    scalings = _scalings(prepared, split.training, transform, seasonal)
 
     channels, training = len(layout.signal_names), split.training
     arcs, free = [], set()
@@ -154,108 +153,26 @@ def fit(
         free=free,
         progress=report,
     )
-    fitted = _Fitting(prepared, discovery, layout, seed, effort, report).run(scalings)
+    fitted = Assembly(prepared, discovery, scalings, layout, seed, effort, report).run()
     return replace(fitted, discovery=fitted.discovery.with_given(delays, input_delays))
 
 
-def _scalings(prepared: Prepared, transform: str | None) -> list[Scaling]:
-    samples = prepared.samples
-    if transform is None:
-        bent = skewed(samples)
-        return [prepared.scaling, *(Scaling.of(samples, p, bent) for p in (0.5, 0.0) if bent.any())]
-    if transform == "none":
-        return [prepared.scaling]
-    bent = np.nanmin(samples.measured, axis=0) >= 0
-    if not bent.any():
-        raise TauflowError(f"transform={transform!r} needs a signal that is never negative.")
-    return [Scaling.of(samples, _POWERS[transform], bent)]
-
-
-@dataclass
-class _Fitting:
-    """Everything after the search for delays."""
-
-    prepared: Prepared
-    discovery: Discovery
-    layout: Layout
-    seed: int
-    effort: float
-    report: Callable[[str], None]
-
-    def run(self, scalings: list[Scaling]) -> Model:
-        prepared, discovery = self.prepared, self.discovery
-        contaminated = prepared.outliers > len(prepared.samples) / 2000
-        samples = self._screened(scalings[0]) if contaminated else prepared.samples
-        split, extent = Split.of(samples), Extent.of(samples)
-        response = discovery.structures.response
-        horizon = min(split.longest_horizon, max(20 * response, 50), 500)
-        window = int(np.clip(3 * response, 5, max(horizon // 2, 2)))
-        search = Search(
-            discovery, split.training, scalings, window, self.seed, self.effort, self.report
-        )
-        candidates, baseline = search.run(retrain=contaminated)
-
-        self.report(f"validating {len(candidates)} candidates")
-        trial = [self._member(candidate, 1.0) for candidate in candidates]
-        linear = self._member(baseline, float(search.unconstrained))
-        selection = select(trial, linear, split, extent, horizon, self.seed, contaminated)
-
-        self.report("training the chosen on all the data")
-        everyone = [*candidates, baseline]
-        chosen = np.argsort(-selection.shares, kind="stable")[: np.count_nonzero(selection.shares)]
-        jobs = dict.fromkeys(
-            [*(everyone[i] for i in chosen), baseline, *filter(None, [search.timekeeper])]
-        )
-        final = dict(
-            zip(jobs, thread_map(lambda c: self._finished(c, samples), list(jobs)), strict=True)
-        )
-        members = tuple(self._member(final[everyone[i]], selection.shares[i]) for i in chosen)
-        filler = self._member(Candidate(prepared.filler, prepared.scaling), 0.0)
-        fallback = self._member(final[baseline], 1.0)
-        ensemble = Ensemble(members, filler, fallback, extent, selection.widening, contaminated)
-        timekeeper = search.timekeeper and final[search.timekeeper].fit
-        removed = int(np.isnan(samples.measured).sum() - np.isnan(prepared.samples.measured).sum())
-        outliers = prepared.outliers + removed
-        notes = prepared.notes + (f"{outliers} outliers were treated as missing.",) * bool(outliers)
-        recent = samples.recordings()[-1].series[-max(_RECENT_ROWS, ensemble.memory) :].copy()
-        return Model(
-            ensemble,
-            Delays.of(discovery, timekeeper, self.layout),
-            selection.validation,
-            recent,
-            notes,
-        )
-
-    def _member(self, candidate: Candidate, share: float) -> Member:
-        fit = candidate.fit
-        member = Member.of(fit.network, fit.posterior, candidate.scaling, self.seed)
-        return replace(member, share=float(share))
-
-    def _screened(self, scaling: Scaling) -> Samples:
-        """Use the best model so far to find the outliers that were too small to stand out alone."""
-        samples = self.prepared.samples
-        member = self._member(Candidate(self.discovery.best, scaling), 1.0)
-        if not member.noise.measurement.any() or len(samples) > 100_000:
-            return samples
-        latent = member.estimate(scaling.standardised(samples), screen=True)
-        if latent is None:
-            return samples
-        found = np.isnan(latent.samples.measured)
-        states = np.where(found, scaling.inverse(latent.best_states()), samples.states)
-        return samples.without(found).with_states(states)
-
-    def _finished(self, candidate: Candidate, samples: Samples) -> Candidate:
-        """Train on all the samples that time allows, with finer steps if they pay."""
-        fit, scaling = candidate.fit, candidate.scaling
-        rows = round(40_000 * self.effort**0.5)
-        samples = scaling.standardised(samples.thinned(rows, self.discovery.thinning[1]))
-        iterations = round((120 if fit.unexplained < 1e-3 else 25) * self.effort**0.5)
-        fit = fit.retrained(samples, iterations) or fit
-        for substeps in (2, 4, 8) * (
-            not fit.network.discrete and fit.unexplained < 1e-2 and not fit.latent
-        ):
-            finer = fit.retrained(samples, iterations, substeps)
-            if finer is None or finer.unexplained > 0.9 * fit.unexplained:
-                break
-            fit = finer
-        return Candidate(fit, scaling)
+def _scalings(
+    prepared: Prepared, training: Samples, transform: str | None, seasonal: bool | None
+) -> list[Scaling]:
+    """Return the scales to try. The first has no season unless one is demanded."""
+    samples, bent = prepared.samples, skewed(prepared.samples)
+    powers = list(_POWERS.values()) if bent.any() else [1.0]
+    if transform is not None:
+        powers, bent = [_POWERS[transform]], np.nanmin(samples.measured, axis=0) >= 0
+        if transform != "none" and not bent.any():
+            raise TauflowError(f"transform={transform!r} needs a signal that is never negative.")
+    plain = [prepared.scaling if p == 1 else Scaling.of(samples, p, bent) for p in powers]
+    if seasonal is False or (seasonal is None and samples.inputs.shape[1]):
+        return plain
+    longest = max(training.recordings(), key=len)[-100_000:]
+    seasons = [(s, Season.find(s.standardised(longest).states)) for s in plain]
+    adjusted = [replace(scaling, season=season) for scaling, season in seasons if season]
+    if seasonal and not adjusted:
+        raise TauflowError("seasonal=True, but the data show no sharp, steady cycle.")
+    return adjusted if seasonal else plain + adjusted[-2:]

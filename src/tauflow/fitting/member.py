@@ -74,15 +74,18 @@ class Member:
     @property
     def needs(self) -> int:
         """The fewest samples that a forecast can start from."""
-        return self.setting.reach + 1
+        season = self.scaling.season
+        return max(self.setting.reach + 1, int(2 * season.period) if season else 0)
 
     @property
     def memory(self) -> int:
         """How many samples of history still matter to its estimate of the present."""
+        if self.scaling.season:  # Its phase is the surer for many cycles.
+            return 5 * self.needs
         if not self.noise.measurement.any():
             return 2 * self.needs + 40
         ratio = float((self.noise.measurement / self.noise.process).max())
-        return 4 * self.needs + int(np.clip(30 * ratio, 60, 500))
+        return 3 * self.needs + int(np.clip(30 * ratio, 60, 500))
 
     @property
     def channel_noise(self) -> Noise:
@@ -117,7 +120,9 @@ class Member:
         standard = self.standardised(samples)
         latent = self.estimate(standard, screen)
         states = standard.states if latent is None else latent.best_states()
-        return self.scaling.inverse(states[:, self.observation.visible])
+        return self.scaling.inverse(
+            states[:, self.observation.visible] + self.scaling.cycle(samples)[0]
+        )
 
     def paths(
         self, history: Samples, future: Floats, count: int, rng: np.random.Generator, screen: bool
@@ -127,7 +132,7 @@ class Member:
         ``future`` holds the inputs, shape ``(origins, steps, inputs)``. Returns the paths, and
         what would be measured along them, both ``(origins, count, steps, channels)``.
         """
-        system, needs, pairs = self.setting.system, self.needs, count // 2
+        system, needs, pairs = self.setting.system, self.setting.reach + 1, count // 2
         origins, steps, _ = future.shape
         samples = self.standardised(history)
         rows = samples.ends[:, None] + np.arange(1 - needs, 1)
@@ -154,6 +159,8 @@ class Member:
             self.network.weights, series.reshape(-1, series.shape[-1]), starts
         )
         paths = runs.transpose(2, 0, 1).reshape(origins, count, steps, -1)
+        if self.scaling.season:
+            paths = paths + self.scaling.cycle(history, steps)[1][:, None]
         measured = paths + self.channel_noise.measurement * _balanced_normal(rng, paths.shape)
         return self.scaling.inverse(paths), self.scaling.inverse(measured)
 
@@ -163,7 +170,7 @@ class Member:
         Running the drawn weights themselves would be wrong: a network's posterior is a thin curved
         sheet, which a straight step of its own size leaves.
         """
-        (origins, length, width), needs = central.shape, self.needs
+        (origins, length, width), needs = central.shape, self.setting.reach + 1
         steps, weights = min(length - needs, _DRAWN_STEPS), self.network.weights
         states, series = self.setting.system.states, central[:, : needs + steps].copy()
         firsts = np.arange(origins) * (needs + steps) + needs - 1

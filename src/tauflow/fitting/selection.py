@@ -1,4 +1,4 @@
-"""Validate candidates on the held-out samples, and choose the ensemble."""
+"""Validate members on the held-out samples, and choose the ensemble."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,13 +7,14 @@ import numpy as np
 
 from tauflow.arrays import Floats
 from tauflow.fitting import validation
-from tauflow.fitting.futures import Extent, Origins, pool, simulate
+from tauflow.fitting.futures import Extent, Futures, Origins, pool, simulate
 from tauflow.fitting.member import Member
 from tauflow.fitting.validation import Split, Validation
 from tauflow.threads import thread_map
 
 _ORIGINS = 48
-_PATHS = 24
+_ROWS = 40_000  # Of history and future together, over all origins. Long ones make origins fewer.
+_PATHS = 16
 _HOPELESS = 0.85  # Standard deviations. Leads beyond the first with this error are not scored.
 _LONG_RUN = 400
 
@@ -26,56 +27,70 @@ class Selection(NamedTuple):
     widening: float
 
 
-def select(
-    candidates: Sequence[Member],
-    baseline: Member,
-    split: Split,
-    extent: Extent,
-    horizon: int,
-    seed: int,
-    contaminated: bool,
-) -> Selection:
-    """Forecast up to ``horizon`` held-out samples with each candidate, and weight them."""
-    members = [*candidates, baseline]
-    origins, truth = split.origins(horizon, _ORIGINS, max(member.needs for member in members))
-    futures = thread_map(
-        lambda m: simulate(m, origins, extent, _PATHS, seed, contaminated), members
-    )
-    spread = np.nanstd(split.samples.measured, axis=0)
-    errors = validation.errors_of(futures, truth, spread)
-    hopeless = np.append(validation.by_lead(errors, truth).min(axis=0) > _HOPELESS, True)
-    steps = min(max(int(hopeless.argmax()) + 1, 10), horizon)
-    errors, scored = errors[:, :, :steps], truth[:, :steps]
+class Judge:
+    """Forecasts up to ``horizon`` held-out samples with each member, once.
 
-    eligible = np.array(
-        thread_map(lambda member: _stays_in_range(member, origins, extent), members)
-    )
-    eligible[-1] &= baseline.share > 0
-    if not eligible.any():
-        eligible = np.array([member.share > 0 for member in members])
-    shares = np.zeros(len(members))
-    shares[eligible] = validation.choose_shares(errors[eligible], seed)
+    Every origin has the history that the members in ``sample`` need.
+    """
 
-    chosen = np.flatnonzero(shares)
-    *band, _ = pool([futures[i] for i in chosen], shares[chosen], 0.9)
-    last = origins.samples.states[origins.rows][:, None]
-    compared = (
-        validation.honest_errors(errors[eligible], seed),
-        errors[-1],
-        np.nan_to_num((last - scored) / spread),
-    )
-    model, linear, persistence = validation.by_lead(np.array(compared), scored)
-    return Selection(
-        shares,
-        Validation(model, linear, persistence, len(truth)),
-        validation.widening(np.array(band)[:, :, :steps], scored, 0.9),
-    )
+    def __init__(
+        self,
+        sample: Sequence[Member],
+        split: Split,
+        extent: Extent,
+        horizon: int,
+        seed: int,
+        contaminated: bool,
+    ) -> None:
+        self.extent, self.seed, self.contaminated = extent, seed, contaminated
+        length = (horizon + max(member.memory for member in sample)) * len(extent.step)
+        count = int(np.clip(_ROWS // length, 8, _ORIGINS))
+        self.origins, self.truth = split.origins(horizon, count, max(m.needs for m in sample))
+        self.spread = np.nanstd(split.samples.measured, axis=0)
+        self._trials: dict[Member, tuple[Futures, bool]] = {}
 
+    def _trial(self, member: Member) -> tuple[Futures, bool]:
+        """Return its futures, and whether a long free run stays near the data."""
+        origins, extent = self.origins, self.extent
+        futures = simulate(member, origins, extent, _PATHS, self.seed, self.contaminated)
+        if origins.future.shape[2]:  # Nothing says what inputs a longer run would have.
+            return futures, True
+        rows = origins.rows[:: len(origins.rows) // 2 + 1]
+        far = Origins(origins.samples, rows, np.empty((len(rows), min(_LONG_RUN, extent.rows), 0)))
+        return futures, bool(simulate(member, far, extent, 8, 0, False).sound.all())
 
-def _stays_in_range(member: Member, origins: Origins, extent: Extent) -> bool:
-    """Say whether a long free run stays near the data. Driven models are judged by their errors."""
-    if origins.future.shape[2]:
-        return True
-    rows = origins.rows[:: max(len(origins.rows) // 3, 1)]
-    far = Origins(origins.samples, rows, np.empty((len(rows), min(_LONG_RUN, extent.rows), 0)))
-    return bool(simulate(member, far, extent, 8, 0, False).sound.all())
+    def errors(self, members: Sequence[Member]) -> Floats:
+        """Return ``(members, origins, leads, channels)``, up to where all hope is lost."""
+        new = [member for member in members if member not in self._trials]
+        self._trials.update(zip(new, thread_map(self._trial, new), strict=True))
+        futures = [self._trials[member][0] for member in members]
+        errors = validation.errors_of(futures, self.truth, self.spread)
+        hopeless = np.append(validation.by_lead(errors, self.truth).min(axis=0) > _HOPELESS, True)
+        return errors[:, :, : max(int(hopeless.argmax()) + 1, 10)]
+
+    def select(
+        self, candidates: Sequence[Member], baseline: Member, prior: Floats | None = None
+    ) -> Selection:
+        """Weight the candidates, and the baseline too if its share is not zero."""
+        members = [*candidates, baseline]
+        errors = self.errors(members)
+        steps = errors.shape[2]
+        allowed = np.array([member.share > 0 for member in members])
+        eligible = allowed & [self._trials[member][1] for member in members]
+        eligible = eligible if eligible.any() else allowed
+        shares = np.zeros(len(members))
+        prior = (shares + 1 if prior is None else prior)[eligible]
+        shares[eligible] = validation.choose_shares(errors[eligible], prior, self.seed)
+
+        chosen, truth = np.flatnonzero(shares), self.truth[:, :steps]
+        *band, _ = pool([self._trials[members[i]][0] for i in chosen], shares[chosen], 0.9)
+        last = self.origins.samples.states[self.origins.rows][:, None]
+        persistence = np.nan_to_num((last - truth) / self.spread)
+        compared = (
+            validation.honest_errors(errors[eligible], prior, self.seed),
+            errors[-1],
+            persistence,
+        )
+        model, linear, persistence = validation.by_lead(np.array(compared), truth)
+        widening = validation.widening(np.array(band)[:, :, :steps], truth, 0.9)
+        return Selection(shares, Validation(model, linear, persistence, len(truth)), widening)

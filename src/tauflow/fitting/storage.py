@@ -32,6 +32,7 @@ _KINDS = {
     "Layout": "data.layout",
     "Noise": "training.likelihood",
     "Scaling": "training.scaling",
+    "Season": "training.season",
     "Scheme": "engine.program",
     "Step": "engine.distributed",
     "Exponential": "engine.distributed",

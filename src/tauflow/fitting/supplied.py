@@ -83,6 +83,7 @@ def fit_supplied(
     filler = Member.of(prepared.filler.network, prepared.filler.posterior, prepared.scaling, seed)
     ensemble = Ensemble((member,), filler, None, extent, selection.widening, contaminated)
     scores = selection.validation.scores
+    notes = prepared.notes_for(samples)
     if scores["model"] > 1.1 * scores["linear"]:
         notes += ("A linear model forecast the held-out data better.",)
     return Model(
@@ -90,7 +91,7 @@ def fit_supplied(
         delays_of(member.network, estimates, layout),
         selection.validation,
         recent_rows(samples, ensemble),
-        prepared.notes_for(samples) + (estimates.notes if estimates else ()),
+        notes + (estimates.notes if estimates else ()),
         estimates=estimates,
     )
 

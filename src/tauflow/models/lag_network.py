@@ -51,7 +51,8 @@ class LagNetwork:
 
     The hidden units read ``links``; the linear term reads ``links`` and then ``linear_links``.
     The result is the rate of the channels or, if ``discrete``, their next value. With no hidden
-    units it is a linear delay model.
+    units it is a linear delay model. A ``bounded`` one has no linear term, so as a map it cannot
+    run away.
     """
 
     channels: int
@@ -63,6 +64,7 @@ class LagNetwork:
     delays: Floats = field(default_factory=lambda: np.empty(0))
     weights: Floats = field(default=None, repr=False)  # type: ignore[arg-type]
     hold_inputs: bool = True
+    bounded: bool = False
 
     def __post_init__(self) -> None:
         columns = as_count(self.channels, "channels", 1, MAX_COLUMNS)
@@ -82,7 +84,8 @@ class LagNetwork:
 
     @property
     def perceptron(self) -> Perceptron:
-        return Perceptron(len(self.all_links), self.channels, self.width, len(self.links), True)
+        taps, seen = len(self.all_links), len(self.links)
+        return Perceptron(taps, self.channels, self.width, seen, linear=not self.bounded)
 
     @property
     def layers(self) -> Layers:

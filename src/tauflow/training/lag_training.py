@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from tauflow.arrays import Floats
+from tauflow.arrays import Bools, Floats
 from tauflow.engine.program import Scheme
 from tauflow.models.lag_network import LagNetwork, Link
 from tauflow.training.latent import Latent
@@ -67,13 +67,17 @@ class Trained:
         )
 
     def over_windows(self, steps: int, iterations: int) -> Self | None:
-        """Go on from a regression, on the errors of free runs of ``steps`` samples."""
+        """Go on with the errors of free runs of ``steps`` samples."""
         old = self.likelihood
         setting = replace(old.setting, steps=steps)
-        if old.samples.scored(setting.reach + steps).sum() < _FEWEST_ROWS * steps:
+        samples = old.samples
+        if samples.scored(setting.reach + steps).sum() < 2 * steps:
             return None
         with np.errstate(over="ignore", invalid="ignore"):
-            windows = Regression.at(setting, old.parameters, old.samples, max(steps // 3, 1))
+            if self.latent:  # Forecasts will start from the samples, so training must too.
+                raw = samples.aligned()
+                samples = samples.with_states(np.where(np.isnan(raw), samples.states, raw))
+            windows = Regression.at(setting, old.parameters, samples, max(steps // 3, 1))
         return self._continued(windows, iterations, 2)
 
     def retrained(
@@ -102,6 +106,7 @@ def train(
     iterations: int,
     seed: Sequence[int] | int = 0,
     leeway: Floats | None = None,
+    substeps: int = 1,
 ) -> Trained | None:
     """Regress each sample on its past, from random hidden weights. None if that is impossible.
 
@@ -111,7 +116,7 @@ def train(
     if leeway is not None and leeway.any():
         limits = np.maximum(network.delays + np.outer([-1, 1], leeway), 0.0)
         bounds = np.hstack([np.outer([-1, 1], np.full(count, np.inf)), limits])
-    setting = Setting(network.system, Scheme(), np.ones(network.channels), bounds)
+    setting = Setting(network.system, Scheme(substeps=substeps), np.ones(network.channels), bounds)
     if samples.scored(setting.reach).sum() < _FEWEST_ROWS:
         return None
     prior = _prior(network, samples, None if bounds is None else leeway)
@@ -142,22 +147,27 @@ def _prior(network: LagNetwork, samples: Samples, leeway: Floats | None) -> Prio
     typical = np.maximum(steps.std(axis=0), 1e-9)
     layers = perceptron.layers(groups)
     layers.bias[:], layers.offset[:] = group("bias", 2.0), group("offset", 3.0)
+    pinned = group("pinned", 1e-15)
     fixed = len(spreads)
+    # A network of changes is an exact integrator: it cannot prefer any level.
+    integrates = any(link.change for link in network.links)
     for i in range(len(network.links)):
         layers.hidden[:, i] = group(("hidden", i), 2 / np.sqrt(len(network.links)))
     for target in range(channels):
         layers.readout[target] = group(("readout", target), typical[target])
-        for i, link in enumerate(network.all_links):
+        for i, link in enumerate(() if network.bounded else network.all_links):
             octave = int(np.log2(max(link.lag, 0) + 1) + 0.5)
             key = (target, link.column, link.delay, octave, bool(link.change))
             layers.linear[target, i] = group(key, 1.0 if octave < 3 else 0.3)
             if network.discrete and link == Link(target):
                 perceptron.layers(mean).linear[target, i] = 1.0
+            if integrates and link == Link(link.column) and link.column < channels:
+                layers.linear[target, i] = pinned
     learned = np.arange(len(spreads)) >= fixed
     if leeway is not None:
         mean = np.append(mean, network.delays)
         groups = np.append(
-            groups, [group(("delay", i), max(room, 1e-9)) for i, room in enumerate(leeway)]
+            groups, [group(("delay", i), max(room, 1e-15)) for i, room in enumerate(leeway)]
         )
         learned = np.append(learned, np.zeros(len(leeway), dtype=bool))
     return Prior(mean, groups.astype(int), np.array(spreads), learned)
@@ -167,26 +177,32 @@ def effects(fit: Trained) -> Floats:
     """Return each link's share in each channel's change, shape ``(channels, links)``.
 
     It is the root mean square slope along the trajectory, over that of all the links together.
+    The links that only the linear term reads come last.
     """
     network, samples = fit.network, fit.likelihood.samples
     rows = np.flatnonzero(samples.scored(fit.likelihood.setting.reach))[:2000] - 1
     lags = [link.lag + network.delays[list(link.parameters)].sum() for link in network.links]
-    columns = [link.column for link in network.links]
+    columns = np.array([link.column for link in network.links], dtype=int)
     taps = samples.series[rows[:, None] - np.rint(lags).astype(int), columns]
     readout, hidden, bias, linear, _ = network.layers
     steepness = (1 - np.tanh((taps @ hidden.T + bias) / 2) ** 2) / 2
-    slopes = np.einsum("ck,nk,kl->ncl", readout, steepness, hidden, optimize=True)
-    slopes += linear[:, : len(columns)]
+    slopes = np.tile(linear, (len(rows), 1, 1))
+    slopes[..., : len(columns)] += (readout * steepness[:, None]) @ hidden
     if network.discrete:
-        slopes -= [[link == Link(c) for link in network.links] for c in range(network.channels)]
+        slopes -= [[link == Link(c) for link in network.all_links] for c in range(network.channels)]
     power = (slopes**2).mean(axis=0)
     return np.sqrt(power / np.maximum(power.sum(axis=1, keepdims=True), 1e-300))
 
 
-def evidences(fits: Sequence[Trained]) -> Floats:
-    """Return the log evidence of fits to the same samples, over the rows that all of them score."""
+def common_rows(fits: Sequence[Trained]) -> Bools:
+    """Mark the rows that all of some fits to the same samples score."""
     reach = max(fit.likelihood.setting.reach for fit in fits)
-    common = np.logical_and.reduce([fit.likelihood.samples.scored(reach) for fit in fits])
+    return np.logical_and.reduce([fit.likelihood.samples.scored(reach) for fit in fits])
+
+
+def evidences(fits: Sequence[Trained]) -> Floats:
+    """Return the log evidence of fits to the same samples, over their `common_rows`."""
+    common = common_rows(fits)
     return np.array(
         [-fit.likelihood.row_values() @ common - fit.posterior.complexity for fit in fits]
     )
@@ -199,14 +215,15 @@ def train_both_ways(
     seed: Sequence[int] | int = 0,
     leeway: Floats | None = None,
     latent: bool | None = None,
+    substeps: int = 1,
 ) -> Trained | None:
     """Train by regression and then on a latent trajectory, and return the more probable fit.
 
     ``latent`` settles the choice.
     """
     if latent is False:
-        return train(network, samples, iterations, seed, leeway)
-    first = train(network, samples, iterations // 2, seed, leeway)
+        return train(network, samples, iterations, seed, leeway, substeps)
+    first = train(network, samples, iterations // 2, seed, leeway, substeps)
     second = first and first.as_latent(iterations)
     if first and second:
         gain = np.diff(evidences([first, second]))[0]

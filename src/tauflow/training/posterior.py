@@ -17,6 +17,7 @@ from tauflow.training.optimisers import Quadratic, levenberg_marquardt
 
 _LARGEST_CHANGE = 1.5
 _PATIENCE = 6
+_PINNED = 1e25  # A prior precision above this holds a parameter still.
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,10 +105,12 @@ class _Cost:
             spread = np.log(factor.diagonal()).sum() - np.log(precision).sum() / 2
             root = lapack.dtrtri(factor)[0]
             self.posterior = Posterior(likelihood, prior, root, prior.penalty(point) + spread)
+        held = precision > _PINNED
         if (bounds := likelihood.setting.bounds) is not None:
-            pressed = np.where(gradient > 0, point <= bounds[0], point >= bounds[1])
-            gradient[pressed] = 0.0
-            curvature *= np.outer(~pressed, ~pressed) | np.eye(len(point), dtype=bool)
+            held |= np.where(gradient > 0, point <= bounds[0], point >= bounds[1])
+        if held.any():
+            gradient[held] = 0.0
+            curvature = np.where(np.outer(~held, ~held), curvature, np.diag(held * 1.0))
         return Quadratic(data.value + prior.penalty(point), gradient, curvature, data.bend)
 
 

@@ -33,6 +33,17 @@ class Prepared:
     outliers: int
     notes: tuple[str, ...]
 
+    @property
+    def contaminated(self) -> bool:
+        """Whether outliers are common enough to expect more of them."""
+        return self.outliers > len(self.samples) / 2000
+
+    def notes_for(self, screened: Samples) -> tuple[str, ...]:
+        """Say what was done to the data, once ``screened`` has lost any further outliers."""
+        more = np.isnan(screened.measured).sum() - np.isnan(self.samples.measured).sum()
+        count = self.outliers + int(more)
+        return self.notes + (f"{count} outliers were treated as missing.",) * bool(count)
+
 
 def common_step(records: Sequence[Record]) -> float:
     """Return the step that most samples have."""

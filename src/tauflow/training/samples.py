@@ -45,7 +45,7 @@ class Samples:
         """Hold one recording, with straight lines across its gaps as a first estimate."""
         rows = len(measured)
         inputs = np.empty((rows, 0)) if inputs is None else inputs
-        unknown, ones = np.isnan(inputs).any(axis=1), np.ones(measured.shape)
+        unknown, ones = np.isnan(inputs).sum(axis=1) > 0, np.ones(measured.shape)
         states, position = _bridged(measured), np.arange(rows)
         return cls(measured, states, _bridged(inputs), unknown, position, ones, 0 * ones)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from tauflow.arrays import Bools, Floats
 from tauflow.training.samples import Samples
+from tauflow.training.season import Season
 
 # Standardised values are rounded to this grid, far below any error that a fit reaches. The same
 # series in another unit then gives the very same numbers, and so the very same model.
@@ -19,12 +20,14 @@ class Scaling:
 
     Where ``shift`` is positive, ``bend`` is the Box-Cox transform of ``1 + value / shift`` with
     exponent ``power``, continued as a straight line below zero. Elsewhere it changes nothing.
+    A ``season`` is then taken off whole recordings, by `standardised` alone.
     """
 
     centre: Floats
     spread: Floats
     shift: Floats
     power: float = 1.0
+    season: Season | None = None
 
     @classmethod
     def identity(cls, columns: int) -> Self:
@@ -69,18 +72,38 @@ class Scaling:
         bend = np.where(shift > 0, shift * (1 + ratio) ** (1 - self.power), 1.0)
         return self.spread[columns] * bend
 
-    def standardised(self, samples: Samples) -> Samples:
-        def convert(values: Floats, first: int = 0) -> Floats:
-            return np.rint(self.forward(values, first) / _GRID) * _GRID
+    def log_slopes(self, signals: Floats) -> Floats:
+        """Return the log Jacobian of `forward` on each row, which a density in its units lacks."""
+        shift, spread = self.shift[: signals.shape[1]], self.spread[: signals.shape[1]]
+        unit = np.where(shift > 0, shift, 1.0)
+        bend = (self.power - 1) * np.log1p(np.maximum(signals / unit, 0)) * (shift > 0)
+        return (bend - np.log(unit * spread)).sum(axis=1)
 
+    def cycle(self, samples: Samples, ahead: int = 0) -> tuple[Floats, Floats]:
+        """Return the season on each row, and on the ``ahead`` rows after each recording."""
+        channels, parts = samples.states.shape[1], samples.recordings()
+        if self.season is None:
+            return np.zeros(samples.states.shape), np.zeros((len(parts), ahead, channels))
+        phases = np.array([self.season.phase(self.forward(part.states)) for part in parts])
+        times = np.repeat(phases, list(map(len, parts))) + samples.position
+        return self.season.at(times), self.season.at(
+            times[samples.ends, None] + np.arange(1, ahead + 1)
+        )
+
+    def standardised(self, samples: Samples) -> Samples:
         if (self.spread == 1).all() and not self.centre.any():
             return samples
+        cycle = self.cycle(samples)[0] if self.season else 0.0
         return replace(
             samples,
-            measured=convert(samples.measured),
-            states=convert(samples.states),
-            inputs=convert(samples.inputs, samples.states.shape[1]),
+            measured=_rounded(self.forward(samples.measured) - cycle),
+            states=_rounded(self.forward(samples.states) - cycle),
+            inputs=_rounded(self.forward(samples.inputs, samples.states.shape[1])),
         )
+
+
+def _rounded(values: Floats) -> Floats:
+    return np.rint(values / _GRID) * _GRID
 
 
 def skewed(samples: Samples) -> Bools:

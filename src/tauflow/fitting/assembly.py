@@ -1,0 +1,147 @@
+"""From the search for delays to the finished model: candidates, validation, final training."""
+
+import functools
+import warnings
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tauflow.data.layout import Layout
+from tauflow.discovery.delays import Delays
+from tauflow.discovery.search import Discovery
+from tauflow.fitting.candidates import Candidate, Search
+from tauflow.fitting.ensemble import Ensemble
+from tauflow.fitting.futures import Extent
+from tauflow.fitting.member import Member
+from tauflow.fitting.model import Model
+from tauflow.fitting.selection import Judge
+from tauflow.fitting.validation import Split, merits
+from tauflow.threads import thread_map
+from tauflow.training.preparation import Prepared
+from tauflow.training.samples import Samples
+from tauflow.training.scaling import Scaling
+
+INTERRUPTED = "The fit was interrupted, so this is the best model found until then."
+_RECENT_ROWS = 1000
+_FINAL_ROWS = 30_000
+
+
+@dataclass
+class Assembly:
+    prepared: Prepared
+    discovery: Discovery
+    scalings: Sequence[Scaling]
+    layout: Layout
+    seed: int
+    effort: float
+    report: Callable[[str], None]
+
+    def run(self) -> Model:
+        prepared, contaminated = self.prepared, self.prepared.contaminated
+        samples = self._screened() if contaminated else prepared.samples
+        split, extent = Split.of(samples), Extent.of(samples)
+        horizon, window = self._horizon_and_window(split)
+        search = Search(
+            self.discovery,
+            split.training,
+            self.scalings,
+            window,
+            self.seed,
+            self.effort,
+            self.report,
+        )
+        baseline, trial = search.start(retrain=contaminated), functools.cache(self._member)
+        linear = self._member(baseline, float(search.unconstrained))
+
+        @functools.cache
+        def judge() -> Judge:
+            sample = [*map(trial, search.candidates()), linear]
+            self.report(f"validating {len(sample)} candidates")
+            return Judge(sample, split, extent, horizon, self.seed, contaminated)
+
+        def grow() -> None:
+            search.explore()
+            errors = judge().errors([*map(trial, search.candidates())])
+            search.multiply(merits(errors, search.plausibility(search.candidates())))
+
+        whole = self._unless_interrupted(grow)
+        candidates = search.candidates()
+        selection = judge().select(
+            [*map(trial, candidates)], linear, search.plausibility([*candidates, baseline])
+        )
+        shares: Counter[Candidate] = Counter()
+        for i in np.flatnonzero(selection.shares):
+            shares[[*candidates, baseline][i]] += selection.shares[i]
+        timekeeper = search.timekeeper
+        final = {c: c for c in (*shares, baseline, timekeeper) if c}
+
+        def finish() -> None:
+            self.report("training the chosen on all the data")
+            done = thread_map(lambda candidate: self._finished(candidate, samples), list(final))
+            final.update(zip(final, done, strict=True))
+
+        whole = whole and self._unless_interrupted(finish)
+        members = tuple(
+            self._member(final[c], shares[c]) for c in sorted(shares, key=lambda c: -shares[c])
+        )
+        filler = self._member(Candidate(prepared.filler, prepared.scaling))
+        ensemble = Ensemble(
+            members, filler, self._member(final[baseline]), extent, selection.widening, contaminated
+        )
+        delays = Delays.of(
+            self.discovery, final[timekeeper].fit if timekeeper else None, self.layout
+        )
+        notes = prepared.notes_for(samples) + (INTERRUPTED,) * (not whole)
+        return Model(ensemble, delays, selection.validation, recent_rows(samples, ensemble), notes)
+
+    def _horizon_and_window(self, split: Split) -> tuple[int, int]:
+        """Return how far ahead to validate, and the longest free runs to train on."""
+        response = self.discovery.response
+        if self.layout.input_names:  # Plants are simulated over long stretches.
+            horizon = min(2 * split.longest_horizon, max(20 * response, 200), 2000)
+            return horizon, max(min(10 * response + 10, len(self.discovery.samples) // 4), 2)
+        horizon = min(split.longest_horizon, max(12 * response, 50), 500)
+        return horizon, int(np.clip(2 * response, 5, max(horizon // 2, 5)))
+
+    def _unless_interrupted(self, work: Callable[[], None]) -> bool:
+        try:
+            work()
+        except KeyboardInterrupt:
+            warnings.warn(f"{INTERRUPTED} Interrupt again to abandon it.", stacklevel=2)
+            return False
+        return True
+
+    def _member(self, candidate: Candidate, share: float = 1.0) -> Member:
+        fit = candidate.fit
+        member = Member.of(fit.network, fit.posterior, candidate.scaling, self.seed)
+        return replace(member, share=float(share))
+
+    def _screened(self) -> Samples:
+        """Use the best model so far to find the outliers that were too small to stand out alone."""
+        samples, scaling = self.prepared.samples, self.scalings[0]
+        member = self._member(Candidate(self.discovery.best, scaling))
+        if not member.noise.measurement.any() or len(samples) > 100_000:
+            return samples
+        latent = member.estimate(scaling.standardised(samples), screen=True)
+        if latent is None:
+            return samples
+        found = np.isnan(latent.samples.measured)
+        states = np.where(found, scaling.inverse(latent.best_states()), samples.states)
+        return samples.without(found).with_states(states)
+
+    def _finished(self, candidate: Candidate, samples: Samples) -> Candidate:
+        """Train on all the samples, or on as many as the effort allows."""
+        fit, scaling = candidate
+        samples = samples.thinned(round(_FINAL_ROWS * self.effort**0.5), self.discovery.thinning[1])
+        iterations = round(
+            (100 if fit.unexplained < 1e-3 else 20 + 40_000 / max(len(samples), 1000))
+            * self.effort**0.5
+        )
+        return Candidate(fit.retrained(scaling.standardised(samples), iterations) or fit, scaling)
+
+
+def recent_rows(samples: Samples, ensemble: Ensemble) -> np.ndarray:
+    """Return the end of the last recording, from which analyses start."""
+    return samples.recordings()[-1].series[-max(_RECENT_ROWS, ensemble.memory) :].copy()
