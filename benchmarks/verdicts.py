@@ -12,7 +12,7 @@ from benchmarks.common import print_table
 from tauflow import systems
 from tauflow.arrays import Floats
 
-VERDICTS = ("chaotic", "not chaotic", "cannot tell", "runs away")
+VERDICTS = ("chaotic", "not chaotic", "cannot tell")
 LINEAR: dict[str, Callable[[Floats], Floats]] = {
     "White noise": lambda shocks: shocks,
     "AR(1)": lambda shocks: lfilter([1], [1, -0.9], shocks),
@@ -32,11 +32,7 @@ def row(name: str, series: list[Floats], dt: float = 1.0, truth: float = 0.0) ->
     counts: Counter[str] = Counter()
     misses, covered = [], 0
     for seed, y in enumerate(series):
-        try:
-            spectrum = tauflow.fit(y, dt=dt, seed=seed).lyapunov(1)
-        except tauflow.DivergenceError:
-            counts["runs away"] += 1
-            continue
+        spectrum = tauflow.fit(y, dt=dt, seed=seed).lyapunov(1)
         counts[spectrum.verdict] += 1
         misses.append(abs(spectrum.exponents[0] - truth))
         covered += misses[-1] <= 2 * spectrum.errors[0]

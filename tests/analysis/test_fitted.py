@@ -150,3 +150,24 @@ def test_a_nudged_map_may_read_the_input_that_it_runs_up_to():
     nudged = Nudged(network, np.array([0.25, 0.0, 0.0]))
     spectrum = tauflow.lyapunov(nudged, 1.0, inputs=np.sin(np.arange(50)))
     assert spectrum.exponents == pytest.approx([np.log(0.75)])
+
+
+def test_a_simulation_carries_the_season():
+    rng, months = np.random.default_rng(0), np.arange(317)
+    cycle = 5 * np.sin(2 * np.pi * months / 12) + 2 * np.cos(4 * np.pi * months / 12)
+    y = cycle + lfilter([0.2], [1, -0.6], rng.standard_normal(len(months)))
+    model = tauflow.fit(y[:293], dt=1.0, width=0, seasonal=True)
+    np.testing.assert_allclose(model.simulate(times=1 + months[:24])[:, 0], cycle[293:], atol=0.5)
+    assert model.subject.seasonal
+    assert "season" in repr(tauflow.equilibria(model))
+    with pytest.raises(tauflow.TauflowError, match="season"):
+        tauflow.to_sympy(model)
+
+
+def test_an_attractor_far_from_the_data_gives_no_exponents(noisy):
+    extent = noisy.ensemble.extent
+    narrow = replace(extent, high=extent.low + 0.1 * (extent.high - extent.low))
+    spectrum = replace(noisy, ensemble=replace(noisy.ensemble, extent=narrow)).lyapunov()
+    assert spectrum.verdict == "cannot tell"
+    assert np.isnan(spectrum.exponents).all()
+    assert "leaves the range" in repr(spectrum)

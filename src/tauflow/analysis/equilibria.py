@@ -151,7 +151,9 @@ def equilibria(
             points.append(Equilibrium.of(linearised(subject, state, levels), n))
         else:
             notes.append(f"It also rests at {named(subject.variables, state)}, with no derivative.")
-    return Equilibria(tuple(points), levels, subject.variables, subject.input_names, tuple(notes))
+    return Equilibria(
+        tuple(points), levels, subject.variables, subject.input_names, (*notes, *subject.notes)
+    )
 
 
 def linearize(

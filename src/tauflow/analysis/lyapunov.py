@@ -111,7 +111,7 @@ def spectrum_of(
     rng = np.random.default_rng(as_count(seed, "seed", 0, 2**63 - 1))
     if not isinstance(tolerance, Real) or not 0 < float(tolerance) < 1:
         raise TauflowError(f"tolerance must lie between 0 and 1, not {tolerance!r}.")
-    notes: tuple[str, ...] = ()
+    notes = subject.notes
     if inputs is None and subject.input_names and subject.recent is None:
         inputs, notes = 0.0, ("No inputs were given, so they were held at zero.",)
     past, driven = _start(subject, history, inputs)

@@ -19,7 +19,7 @@ from tauflow.models import given
 _SAMPLES = 1000
 _MOST_STEPS = 200_000
 _SMALL = 1e-5  # The step that stands for an infinitesimal one, as a share of the input's size.
-_POOR = 0.05
+_POOR = 0.1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,6 +73,9 @@ class StepResponse(Result):
             ax.plot(self.time, lag, "--", label=f"{label}, dead time {self.dead_time:.3g}")
         ylabel = plotting.literal(f"Change of {self.output} per unit of {self.input}")
         ax.set(xlabel="Time after the step", ylabel=ylabel)
+        moving = np.abs(self.response - self.gain) > 0.005 * np.abs(self.response).max()
+        if last := self.time[moving].max(initial=0):
+            ax.set_xlim(0, min(1.5 * last, self.time[-1]))
         ax.legend()
         return ax
 

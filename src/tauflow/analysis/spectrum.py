@@ -62,12 +62,15 @@ class Spectrum(Result):
             verdict = f"Chaotic: small errors double every {doubling:.3g} time units."
         elif self.verdict == "cannot tell":
             verdict = "Cannot tell whether it is chaotic."
-        elif not self.nonzero[0]:
+        elif not self.nonzero[0] and not (self.exponents[0] < 0 and self.dimension < 0.5):
             verdict = "Not chaotic: small errors neither clearly grow nor die away, as on a cycle."
         elif self.exponents[0] < 0:
             verdict = "Not chaotic: small errors die away."
         else:
             verdict = "Not chaotic, but unstable: small errors grow."
+        notes = [f"Note: {note}" for note in self.notes]
+        if np.isnan(self.exponents).all():
+            return "\n".join([verdict, *notes])
         pairs = enumerate(zip(self.exponents, self.errors, strict=True), 1)
         dimension = f"{self.dimension:.4g} +/- {self.dimension_error:.2g}"
         if math.isnan(self.dimension):
@@ -78,7 +81,7 @@ class Spectrum(Result):
                 "Lyapunov exponents, per unit time:",
                 *(f"{k:4} {value:11.4g} +/- {error:.2g}" for k, (value, error) in pairs),
                 f"Kaplan-Yorke dimension: {dimension}",
-                *(f"Note: {note}" for note in self.notes),
+                *notes,
             ]
         )
 

@@ -37,6 +37,8 @@ class Subject:
     lead : float
         By how much the user's delays exceed the network's: a fitted map's count from the sample
         that it computes.
+    seasonal : bool
+        Whether the network, and so `recent`, is of what is left when a season is taken off.
     """
 
     network: Network
@@ -48,6 +50,7 @@ class Subject:
     recent: Floats | None = None
     extent: Floats | None = None
     lead: float = 0.0
+    seasonal: bool = False
 
     @classmethod
     def of(cls, model: Any, dt: float | None = None) -> "Subject":
@@ -73,6 +76,10 @@ class Subject:
     @property
     def states(self) -> int:
         return len(self.variables)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return ("This is of the signals with their season taken off.",) * self.seasonal
 
     @property
     def grid(self) -> float:

@@ -83,6 +83,8 @@ def analyze(
         raise TauflowError("\n".join(dict.fromkeys(refusals.values())))
     for name, reason in refusals.items():
         click.echo(f"Note: no result for {name}. {reason}", err=True)
+    for note in Subject.of(model).notes:
+        click.echo(f"Note: {note}", err=True)
     if as_json:
         echo_json(
             {name: result.to_dict() for name, result in results.items()} | dict.fromkeys(refusals)

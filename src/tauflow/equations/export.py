@@ -55,6 +55,8 @@ def to_sympy(
     """
     subject = Subject.of(model, dt)
     network, scaling, unit = subject.network, subject.scaling, subject.unit
+    if subject.seasonal:
+        raise TauflowError("A model with a season cannot be exported. Fit it with seasonal=False.")
     system = network.system
     now = sympy.Symbol("t", real=True) if time is None else time
     state_at = state or _functions(subject.variables)

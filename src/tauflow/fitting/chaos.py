@@ -1,7 +1,7 @@
 """The Lyapunov spectrum of a fitted model, with what the data leave open, and a verdict."""
 
 import math
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +15,8 @@ from tauflow.checks import as_count
 from tauflow.errors import DivergenceError
 from tauflow.fitting.member import Member
 from tauflow.fitting.subjects import subject_of
+from tauflow.models.free_run import free_run
+from tauflow.models.given import uses_time
 from tauflow.models.lag_network import LagNetwork
 from tauflow.models.nudged import Nudged
 from tauflow.threads import thread_map
@@ -26,9 +28,11 @@ _DRAWS = 12  # Shared among the members.
 _AGREEMENT = 0.9  # The share of the plausible models that a verdict needs.
 _MOST_ERROR = 0.9  # A chaotic model's error on held-out data, against the linear model's.
 _MEMBER_EFFORT, _DRAW_EFFORT = 0.1, 0.01
+_LONG_RUN = 20_000  # Samples, of which at most _STRAYING may be half the data's range beyond it.
+_STRAYING = 0.005
 
 Run = Spectrum | None
-"""None if the trajectory ran away."""
+"""None if the trajectory ran away, or left the range of the data."""
 
 
 def ensemble_spectrum(model: "Model", n: int | None, inputs: Any, seed: int) -> Spectrum:
@@ -38,9 +42,13 @@ def ensemble_spectrum(model: "Model", n: int | None, inputs: Any, seed: int) -> 
     shares = np.array([member.share for member in model.members])
     bounded = [i for i, (own, _) in enumerate(results) if own]
     if not bounded:
-        raise DivergenceError(
-            "Every member of the model runs away in the long run, so there is no attractor to "
-            "measure. If the series has a trend, remove it and fit again."
+        note = (
+            "In a long run every member leaves the range of the data, so its exponents would say "
+            "nothing of them. Fit more data, raise effort, or remove a trend."
+        )
+        unknown = np.full(n or 1, np.nan)
+        return Spectrum(
+            unknown, unknown, math.nan, math.nan, 0.0, model.dt, False, (note,), "cannot tell"
         )
     spectra = [own for own, _ in results if own]
     count = len(spectra[0].exponents)
@@ -56,7 +64,7 @@ def ensemble_spectrum(model: "Model", n: int | None, inputs: Any, seed: int) -> 
     verdict, reason = _verdict(model, results, mean[0], error[0])
     notes = [reason, *(note for spectrum in spectra for note in spectrum.notes)]
     if lost := shares.sum() - shares[bounded].sum():
-        notes.append(f"{lost:.0%} of the ensemble runs away in the long run, and is left out.")
+        notes.append(f"{lost:.0%} of the ensemble strays from the data, and is left out.")
     if model.layout.input_names and inputs is None:
         notes.append("The exponents are those of the response to the last of the training inputs.")
     return Spectrum(
@@ -85,7 +93,7 @@ def _runs(
             )
         except DivergenceError:
             return None
-        return spectrum if spectrum.converged else replace(spectrum, notes=())
+        return spectrum if spectrum.converged else replace(spectrum, notes=subject.notes)
 
     if _is_linear(member):
         exact, *drawn = (
@@ -93,9 +101,38 @@ def _runs(
             for weights in [network.weights, *(network.weights + draws)]
         )
         return exact, list(drawn)
+    if inputs is None and _strays(subject, member):
+        return None, []
     own = run(subject, 0.01, _MEMBER_EFFORT * member.share**0.5)
     nudged = [replace(subject, network=Nudged(network, draw)) for draw in draws if own]
     return own, thread_map(lambda other: run(other, 0.03, _DRAW_EFFORT), nudged)
+
+
+def _strays(subject: Subject, member: Member) -> bool:
+    """Say whether a member's attractor lies where no data have shaped it."""
+    assert subject.recent is not None
+    assert subject.extent is not None
+    if uses_time(subject.network):
+        return False
+    history, driven = np.hsplit(subject.scaling.forward(subject.recent), [subject.states])
+    repeated = driven[np.arange(len(driven) + _LONG_RUN) % len(driven)] if driven.size else None
+    dt, method, substeps = astuple(member.scheme)
+    try:
+        run = free_run(
+            member.network,
+            history,
+            _LONG_RUN,
+            dt,
+            method,
+            substeps=substeps,
+            inputs=repeated,
+            all_states=True,
+        )
+    except DivergenceError:
+        return True
+    low, high = subject.scaling.forward(subject.extent)
+    beyond = np.abs(run - (low + high) / 2) > high - low
+    return bool(beyond[:, member.observation.visible].any(axis=1).mean() > _STRAYING)
 
 
 def _linear_spectrum(subject: Subject, n: int | None) -> Spectrum:
@@ -106,7 +143,9 @@ def _linear_spectrum(subject: Subject, n: int | None) -> Spectrum:
     exponents = linear.roots(n or 4).real
     dimension = 0.0 if exponents.max(initial=-1.0) < 0 else math.nan
     exponents = exponents if len(exponents) else np.array([-math.inf])
-    return Spectrum(exponents, np.zeros(len(exponents)), dimension, 0.0, 0.0, subject.unit)
+    return Spectrum(
+        exponents, np.zeros(len(exponents)), dimension, 0.0, 0.0, subject.unit, notes=subject.notes
+    )
 
 
 def _numbers(spectrum: Spectrum, count: int) -> Floats:

@@ -25,7 +25,7 @@ from tauflow.fitting.estimates import Estimates
 from tauflow.fitting.forecast import Forecast
 from tauflow.fitting.futures import Origins
 from tauflow.fitting.member import Member
-from tauflow.fitting.subjects import subject_of
+from tauflow.fitting.subjects import run_leader, subject_of
 from tauflow.fitting.validation import Validation
 from tauflow.models.given import uses_time
 from tauflow.threads import single_blas
@@ -161,7 +161,7 @@ class Model:
         noisy one first; plain samples are `dt` apart. By default it is the end of the training
         data. A model in discrete time has values only at multiples of `dt`.
         """
-        return self.subject.simulate(history, times, inputs, **options)
+        return run_leader(self, history, times, inputs, **options)
 
     @single_blas
     def forecast(

@@ -1,14 +1,16 @@
 """Hand a fitted model's members to the analyses, with the user's names and units."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tauflow.analysis.subject import Subject
 from tauflow.arrays import Floats
+from tauflow.errors import TauflowError
 from tauflow.fitting.member import Member
 from tauflow.models.given import input_count
 from tauflow.models.lag_network import LagNetwork
+from tauflow.models.simulation import as_times
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
 
@@ -32,7 +34,7 @@ def subject_of(model: "Model", member: Member) -> Subject:
         for values, hidden in ((own.centre, 0.0), (own.spread, 1.0), (own.shift, 0.0))
     )
     scaling = Scaling(centre, spread, shift, own.power)
-    samples = member.standardised(Samples.of(*np.hsplit(model.recent, [channels])))
+    samples = member.standardised(_recent(model))
     latent = member.estimate(samples, model.ensemble.contaminated)
     smoothed = scaling.inverse(samples.states if latent is None else latent.best_states())
     names = [f"hidden{i}" for i in range(states)]
@@ -49,4 +51,25 @@ def subject_of(model: "Model", member: Member) -> Subject:
         np.hstack([smoothed, model.recent[:, channels : channels + inputs]]),
         np.array([by_state(extent.low, smoothed.min(0)), by_state(extent.high, smoothed.max(0))]),
         model.dt * (isinstance(network, LagNetwork) and network.discrete),
+        own.season is not None,
     )
+
+
+def _recent(model: "Model") -> Samples:
+    return Samples.of(*np.hsplit(model.recent, [len(model.layout.signal_names)]))
+
+
+def run_leader(model: "Model", history: Any, times: Any, inputs: Any, **options: Any) -> Floats:
+    """Simulate the leading member, and put its season back. See `Model.simulate`."""
+    scaling = model.members[0].scaling
+    if scaling.season and (history is not None or options.get("start") is not None):
+        raise TauflowError(
+            "A model with a season is simulated from the end of its training data only. Leave the "
+            "history out, use forecast, or fit with seasonal=False."
+        )
+    states = model.subject.simulate(history, times, inputs, **options)
+    if not scaling.season:
+        return states
+    now = scaling.season.phase(scaling.forward(_recent(model).states)) + len(model.recent) - 1
+    cycle = scaling.season.at(now + as_times(times) / model.dt)
+    return scaling.inverse(scaling.forward(states) + cycle)
