@@ -92,5 +92,7 @@ class Judge:
             persistence,
         )
         model, linear, persistence = validation.by_lead(np.array(compared), truth)
-        widening = validation.widening(np.array(band)[:, :, :steps], truth, 0.9)
-        return Selection(shares, Validation(model, linear, persistence, len(truth)), widening)
+        bands = np.array(band)[:, :, :steps]
+        seen = validation.examples(self.origins, bands, truth), validation.coverage(bands, truth)
+        found = Validation(model, linear, persistence, len(truth), *seen)
+        return Selection(shares, found, validation.widening(bands, truth, 0.9))

@@ -29,12 +29,19 @@ class Validation:
         The root mean square error at each lead, from one sample on.
     origins : int
         How many forecasts were made.
+    examples : ndarray of shape (forecasts, 4, rows, channels), or None
+        The first, the middle and the last of them, in the signals' units: what was measured, the
+        mean, and the edges of a 90 % band. The rows are some history, then the ``horizon`` leads.
+    coverage : float or None
+        The share of all the held-out measurements within such bands, before any widening.
     """
 
     model: Floats
     linear: Floats
     persistence: Floats
     origins: int
+    examples: Floats | None = None
+    coverage: float | None = None
 
     @property
     def horizon(self) -> int:
@@ -155,6 +162,22 @@ def honest_errors(errors: Floats, prior: Floats, seed: int) -> Floats:
             for own, other in zip(halves, halves[::-1], strict=True)
         ]
     )
+
+
+def examples(origins: Origins, band: Floats, truth: Floats) -> Floats:
+    """Return `Validation.examples`. They are chosen by their place, never by their errors."""
+    samples, steps = origins.samples, truth.shape[1]
+    chosen = np.unique(np.linspace(0, len(truth) - 1, 3).astype(int))
+    ends, back = origins.rows[chosen, None], np.arange(max(steps // 2, 20))[::-1]
+    recorded = (back <= samples.position[ends])[..., None]
+    past = np.full((4, len(chosen), len(back), truth.shape[2]), np.nan)
+    past[0] = np.where(recorded, samples.measured[np.maximum(ends - back, 0)], np.nan)
+    return np.concatenate([past, np.array([truth, *band])[:, chosen]], axis=2).swapaxes(0, 1)
+
+
+def coverage(band: Floats, truth: Floats) -> float:
+    inside = (band[1] <= truth) & (truth <= band[2])
+    return float(inside.sum() / max((~np.isnan(truth)).sum(), 1))
 
 
 def widening(band: Floats, truth: Floats, level: float) -> float:
