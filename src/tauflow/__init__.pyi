@@ -31,6 +31,9 @@ from .errors import FitError as FitError
 from .errors import ModelFileError as ModelFileError
 from .errors import StiffnessError as StiffnessError
 from .errors import TauflowError as TauflowError
+from .fitting.changing.drift_model import DriftModel as DriftModel
+from .fitting.changing.regime_model import RegimeModel as RegimeModel
+from .fitting.changing.segmentation import Segmentation as Segmentation
 from .fitting.fit import fit as fit
 from .fitting.forecast import Forecast as Forecast
 from .fitting.model import Model as Model

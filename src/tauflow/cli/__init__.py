@@ -17,6 +17,7 @@ from .fit import fit
 from .forecast import forecast
 from .inspect import inspect
 from .reproduce import reproduce
+from .segment import segment
 from .simulate import simulate
 from .smooth import smooth
 
@@ -55,5 +56,6 @@ main.add_command(delays)
 main.add_command(fit)
 main.add_command(forecast)
 main.add_command(smooth)
+main.add_command(segment)
 main.add_command(analyze)
 main.add_command(reproduce)

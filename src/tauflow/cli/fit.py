@@ -26,6 +26,9 @@ from .options import DATA_FILE, echo_json, json_option, reading_options, search_
 @click.option("--continuous/--discrete", default=None, help="A differential equation, or a map.")
 @click.option("--latent/--no-latent", default=None, help="Whether to separate measurement noise.")
 @click.option("--transform", type=click.Choice(["none", "sqrt", "log"]), help="The signals' scale.")
+@click.option("--regimes", metavar="N|auto|drift", help="Learn a system that switches or drifts.")
+@click.option("--labels", metavar="COLUMN", help="The known regime of some or all samples.")
+@click.option("--driver", metavar="COLUMN", help="A measured column that decides the regime.")
 @equation_options
 @click.option("--fix", "fixed", multiple=True, metavar="NAME", help="A parameter to keep as set.")
 @click.option(
@@ -71,7 +74,7 @@ def fit(
         raise click.UsageError("--fix and --bound need --equations.")
     if output is not None:
         check_writable(output, [file])
-    records = show_notes(tauflow.read(file, **reading))
+    records = show_notes(_read(file, reading, options))
     given = delays if delays or no_delay else None
     model = tauflow.fit(records, delays=given, input_delays=input_delays or None, **options)
     if output is not None:
@@ -83,3 +86,18 @@ def fit(
     click.echo(
         f"Saved as {output}" if output else "Not saved: add -o FILE to keep the model.", err=True
     )
+
+
+def _read(file: str, reading: dict[str, Any], options: dict[str, Any]) -> list[Any]:
+    """Read the recordings, and turn the options about regimes into arguments of `fit`."""
+    from ..data.reading import read, read_labelled
+
+    if (options["regimes"] or "").isdecimal():
+        options["regimes"] = int(options["regimes"])
+    if options["driver"] is not None:
+        inputs = tuple(dict.fromkeys([*reading.get("inputs", ()), options["driver"]]))
+        reading["inputs"], options["driver"] = inputs, inputs.index(options["driver"])
+    if options["labels"] is None:
+        return read(file, **reading)
+    records, options["labels"] = read_labelled(file, options["labels"], **reading)
+    return records

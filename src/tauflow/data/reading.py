@@ -14,7 +14,7 @@ from bs4 import UnicodeDammit
 
 from ..errors import DataError
 from .checks import as_columns
-from .columns import Table, option, table_from_frame
+from .columns import Table, as_list, option, table_from_frame
 from .record import Record, check_alike, is_table, on_grid, with_step
 from .table import records_from_table
 from .text import parse_text
@@ -129,6 +129,22 @@ def read_inputs(
             "Give every input at every step."
         )
     return plan.signals
+
+
+def read_labelled(path: Any, column: Any, **options: Any) -> tuple[list[Record], list[np.ndarray]]:
+    """Return what `read` does, and each recording's labels, with None where there is none."""
+    table = _load(path, options.pop("decimal", None))
+    (name,) = table.find(column)
+    values = table.frame[name] if table.is_numeric(name) else table.text(name)
+    codes, labels = pd.factorize(values)
+    # As an input, the column follows its rows when those are grouped or put in order.
+    table.frame[name] = np.where(codes < 0, np.nan, codes)
+    records = _records(table, inputs=[*as_list(options.pop("inputs", None)), name], **options)
+    lookup = np.array([*labels, None], dtype=object)
+    return (
+        [replace(r, inputs=r.inputs[:, :-1], input_names=r.input_names[:-1]) for r in records],
+        [lookup[np.nan_to_num(r.inputs[:, -1], nan=-1).astype(int)] for r in records],
+    )
 
 
 def _continuation(plan: Record, history: Record, path: Any) -> Record:

@@ -1,5 +1,6 @@
 """`fit`: from data to a validated ensemble."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,13 +9,14 @@ import numpy as np
 
 from tauflow.checks import as_count
 from tauflow.data.layout import Layout
-from tauflow.data.record import as_records
 from tauflow.discovery.delays import given_arcs, longest_lag
 from tauflow.discovery.search import discover
 from tauflow.discovery.structures import Choices
 from tauflow.engine.system import Network
 from tauflow.errors import TauflowError
 from tauflow.fitting.assembly import Assembly
+from tauflow.fitting.changing.labels import with_labels
+from tauflow.fitting.changing.learning import Learning
 from tauflow.fitting.equation_options import EquationOptions
 from tauflow.fitting.model import Model
 from tauflow.fitting.supplied import check_options, fit_supplied
@@ -46,6 +48,9 @@ def fit(
     transform: str | None = None,
     seasonal: bool | None = None,
     hold_inputs: bool = True,
+    regimes: int | str | None = None,
+    labels: Any = None,
+    driver: int | str | None = None,
     model: Network | None = None,
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
     fixed: Sequence[str] | Mapping[str, float] | None = None,
@@ -86,6 +91,13 @@ def fit(
         Whether to model the signals as a fixed cycle plus departures from it.
     hold_inputs : bool
         Whether inputs are constant between samples. If not, they are interpolated linearly.
+    regimes : int, "auto" or "drift", optional
+        Learn so many regimes that the system switches among, or as many as the data show, or one
+        slowly drifting context. The result is a `RegimeModel` or a `DriftModel`.
+    labels : array of shape (n,), list of arrays, or a column name, optional
+        Each sample's regime, with None or NaN where it is unknown.
+    driver : name or position of one of the inputs, optional
+        A measured quantity that decides the regime.
     model : Equations or a network, optional
         Your own model to train, which settles all the choices from ``delays`` on. The parameters
         of equations, delays included, are first guesses. A network keeps its delays.
@@ -123,10 +135,18 @@ def fit(
     if transform not in (None, *_POWERS):
         raise TauflowError(f"transform must be 'none', 'sqrt' or 'log', not {transform!r}.")
     choices = Choices(width, continuous, latent, hold_inputs)
-    records = as_records(data, dt=dt, time=time, inputs=inputs, signals=signals)
+    records, labels = with_labels(data, labels, dt=dt, time=time, inputs=inputs, signals=signals)
     chosen = (delays, input_delays, max_delay, width, continuous, latent, transform, seasonal)
     options = EquationOptions(bounds, fixed, process_noise)
     check_options(model, options, chosen, hold_inputs)
+    if not (regimes is None and labels is None and driver is None):
+        if model is not None or seasonal:
+            raise TauflowError("Regimes cannot be combined with model= or seasonal=. Drop one.")
+        kept: dict[str, Any] = dict(vars(choices), transform=transform, effort=effort, seed=seed)
+        kept.update(delays=delays, input_delays=input_delays, max_delay=max_delay)
+        fit_one = functools.partial(fit, **kept, seasonal=False, progress=False)
+        learning = Learning(records, fit_one, choices, max_delay, seed, report)
+        return learning.run(regimes, labels, driver)
     if model is not None:
         return fit_supplied(records, model, options, seed, effort, report)
     prepared = prepare(records)

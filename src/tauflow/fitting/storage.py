@@ -20,6 +20,14 @@ _OPENING = b'{"format": "tauflow"'
 # Everything that a file may hold, with its module. Loading builds nothing else.
 _KINDS = {
     "Model": "fitting.model",
+    "RegimeModel": "fitting.changing.regime_model",
+    "DriftModel": "fitting.changing.drift_model",
+    "Switching": "regimes.switching",
+    "Chain": "regimes.chain",
+    "Expert": "regimes.experts",
+    "Terms": "regimes.terms",
+    "Embedding": "regimes.terms",
+    "Drift": "regimes.drift",
     "Ensemble": "fitting.ensemble",
     "Member": "fitting.member",
     "Estimates": "fitting.estimates",

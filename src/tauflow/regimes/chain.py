@@ -68,7 +68,7 @@ class Chain:
     def beliefs(self, scores: Floats, position: Ints, driver: Floats | None = None) -> Beliefs:
         """Run forward and backward over log likelihoods.
 
-        ``scores`` has shape ``(rows, regimes, 2)``: if the regime goes on, and if it has just begun.
+        ``scores`` has shape ``(rows, regimes, 2)``: if the regime goes on, and if it just began.
         """
         peaks, (rows, size, _) = scores.max(axis=(1, 2)), scores.shape
         results = np.zeros((rows, size)), np.zeros(rows), np.zeros((size, size))

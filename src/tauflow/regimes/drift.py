@@ -8,7 +8,7 @@ Given ``c`` this is a linear regression, and given ``f`` and ``g`` a Kalman smoo
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
 
 _FASTEST = 0.1  # The largest step of the context, whose own spread is 1.
-_START_VARIANCE = 4.0
+START = 0.0, 4.0  # The mean and variance of the context before any sample.
 _ITERATIONS = 25
 
 
@@ -55,8 +55,8 @@ class Drift:
     scaling: Scaling
     evidence: float = 0.0
 
-    @classmethod
-    def learned(cls, samples: Samples, longest: int, seed: int) -> Self:
+    @staticmethod
+    def learned(samples: Samples, longest: int, seed: int) -> "Drift":
         """Find a context of mean 0 and spread 1, which rises on the whole."""
         teacher = Teacher(samples, longest, seed)
         search, ramp = Search(teacher), np.linspace(-1, 1, len(teacher.samples))
@@ -69,7 +69,7 @@ class Drift:
         best, path = max(found, key=lambda pair: pair[0].evidence)
         still = max(learner.run(terms, None)[0].evidence for terms in kinds)
         weights = best.weights * np.array([1, np.copysign(1, path.mean @ ramp)])[:, None, None]
-        return cls(**vars(best) | {"weights": weights, "evidence": best.evidence - still})
+        return replace(best, weights=weights, evidence=best.evidence - still)
 
     @property
     def reach(self) -> int:
@@ -93,13 +93,13 @@ class Drift:
 def _clues(errors: Floats, effect: Floats) -> Floats:
     """Rows that no likely context explains count for less."""
     precision, pull = (effect**2).sum(axis=1), (effect * errors).sum(axis=1)
-    nearest = np.clip(pull / (precision + 1 / _START_VARIANCE), -3, 3)
+    nearest = np.clip(pull / (precision + 1 / START[1]), -3, 3)
     weight = np.minimum(3 * trust(errors - nearest[:, None] * effect), 1.0)
     return weight[:, None] * np.column_stack([precision, pull])
 
 
 def smoothed(
-    clues: Floats, position: Ints, step: float, start: tuple[float, float] = (0.0, _START_VARIANCE)
+    clues: Floats, position: Ints, step: float, start: tuple[float, float] = START
 ) -> Path:
     """Estimate the context, where each recording starts with the mean and variance ``start``."""
     mean, variance = np.empty((2, len(clues)))

@@ -159,7 +159,7 @@ class Teacher:
             costs[sizes > max(count / 4, 1)] = np.inf
             return costs.min(), replace(terms, order=int(costs.argmin()))
 
-        best, taken = (np.inf, Terms()), ()
+        best = np.inf, Terms()
         options: list[tuple[tuple[int, int], ...]] = [()]
         for _ in range(2 if plain else _MOST_ECHOES + 1):
             tried = itertools.product(options, range(every.groups + 1))

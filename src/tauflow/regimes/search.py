@@ -117,7 +117,7 @@ class Search:
 
     def labelled(self, size: int) -> Mixture:
         """Learn from the known labels, and from the other rows by EM."""
-        fits = [self.fresh(1.0 * (self.known == k)) for k in range(size)]
+        fits = [self.fresh(self.everywhere * (self.known == k)) for k in range(size)]
         return self.settled(self._begun(fits), range(size), 3)
 
     def _split(self, mixture: Mixture) -> Mixture:

@@ -76,7 +76,7 @@ class Past:
     def __init__(self, samples: Samples, embedding: Embedding) -> None:
         self.samples, self.embedding = samples, embedding
         self.channels, self.columns = samples.states.shape[1], samples.series.shape[1]
-        missing = np.isnan(samples.measured).any(axis=1)
+        missing = np.isnan(samples.measured).sum(axis=1) > 0
         # A value bridged on the row before would give the answer away.
         self._measured = ~missing & ~np.append(False, missing[:-1])
         deep = np.convolve(missing, np.ones(_LONG_GAP))[: len(missing)] == _LONG_GAP

@@ -1,0 +1,130 @@
+"""``tauflow segment``: say which regime each sample of a file belongs to."""
+
+import csv
+import json
+from typing import Any
+
+import click
+
+from ..errors import DataError, ModelFileError
+from .models import MODEL_FILE, load_model, read_for
+from .options import DATA_FILE, echo_json, json_option, output_option, plot_option, reading_options
+
+
+@click.command()
+@click.argument("model_file", metavar="MODEL", type=MODEL_FILE)
+@click.argument("file", type=DATA_FILE, required=False)
+@click.option("--changes", is_flag=True, help="List the stays in each regime, not every sample.")
+@click.option(
+    "--stream",
+    is_flag=True,
+    help="Answer each line of a CSV file or of standard input at once, with a line of JSON.",
+)
+@click.option("--export", metavar="FOLDER", help="Save each regime here as a model of its own.")
+@click.option(
+    "--context",
+    "contexts",
+    type=float,
+    multiple=True,
+    help="A value of a drifting context to --export the model at. Repeatable.",
+)
+@output_option
+@plot_option
+@reading_options
+@json_option
+def segment(
+    model_file: str,
+    file: str | None,
+    changes: bool,
+    stream: bool,
+    export: str | None,
+    contexts: tuple[float, ...],
+    output: str | None,
+    plot: str | None,
+    reading: dict[str, Any],
+    as_json: bool,
+) -> None:
+    """Give the regime, or the drifting context, of every sample of FILE."""
+    from .. import plotting
+    from ..files import check_writable, write_csv
+
+    if file is None and (export is None or stream or output or plot):
+        raise click.UsageError("Missing argument 'FILE'.")
+    if stream and (changes or output or plot or reading):
+        raise click.UsageError("--stream reads plain CSV and prints JSON, with no other options.")
+    if contexts and export is None:
+        raise click.UsageError("--context needs --export.")
+    if output is not None:
+        check_writable(output, [model_file, file])
+    if plot is not None:
+        plotting.check_picture_path(plot, [model_file, file])
+    model = load_model(model_file)
+    if not hasattr(model, "segment"):
+        raise ModelFileError(f"{model_file} has no regimes. Fit it again with --regimes auto.")
+    if export is not None:
+        _export(model, export, contexts)
+    if file is None:
+        return
+    if stream:
+        _follow(model, file)
+        return
+    results = model.segment(read_for(model, file, reading))
+    columns: dict[str, list[Any]] = {}
+    for result in results:
+        part = _stays(result) if changes else result.columns()
+        rows = len(next(iter(part.values())))
+        if len(results) > 1:
+            columns.setdefault("recording", []).extend([result.record.name] * rows)
+        for name, values in part.items():
+            columns.setdefault(name, []).extend(values.tolist())
+    if as_json:
+        echo_json(columns)
+    if output is not None or not as_json:
+        write_csv(output, columns)
+    if plot is not None:
+        drawn = results[:12]
+        figure = plotting.new_figure(10, 1 + 2.5 * len(drawn))
+        for result, ax in zip(drawn, figure.subplots(len(drawn), squeeze=False).flat, strict=True):
+            result.plot(ax).set_title(plotting.literal(result.record.name), loc="right")
+        plotting.save_figure(figure, plot)
+
+
+def _stays(result: Any) -> dict[str, Any]:
+    table = result.stretches()
+    if result.record.calendar:
+        table = table.astype({"start": str, "end": str})
+    return {name: table[name].to_numpy() for name in table}
+
+
+def _export(model: Any, path: str, contexts: tuple[float, ...]) -> None:
+    from ..files import new_folder
+
+    if hasattr(model, "regimes"):
+        if contexts:
+            raise click.UsageError("--context needs a model that was fitted with --regimes drift.")
+        parts = {f"regime_{k}": regime for k, regime in enumerate(model.regimes)}
+    else:
+        parts = {f"context_{value:g}": model.at(value) for value in contexts or (-1.0, 0.0, 1.0)}
+    folder = new_folder(path, "regimes")
+    for name, part in parts.items():
+        part.save(folder / f"{name}.tauflow")
+        click.echo(f"Saved {folder / name}.tauflow", err=True)
+
+
+def _follow(model: Any, path: str) -> None:
+    layout, stream = model.layout, model.stream()
+    with click.open_file(path, encoding="utf-8-sig", errors="replace") as lines:
+        rows = csv.DictReader(lines)
+        if absent := [name for name in layout.names if name not in (rows.fieldnames or ())]:
+            raise DataError(f"The first line must name the columns, and lacks {absent}.")
+        for row in rows:
+            cells = [row[name] or "nan" for name in layout.names]
+            channels = len(layout.signal_names)
+            now = stream.update(cells[:channels], cells[channels:])
+            answer = {"context": now.context, "context_error": now.context_error}
+            if now.context is None:
+                answer = {
+                    "regime": model.names[now.label],
+                    "probabilities": list(now.probabilities),
+                }
+            click.echo(json.dumps(answer))

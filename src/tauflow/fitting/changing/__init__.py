@@ -1,0 +1,1 @@
+"""Fitted models of systems that switch among regimes or drift."""
