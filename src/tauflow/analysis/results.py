@@ -1,24 +1,15 @@
 """What the result of every analysis offers, besides its text and its picture."""
 
-import abc
 import dataclasses
 from typing import Any
 
 import numpy as np
 
+from tauflow.display import Tabulated
 
-class Result(abc.ABC):
+
+class Result(Tabulated):
     """The base of dataclasses that can be printed, drawn, tabulated and written as JSON."""
-
-    @abc.abstractmethod
-    def columns(self) -> dict[str, Any]:
-        """Return the table as ``{heading: values}``."""
-
-    def table(self) -> Any:
-        """Return the result as a pandas table."""
-        import pandas as pd
-
-        return pd.DataFrame(self.columns())
 
     def to_dict(self) -> dict[str, Any]:
         """Return every attribute, for programs. A complex number becomes a pair."""

@@ -19,7 +19,7 @@ _PANELS = 64  # Across each delay kernel.
 
 
 @functools.lru_cache(maxsize=256)
-def _probe(part: Part, weights: int) -> Stepper:
+def field_probe(part: Part, weights: int) -> Stepper:
     """Return one step of a map that feeds each input straight into one of the field's taps."""
     taps = tuple(Tap(Source.INPUT, i) for i in range(len(part.taps)))
     return Stepper(System(replace(part, taps=taps), weights, len(taps), discrete=True), Scheme(), 1)
@@ -66,7 +66,7 @@ class SteadyField:
         """Return the right-hand side, and each part's slopes, shape ``(n, outputs, taps)``."""
         values, slopes = points, []
         for part, reads in zip(self._parts, self._reads, strict=True):
-            probe = _probe(part, self.system.weights)
+            probe = field_probe(part, self.system.weights)
             series = np.zeros((len(points) + 1, part.outputs + len(reads)))
             for i, (column, _, masses) in enumerate(reads, part.outputs):
                 series[:-1, i] = values[:, column] * masses.sum()

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from .. import plotting
+from ..display import Displayed
 from ..errors import DataError
 from .calendar import Calendar
 from .checks import as_columns, as_time, check_increasing, check_size
@@ -16,7 +18,7 @@ from .grid import grid_rows, typical_step
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Record:
+class Record(Displayed):
     """One recording. Make it with `as_records` or `tauflow.read`, which check the data.
 
     Attributes
@@ -76,6 +78,33 @@ class Record:
             f"Record(name={self.name!r}, samples={len(self)}, dt={self.dt:g}, unit={self.unit!r}, "
             f"signals={self.signal_names}, inputs={self.input_names})"
         )
+
+    @property
+    def moments(self) -> np.ndarray:
+        """The times as the user knows them: numbers, or ``datetime64`` for dates."""
+        return self.calendar.dates(self.time) if self.calendar else self.time
+
+    def table(self) -> Any:
+        """Return the time, the signals and the inputs as a pandas table."""
+        import pandas as pd
+
+        names = [*self.signal_names, *self.input_names]
+        table = pd.DataFrame(np.hstack([self.signals, self.inputs]), columns=names)
+        table.insert(0, self.time_name or "time", self.moments, allow_duplicates=True)
+        return table
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the signals, and the inputs dashed, against time."""
+        ax = plotting.axes(ax)
+        for names, values, style in (
+            (self.signal_names, self.signals, "-"),
+            (self.input_names, self.inputs, "--"),
+        ):
+            for name, column in zip(names, values.T, strict=True):
+                ax.plot(self.moments, column, style, linewidth=1, label=plotting.literal(name))
+        ax.set_xlabel(plotting.literal(self.time_name or "time"))
+        ax.legend(loc="upper right")
+        return ax
 
     def future_time(self, steps: int) -> np.ndarray:
         """Return the next ``steps`` values of ``time``, always as numbers."""

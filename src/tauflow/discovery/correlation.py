@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from tauflow import plotting
 from tauflow.arrays import Floats, Ints
 from tauflow.checks import as_count, as_delays
 from tauflow.discovery.ace import first_canonical_correlation, spline_basis
 from tauflow.discovery.columns import Column, Columns, even_columns, read_back, thinned
+from tauflow.display import Tabulated
 from tauflow.errors import DataError, TauflowError
 
 MAX_CANDIDATES = 100_000
@@ -26,8 +28,8 @@ Term = tuple[int, float]
 """A column, and a delay in time units."""
 
 
-@dataclass(frozen=True, eq=False)
-class MaximalCorrelation:
+@dataclass(frozen=True, eq=False, repr=False)
+class MaximalCorrelation(Tabulated):
     """The result of `maximal_correlation`.
 
     Attributes
@@ -57,6 +59,18 @@ class MaximalCorrelation:
         best = self.delays[self.peaks[0] if len(self.peaks) else np.nanargmax(self.correlation)]
         return tuple(best.tolist()) if best.ndim else float(best)
 
+    def columns(self) -> dict[str, Any]:
+        delays = self.delays.reshape(len(self.delays), -1).T
+        columns = {f"delay{k}" if len(delays) > 1 else "delay": d for k, d in enumerate(delays, 1)}
+        return columns | {"correlation": self.correlation, "samples": self.samples}
+
+    def __repr__(self) -> str:
+        title = f"Maximal correlation at {len(self.delays)} candidates; {self.baseline:.3g} without"
+        if not len(self.peaks):
+            return f"{title}. It has no peak."
+        peaks = self.table().iloc[self.peaks[:5]].to_string(index=False)
+        return f"{title}. The highest peaks:\n{peaks}"
+
     def plot(self, ax: Any = None) -> Any:
         """Draw the function, or for pairs a map of it, and return the Matplotlib axes."""
         delays = self.delays.reshape(len(self.delays), -1)
@@ -65,10 +79,7 @@ class MaximalCorrelation:
                 f"Candidates of {delays.shape[1]} delays cannot be drawn. Scan one or two, and "
                 "pass the others as given=."
             )
-        if ax is None:
-            import matplotlib.pyplot as plt
-
-            _, ax = plt.subplots()
+        ax = plotting.axes(ax)
         if delays.shape[1] == 2:
             dots = ax.scatter(*delays.T, c=self.correlation, marker="s")
             ax.figure.colorbar(dots, ax=ax, label="maximal correlation")

@@ -13,6 +13,7 @@ from tauflow.data.layout import Layout
 from tauflow.data.record import as_records
 from tauflow.discovery.search import Coupling, Discovery, discover
 from tauflow.discovery.structures import Choices
+from tauflow.display import Displayed
 from tauflow.errors import DataError
 from tauflow.progress import reporter
 from tauflow.threads import single_blas
@@ -36,7 +37,7 @@ class Evidence:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Delays:
+class Delays(Displayed):
     """The delays of a series, in its own unit of time.
 
     Attributes

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from tauflow import plotting
 from tauflow.arrays import Floats, Ints
 from tauflow.checks import as_count
 from tauflow.discovery.columns import Column, Columns, even_columns, read_back, thinned
+from tauflow.display import Tabulated
 from tauflow.errors import DataError, TauflowError
 
 _FEWEST_POINTS, _MOST_POINTS = 30, 10_000
@@ -68,8 +70,8 @@ def _lagged_products(values: Floats) -> Floats:
     return np.fft.irfft(np.abs(np.fft.rfft(values, size)) ** 2)[: len(values)]
 
 
-@dataclass(frozen=True, eq=False)
-class FalseNeighbours:
+@dataclass(frozen=True, eq=False, repr=False)
+class FalseNeighbours(Tabulated):
     """The result of `false_neighbours`.
 
     Attributes
@@ -85,6 +87,27 @@ class FalseNeighbours:
     lag: float
     fractions: Floats
     dimension: int | None
+
+    def columns(self) -> dict[str, Any]:
+        return {"dimension": np.arange(1, len(self.fractions) + 1), "false_share": self.fractions}
+
+    def __repr__(self) -> str:
+        found = f"Dimension {self.dimension}" if self.dimension else "No dimension tried"
+        shares = ", ".join(f"{share:.1%}" for share in self.fractions)
+        return (
+            f"{found} unfolds the signal, at a lag of {self.lag:.4g}.\n"
+            f"False neighbours from dimension 1 on: {shares}"
+        )
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the share of false neighbours against the dimension."""
+        ax = plotting.axes(ax)
+        ax.plot(*self.columns().values(), "o-")
+        if self.dimension:
+            ax.axvline(self.dimension, color="grey", linestyle=":")
+        ax.set(xlabel="dimension", ylabel="share of false neighbours")
+        ax.locator_params(axis="x", integer=True)
+        return ax
 
 
 def false_neighbours(

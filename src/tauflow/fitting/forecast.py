@@ -8,10 +8,11 @@ import numpy as np
 from tauflow import plotting
 from tauflow.arrays import Floats
 from tauflow.data.record import Record
+from tauflow.display import Tabulated
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Forecast:
+class Forecast(Tabulated):
     """The expected future, with a band for what will be measured.
 
     Attributes
@@ -46,12 +47,6 @@ class Forecast:
                 columns[heading] = values.reshape(steps, -1)[:, channel]
         return columns
 
-    def table(self) -> Any:
-        """Return the forecast as a pandas table."""
-        import pandas as pd
-
-        return pd.DataFrame(self.columns())
-
     def __repr__(self) -> str:
         title = f"Forecast of {len(self.mean)} steps, with a {100 * self.level:g} % band"
         return f"{title}\n{self.table().to_string(max_rows=12, index=False)}"
@@ -60,7 +55,7 @@ class Forecast:
         """Draw the end of the history, then the forecast and its band."""
         ax, steps = plotting.axes(ax), len(self.mean)
         recent = self.history[-max(2 * steps, 50) :]
-        past = recent.calendar.dates(recent.time) if recent.calendar else recent.time
+        past = recent.moments
         mean, lower, upper = (v.reshape(steps, -1).T for v in (self.mean, self.lower, self.upper))
         for channel, name in enumerate(recent.signal_names):
             colour = f"C{channel}"

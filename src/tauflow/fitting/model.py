@@ -15,6 +15,7 @@ from tauflow.data.checks import as_columns
 from tauflow.data.layout import Layout
 from tauflow.data.record import Record
 from tauflow.discovery.delays import Delays
+from tauflow.display import Displayed
 from tauflow.engine.system import Network
 from tauflow.errors import DataError, TauflowError
 from tauflow.files import PathLike
@@ -36,7 +37,7 @@ MAX_STEPS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
+class Model(Displayed):
     """What `tauflow.fit` returns and `tauflow.load` reads. Print it for a summary.
 
     Attributes

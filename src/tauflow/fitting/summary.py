@@ -111,10 +111,5 @@ def describe(model: "Model") -> str:
             f"{measured:.2g} in each measurement" if measured else "none found in the measurements"
         )
         lines.append(f"Noise of {name}: {sensed}, {added:.2g} added at each step")
-    scores = validation.scores
-    lines += [
-        f"Error on held-out data, 1 to {validation.horizon} steps ahead, in standard deviations:",
-        f"  this model {scores['model']:.3g}, linear model {scores['linear']:.3g}, "
-        f"last value {scores['persistence']:.3g}",
-    ]
+    lines.append(repr(validation))
     return "\n".join(filter(None, lines + [f"Note: {note}" for note in model.notes]))

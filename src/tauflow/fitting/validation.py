@@ -8,6 +8,7 @@ import numpy as np
 
 from tauflow import plotting
 from tauflow.arrays import Floats
+from tauflow.display import Tabulated
 from tauflow.fitting.futures import Futures, Origins
 from tauflow.training.samples import Samples
 
@@ -19,8 +20,8 @@ _RESAMPLES = 200
 MOST_MEMBERS = 12
 
 
-@dataclass(frozen=True, eq=False)
-class Validation:
+@dataclass(frozen=True, eq=False, repr=False)
+class Validation(Tabulated):
     """Errors on samples that training did not see, in standard deviations of the signal.
 
     Attributes
@@ -52,6 +53,18 @@ class Validation:
         """The root mean square error over all leads."""
         errors = {"model": self.model, "linear": self.linear, "persistence": self.persistence}
         return {name: float(np.sqrt(np.mean(values**2))) for name, values in errors.items()}
+
+    def columns(self) -> dict[str, Any]:
+        errors = {name: getattr(self, name) for name in self.scores}
+        return {"steps_ahead": np.arange(1, self.horizon + 1), **errors}
+
+    def __repr__(self) -> str:
+        scores = self.scores
+        return (
+            f"Error on held-out data, 1 to {self.horizon} steps ahead, in standard deviations:\n"
+            f"  this model {scores['model']:.3g}, linear model {scores['linear']:.3g}, "
+            f"last value {scores['persistence']:.3g}"
+        )
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the errors against the lead."""

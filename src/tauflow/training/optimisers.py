@@ -8,8 +8,12 @@ from typing import Any, Protocol
 import numpy as np
 from scipy.linalg import lapack
 
+from tauflow import plotting
 from tauflow.arrays import Floats
+from tauflow.display import Tabulated
 from tauflow.errors import DivergenceError, TauflowError
+
+_CRAWL = 100  # Iterations that gain under 1 %.
 
 
 class LocalModel(Protocol):
@@ -50,6 +54,7 @@ class Quadratic:
     gradient: Floats
     curvature: Floats
     bend: Callable[[Floats], Floats] | None = None
+    corrections: int = 1
 
     def step(self, damping: float) -> tuple[Floats, float] | None:
         scale = damping_scale(self.curvature.diagonal(), damping)
@@ -57,15 +62,20 @@ class Quadratic:
         if failed:
             return None
         predicted = step @ (scale * step - self.gradient) / 2
-        if self.bend is not None:
-            correction = lapack.dpotrs(factor, -self.bend(step))[0]
-            if np.abs(correction).max() < np.abs(step).max():
-                step = step + correction
+        straight, change = step, np.abs(step).max()
+        for _ in range(self.corrections):
+            if self.bend is None:
+                break
+            bent = straight - lapack.dpotrs(factor, self.bend(step))[0]
+            previous, change = change, np.abs(bent - step).max()
+            if not change < previous:
+                break
+            step = bent
         return step, predicted
 
 
-@dataclass(frozen=True)
-class Minimum:
+@dataclass(frozen=True, repr=False)
+class Minimum(Tabulated):
     """Where an optimiser stopped.
 
     Attributes
@@ -87,6 +97,23 @@ class Minimum:
     def iterations(self) -> int:
         return len(self.history) - 1
 
+    def columns(self) -> dict[str, Any]:
+        return {"iteration": np.arange(len(self.history)), "cost": self.history}
+
+    def __repr__(self) -> str:
+        return (
+            f"{'Converged' if self.converged else 'Not converged'} after {self.iterations} "
+            f"iterations: the cost went from {self.history[0]:.4g} to {self.value:.4g}."
+        )
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the cost against the iteration."""
+        ax = plotting.axes(ax)
+        ax.plot(self.history)
+        scale = "log" if (self.history > 0).all() else "linear"
+        ax.set(xlabel="iteration", ylabel="cost", yscale=scale)
+        return ax
+
 
 Iterate = tuple[Floats, float, Floats]
 
@@ -101,6 +128,8 @@ def minimize(
     rate: float = 1e-2,
 ) -> Minimum:
     """Minimise a cost until no entry of its gradient exceeds ``tolerance``, the paper's rule.
+
+    Levenberg-Marquardt also stops once a hundred iterations have gained less than 1 %.
 
     Parameters
     ----------
@@ -145,7 +174,9 @@ def minimize(
             )
         history.append(value)
         converged = bool(np.abs(gradient).max() < tolerance)
-        if converged or len(history) > max_iterations:
+        # In a flat valley Levenberg-Marquardt can crawl for ever without meeting the rule.
+        crawling = method == "lm" and len(history) > _CRAWL and value > 0.99 * history[-_CRAWL]
+        if converged or crawling or len(history) > max_iterations:
             break
     return Minimum(parameters, float(value), converged, np.array(history))
 
@@ -207,10 +238,11 @@ def self_scaling_bfgs(cost: Any, parameters: Floats) -> Iterator[Iterate]:
         change = gradient - previous
         if (curvature := step @ change) > 0:
             inverse = np.eye(len(step)) if inverse is None else inverse
-            projector = np.eye(len(step)) - np.outer(step, change) / curvature
             # s'Bs / s'y. The other Oren-Luenberger factor, s'y / y'Hy, stalls on these costs.
             scaling = -length * (step @ previous) / curvature
-            inverse = scaling * projector @ inverse @ projector.T + np.outer(step, step) / curvature
+            pulled = inverse @ change / curvature
+            cross, own = np.outer(step, pulled), np.outer(step, step) / curvature
+            inverse = scaling * (inverse - cross - cross.T + (change @ pulled) * own) + own
 
 
 def steepest_descent(cost: Any, parameters: Floats, rate: float) -> Iterator[Iterate]:

@@ -1,0 +1,35 @@
+"""How results appear in a notebook, and as tables."""
+
+import abc
+import html
+from typing import Any
+
+
+class Displayed(abc.ABC):
+    """Shows a result in a notebook as its printed summary, with its table folded beneath."""
+
+    @abc.abstractmethod
+    def table(self) -> Any:
+        """Return the result as a pandas table."""
+
+    def _repr_html_(self) -> str:
+        # The classes keep MathJax from reading column names as mathematics.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><pre>{html.escape(repr(self))}</pre>'
+            "<details><summary>Table</summary>"
+            f"{self.table().to_html(max_rows=20, max_cols=20, index=False)}</details></div>"
+        )
+
+
+class Tabulated(Displayed):
+    """A result whose table follows from its columns."""
+
+    @abc.abstractmethod
+    def columns(self) -> dict[str, Any]:
+        """Return the table as ``{heading: values}``."""
+
+    def table(self) -> Any:
+        """Return the result as a pandas table."""
+        import pandas as pd
+
+        return pd.DataFrame(self.columns())
