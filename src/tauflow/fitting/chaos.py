@@ -105,7 +105,11 @@ def _runs(
         return None, []
     own = run(subject, 0.01, _MEMBER_EFFORT * member.share**0.5)
     nudged = [replace(subject, network=Nudged(network, draw)) for draw in draws if own]
-    return own, thread_map(lambda other: run(other, 0.03, _DRAW_EFFORT), nudged)
+    others = thread_map(lambda other: run(other, 0.03, _DRAW_EFFORT), nudged)
+    if own and not own.chaotic and all(other and other.chaotic for other in others):
+        # The weights lie in a periodic window narrower than their errors. A draw is more typical.
+        return others[0], [own, *others[1:]]
+    return own, others
 
 
 def _strays(subject: Subject, member: Member) -> bool:
@@ -176,10 +180,11 @@ def _weight_variance(own: Run, drawn: list[Run], count: int) -> Floats:
 def _verdict(
     model: "Model", results: list[tuple[Run, list[Run]]], first: float, error: float
 ) -> tuple[str, str]:
-    chaotic = calm = 0.0
+    chaotic = calm = bounded = 0.0
     for member, (own, drawn) in zip(model.members, results, strict=True):
         for run in [own, *drawn]:
             vote = member.share / (1 + len(drawn))
+            bounded += vote * bool(run)
             if run and run.chaotic and not _is_linear(member):
                 chaotic += vote
             elif run and (
@@ -191,7 +196,7 @@ def _verdict(
     votes = f"Of the models that fit the data, {chaotic:.0%} are chaotic and {calm:.0%} are not."
     if all(map(_is_linear, model.members)):
         return "not chaotic", "A linear model with noise forecasts as well as any that was tried."
-    if calm >= _AGREEMENT:
+    if calm >= max(_AGREEMENT * bounded, 0.5):  # To run away is no sign of chaos.
         return "not chaotic", votes
     if chaotic < _AGREEMENT or first < 2 * error:
         return "cannot tell", votes
