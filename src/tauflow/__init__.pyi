@@ -62,6 +62,7 @@ from .models.ornn import ORNN as ORNN
 from .models.ornn import embed as embed
 from .models.simulation import simulate as simulate
 from .models.tdnn import TDNN as TDNN
+from .reporting.page import report as report
 from .training.online import OnlineLearner as OnlineLearner
 from .training.optimisers import minimize as minimize
 from .training.window_cost import WindowCost as WindowCost

@@ -16,6 +16,7 @@ from .demo import demo
 from .fit import fit
 from .forecast import forecast
 from .inspect import inspect
+from .report import report
 from .reproduce import reproduce
 from .segment import segment
 from .simulate import simulate
@@ -58,4 +59,5 @@ main.add_command(forecast)
 main.add_command(smooth)
 main.add_command(segment)
 main.add_command(analyze)
+main.add_command(report)
 main.add_command(reproduce)

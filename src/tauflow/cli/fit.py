@@ -1,16 +1,19 @@
 """``tauflow fit``: learn a model from a file."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 from .equation_options import equation_options, intervals
 from .options import DATA_FILE, echo_json, json_option, reading_options, search_options, show_notes
+from .report import write_report
 
 
 @click.command()
 @click.argument("file", type=DATA_FILE)
 @click.option("-o", "--output", metavar="FILE", help="Save the model here.")
+@click.option("--report", "page", metavar="PAGE", help="Write an HTML report here.")
 @reading_options
 @search_options
 @click.option("--delay", "delays", type=float, multiple=True, help="A known delay. Repeatable.")
@@ -51,6 +54,7 @@ from .options import DATA_FILE, echo_json, json_option, reading_options, search_
 def fit(
     file: str,
     output: str | None,
+    page: str | None,
     reading: dict[str, Any],
     delays: tuple[float, ...],
     no_delay: bool,
@@ -74,6 +78,10 @@ def fit(
         raise click.UsageError("--fix and --bound need --equations.")
     if output is not None:
         check_writable(output, [file])
+    if page is not None:
+        check_writable(page, [file])
+        if output is not None and Path(output).resolve() == Path(page).resolve():
+            raise click.UsageError("-o and --report name the same file.")
     records = show_notes(_read(file, reading, options))
     given = delays if delays or no_delay else None
     model = tauflow.fit(records, delays=given, input_delays=input_delays or None, **options)
@@ -86,6 +94,8 @@ def fit(
     click.echo(
         f"Saved as {output}" if output else "Not saved: add -o FILE to keep the model.", err=True
     )
+    if page is not None:
+        write_report(model, records, page, options["progress"])
 
 
 def _read(file: str, reading: dict[str, Any], options: dict[str, Any]) -> list[Any]:

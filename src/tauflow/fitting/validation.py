@@ -59,6 +59,8 @@ class Validation(Tabulated):
         return {"steps_ahead": np.arange(1, self.horizon + 1), **errors}
 
     def __repr__(self) -> str:
+        if not self.origins:
+            return "No samples could be held out, so its error is not known."
         scores = self.scores
         return (
             f"Error on held-out data, 1 to {self.horizon} steps ahead, in standard deviations:\n"

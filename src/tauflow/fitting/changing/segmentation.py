@@ -8,10 +8,11 @@ import numpy as np
 from tauflow import plotting
 from tauflow.arrays import Floats, Ints
 from tauflow.data.record import Record
+from tauflow.display import Tabulated
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Segmentation:
+class Segmentation(Tabulated):
     """The regime of each sample of one recording. A drifting system has one regime, and a context.
 
     Attributes
@@ -38,8 +39,7 @@ class Segmentation:
     @property
     def time(self) -> np.ndarray:
         """Numbers, or ``datetime64`` for dates."""
-        record = self.record
-        return record.calendar.dates(record.time) if record.calendar else record.time
+        return self.record.moments
 
     @property
     def changes(self) -> Ints:
@@ -58,12 +58,6 @@ class Segmentation:
             columns = {"context": self.context, "context_error": self.context_errors}
         ((heading, time),) = self.record.time_column(self.record.time).items()
         return {"time" if heading in columns else heading: time} | columns
-
-    def table(self) -> Any:
-        """Return a pandas table with one row a sample."""
-        import pandas as pd
-
-        return pd.DataFrame(self.columns())
 
     def stretches(self) -> Any:
         """Return a pandas table with one row for each stay in a regime."""

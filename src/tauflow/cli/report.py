@@ -1,0 +1,44 @@
+"""``tauflow report``: one HTML page on a model and its data."""
+
+import shlex
+import sys
+from typing import Any
+
+import click
+
+from .models import load_model, read_for
+from .options import DATA_FILE, reading_options, show_notes
+
+
+@click.command()
+@click.argument("files", metavar="[MODEL] FILE", type=DATA_FILE, nargs=-1, required=True)
+@click.option("-o", "--output", metavar="PAGE", default="report.html", show_default=True)
+@reading_options
+@click.option("--progress/--quiet", default=True, help="Whether to announce the stages.")
+def report(files: tuple[str, ...], output: str, reading: dict[str, Any], progress: bool) -> None:
+    """Write the findings and their evidence as one HTML page.
+
+    Without a MODEL, one is first fitted to FILE. To choose how, use tauflow fit --report.
+    """
+    import tauflow
+
+    from ..files import check_writable
+
+    if len(files) > 2 or files[:-1] == ("-",):
+        raise click.UsageError("Give one data FILE, or a saved MODEL and then one data FILE.")
+    check_writable(output, files)
+    if len(files) == 2:
+        model = load_model(files[0])
+        records = read_for(model, files[1], reading)
+    else:
+        records = show_notes(tauflow.read(files[0], **reading))
+        model = tauflow.fit(records, progress=progress)
+    write_report(model, records, output, progress)
+
+
+def write_report(model: Any, records: list[Any], path: str, progress: bool) -> None:
+    import tauflow
+
+    command = shlex.join(["tauflow", *sys.argv[1:]])
+    tauflow.report(model, records, path, command=command, progress=progress)
+    click.echo(f"Report written to {path}", err=True)

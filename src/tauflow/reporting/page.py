@@ -1,0 +1,135 @@
+"""`report`: gather the sections, and write them as one page."""
+
+import functools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from tauflow.data.record import Record
+from tauflow.errors import DataError, TauflowError
+from tauflow.files import PathLike, check_writable, replace_atomically
+from tauflow.fitting.changing.changing_model import ChangingModel
+from tauflow.fitting.changing.regime_model import RegimeModel
+from tauflow.fitting.model import Model
+from tauflow.progress import reporter
+from tauflow.reporting.dynamics import attractor_section, exponent_section
+from tauflow.reporting.feedback import feedback_section
+from tauflow.reporting.measurements import data_section, delay_section, regime_section
+from tauflow.reporting.section import Section, listed
+from tauflow.reporting.skill import forecast_section, residual_section
+from tauflow.threads import single_blas
+
+
+@single_blas
+def report(
+    model: Model,
+    data: Any,
+    path: PathLike,
+    *,
+    inputs: Any = None,
+    time: Any = None,
+    command: str | None = None,
+    progress: bool | None = None,
+) -> None:
+    """Write one self-contained HTML page on a fitted model: its findings, then the evidence.
+
+    Parameters
+    ----------
+    model : Model
+    data : array of shape (n,) or (n, channels), table, Record, or a list of these
+        What the model was fitted to, or more of the same kind.
+    path : str or path
+    inputs : array of shape (n,) or (n, inputs), optional
+    time : array of shape (n,), optional
+    command : str, optional
+        What the page gives as the way it was made. By default, this call.
+    progress : bool, optional
+        Whether to announce the sections on standard error. By default, only on a terminal.
+
+    Examples
+    --------
+    >>> import tempfile, tauflow
+    >>> y = np.random.default_rng(0).standard_normal(100)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     report(tauflow.fit(y, width=0), y, f"{folder}/page.html")
+    ...     "no feedback delay" in Path(folder, "page.html").read_text("utf-8")
+    True
+    """
+    if not isinstance(model, Model) or not isinstance(path, str | os.PathLike):
+        raise TauflowError(
+            "Call report(model, data, path) with what tauflow.fit returned and a file name, not a "
+            f"{type(model).__name__} and a {type(path).__name__}."
+        )
+    check_writable(path)
+    layout, announce, sections = model.layout, reporter(progress), {}
+    records = layout.records(data, time, inputs)
+    if any(record.input_names != layout.input_names for record in records):
+        raise DataError(f"The data lack the model's inputs, {list(layout.input_names)}. Add them.")
+    for heading, part, build in _plan(model, records):
+        title = f"{heading}, {part}" if part else heading
+        announce(f"report: {title}")
+        try:
+            sections[title] = part, build()
+        except TauflowError as error:
+            sections[title] = part, Section([f"Not shown. {error}"])
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template("page.html").render(
+        title=f"The dynamics of {listed(layout.signal_names, 4)}",
+        sections=sections,
+        notes=model.notes,
+        summary=repr(model),
+        command=command or f"tauflow.report(model, data, {Path(path).name!r})",
+        version=version("tauflow"),
+    )
+    with replace_atomically(path) as file:
+        file.write(page.encode(errors="replace"))
+
+
+def _plan(
+    model: Model, records: Sequence[Record]
+) -> Iterator[tuple[str, str, Callable[[], Section]]]:
+    """Yield each section's heading, the part of the model that it is about, and its builder."""
+    yield "The data", "", functools.partial(data_section, model, records)
+    if isinstance(model, ChangingModel):
+        yield "Regimes", "", functools.partial(regime_section, model, records)
+    whole, parts = [("", model, records)], _parts(model, records)
+    for heading, build, subjects in (
+        ("Evidence for the delays", delay_section, parts),
+        ("Forecasts of held-out data", forecast_section, parts),
+        ("Measured and learned attractors", attractor_section, parts),
+        ("The learned feedback", feedback_section, parts),
+        ("Residuals", residual_section, whole),
+        ("Lyapunov exponents", exponent_section, parts),
+    ):
+        for name, part, own in subjects:
+            yield heading, name, functools.partial(build, part, own)
+
+
+def _parts(model: Model, records: Sequence[Record]) -> list[tuple[str, Model, Sequence[Record]]]:
+    """Return each regime's name, its model, and the data with the other regimes blanked out."""
+    if not isinstance(model, RegimeModel):
+        return [("", model, records)]
+    found = model.segment(list(records))
+    return [
+        (
+            f"regime {name}" * (len(model.names) > 1),
+            regime,
+            [
+                replace(record, signals=np.where(own.labels[:, None] == k, record.signals, np.nan))
+                for record, own in zip(records, found, strict=True)
+            ],
+        )
+        for k, (name, regime) in enumerate(zip(model.names, model.regimes, strict=True))
+    ]

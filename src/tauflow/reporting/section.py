@@ -1,0 +1,65 @@
+"""What a page is made of: sections of words, pictures and tables."""
+
+import base64
+import io
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from tauflow import plotting
+
+MOST_PANELS = 4
+"""Of signals or couplings in one section."""
+
+MEASURED, LEARNED = "#33383d", "#1f77b4"
+_PANEL, _WIDE = (4.2, 3.1), (8.8, 2.3)  # Inches.
+
+
+class Picture(NamedTuple):
+    """PNG images as data addresses. ``wide`` replaces ``image`` where the screen has room."""
+
+    caption: str
+    image: str
+    wide: str | None = None
+
+
+class Section(NamedTuple):
+    """``finding`` opens the page, under the word ``topic``. ``table`` is a pandas table."""
+
+    text: Sequence[str]
+    pictures: Sequence[Picture] = ()
+    table: Any = None
+    topic: str = ""
+    finding: str = ""
+
+
+def picture(caption: str, draw: Callable[[Any], Any], wide: bool = False) -> Picture:
+    """Render ``draw(ax)``. A wide picture is drawn for a phone too, so that it stays legible."""
+    return Picture(caption, _rendered(draw, _PANEL), _rendered(draw, _WIDE) if wide else None)
+
+
+def _rendered(draw: Callable[[Any], Any], size: tuple[float, float]) -> str:
+    figure, file = plotting.new_figure(*size), io.BytesIO()
+    ax = figure.subplots()
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.tick_params(labelsize=9)
+    draw(ax)
+    figure.savefig(file, format="png", dpi=170, metadata={"Software": None})
+    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
+
+
+def label(ax: Any, x: str, y: str) -> None:
+    ax.set(xlabel=plotting.literal(x), ylabel=plotting.literal(y))
+
+
+def with_unit(words: str, unit: str) -> str:
+    return f"{words} ({unit})" if unit else words
+
+
+def listed(names: Sequence[str], most: int = 6) -> str:
+    """Join names as a sentence does, and count those that are too many."""
+    names = [*names[: most - 1], f"{len(names) - most + 1} more"] if len(names) > most else names
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def left_out(count: int, what: str, most: int = MOST_PANELS) -> list[str]:
+    return [f"The first {most} of the {count} {what} are drawn."] * (count > most)
