@@ -23,6 +23,7 @@ _KINDS = {
     "RegimeModel": "fitting.changing.regime_model",
     "DriftModel": "fitting.changing.drift_model",
     "Switching": "regimes.switching",
+    "Driver": "regimes.switching",
     "Chain": "regimes.chain",
     "Expert": "regimes.experts",
     "Terms": "regimes.terms",

@@ -173,7 +173,8 @@ class Teacher:
 
     @functools.cached_property
     def _curves(self) -> list[Floats]:
-        return [curves(column, 6) for column in self.samples.series.T]
+        columns = self.samples.series.T
+        return [curves(c, 6) if np.ptp(c) else np.empty((len(c), 0)) for c in columns]
 
     def _scan(self, shares: Floats) -> list[tuple[int, int]]:
         """Return the lags that add most to a short and to a longer autoregression."""

@@ -84,7 +84,8 @@ class Search:
         if self.known is None:
             stays = rows / (beliefs.counts.sum(axis=1) - beliefs.counts.diagonal() + 1e-9)
             haste = np.maximum(1 - stays / self.shortest_stay, 0).max()
-            evidence = merit - len(scores) * haste if rows.min() >= _FEWEST_ROWS else -np.inf
+            enough = beliefs.probabilities[seen].sum(axis=0).min() >= _FEWEST_ROWS
+            evidence = merit - len(scores) * haste if enough else -np.inf
         return Mixture(tuple(fits), Chain.counted(beliefs.counts), beliefs, merit, evidence)
 
     def _begun(self, fits: Sequence[Fitted]) -> Mixture:

@@ -1,6 +1,6 @@
 """Tell the regimes of any series apart, with the experts and the chain that a search found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,15 +15,37 @@ from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
 
 
+@dataclass(frozen=True)
+class Driver:
+    """The input that decides the regime, by its position among the inputs."""
+
+    index: int
+    centre: float
+    spread: float
+
+    @classmethod
+    def of(cls, samples: Samples, index: int) -> Self:
+        values = samples.inputs[:, index]
+        return cls(index, float(values.mean()), float(values.std()) or 1.0)
+
+    def values(self, inputs: Floats) -> Floats:
+        return (inputs[:, self.index] - self.centre) / self.spread
+
+    def muted(self, samples: Samples) -> Samples:
+        """Hide it from the experts, or one of them could mimic all the regimes."""
+        others = np.arange(samples.inputs.shape[1]) != self.index
+        return replace(samples, inputs=samples.inputs * others)
+
+
 @dataclass(frozen=True, eq=False)
 class Switching:
-    """Its methods take samples in the user's units. ``driver`` is a position among the inputs."""
+    """Its methods take samples in the user's units."""
 
     experts: tuple[Expert, ...]
     chain: Chain
     embedding: Embedding
     scaling: Scaling
-    driver: int | None = None
+    driver: Driver | None = None
 
     @classmethod
     def learned(
@@ -38,13 +60,14 @@ class Switching:
         """Find ``count`` regimes, or as many as there are, with delays up to ``longest`` rows.
 
         ``known`` holds each row's regime or -1, and needs a ``count``. Without it the regimes are
-        numbered as they first appear.
+        numbered as they first appear. ``driver`` is a position among the inputs.
         """
-        teacher = Teacher(samples, longest, seed)
+        column = None if driver is None else Driver.of(samples, driver)
+        teacher = Teacher(column.muted(samples) if column else samples, longest, seed)
         search = Search(
             teacher,
             None if known is None else known[teacher.rows],
-            None if driver is None else teacher.samples.inputs[:, driver],
+            column.values(samples.inputs[teacher.rows]) if column else None,
         )
         mixture = search.run(count) if known is None or count is None else search.labelled(count)
         labels, size = mixture.beliefs.probabilities.argmax(axis=1), len(mixture.fits)
@@ -60,7 +83,7 @@ class Switching:
         if search.driver is not None and size > 1:
             chain = Chain.driven(np.argsort(order)[labels], search.driver, search.position, size)
         experts = tuple(mixture.fits[k].expert for k in order)
-        return cls(experts, chain, teacher.past.embedding, teacher.scaling, driver)
+        return cls(experts, chain, teacher.past.embedding, teacher.scaling, column)
 
     @property
     def reach(self) -> int:
@@ -75,13 +98,12 @@ class Switching:
             each = np.stack([e.scores(past, e.errors(past)) for e in self.experts], axis=1)
             return np.where(past.usable(*terms)[:, None, None], each, 0.0)
 
+        samples = self.driver.muted(samples) if self.driver else samples
         return in_pieces(scores, self.scaling.standardised(samples), self.embedding, terms)
 
     def drive(self, inputs: Floats) -> Floats | None:
         """Return the standardised driver from rows of inputs."""
-        if self.driver is None:
-            return None
-        return self.scaling.forward(inputs, len(self.experts[0].noise))[:, self.driver]
+        return self.driver.values(inputs) if self.driver else None
 
     def infer(self, samples: Samples, known: Ints | None = None) -> tuple[Ints, Beliefs]:
         """Return the most probable sequence of regimes, and each row's probabilities."""

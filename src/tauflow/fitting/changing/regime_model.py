@@ -107,7 +107,7 @@ class RegimeModel(ChangingModel):
     @property
     def _driver(self) -> str | None:
         driver = self.switching.driver
-        return None if driver is None else self.layout.input_names[driver]
+        return None if driver is None else self.layout.input_names[driver.index]
 
     def _rows(self) -> list[dict[str, Any]]:
         return [
