@@ -31,6 +31,8 @@ from .errors import FitError as FitError
 from .errors import ModelFileError as ModelFileError
 from .errors import StiffnessError as StiffnessError
 from .errors import TauflowError as TauflowError
+from .fitting.backtest_result import Backtest as Backtest
+from .fitting.backtests import backtest as backtest
 from .fitting.changing.drift_model import DriftModel as DriftModel
 from .fitting.changing.regime_model import RegimeModel as RegimeModel
 from .fitting.changing.segmentation import Segmentation as Segmentation

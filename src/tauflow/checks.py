@@ -27,6 +27,11 @@ def as_count(value: Any, name: str, least: int, most: int) -> int:
     return int(value)
 
 
+def check_level(level: Any) -> None:
+    if not isinstance(level, float) or not 0 < level < 1:
+        raise TauflowError(f"level must lie between 0 and 1, as 0.9 does, not {level!r}.")
+
+
 def as_weights(weights: Any, count: int) -> Floats:
     values = np.array(weights, dtype=np.float64)
     if values.shape != (count,):

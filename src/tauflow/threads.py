@@ -1,10 +1,10 @@
-"""Run independent pieces of work on the local cores."""
+"""Plain local threads, for shares of work too brief to send anywhere. Jobs use `parallel_map`."""
 
 import contextlib
 import functools
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -15,7 +15,7 @@ from tauflow.errors import TauflowError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_PREFIX = "tauflow-worker"
+_this_thread = threading.local()
 
 
 def thread_count() -> int:
@@ -26,14 +26,36 @@ def thread_count() -> int:
     return int(setting)
 
 
-def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Return ``[function(item) for item in items]``, using threads unless already in one."""
-    count = min(thread_count(), len(items))
-    if count <= 1 or threading.current_thread().name.startswith(_PREFIX):
-        return [function(item) for item in items]
-    # A pool that lives only for the call cannot be broken by a fork.
-    with ThreadPoolExecutor(count, _PREFIX) as pool:
-        return list(pool.map(function, items))
+def in_worker() -> bool:
+    """Say whether this thread is one of several that already share the cores."""
+    return getattr(_this_thread, "working", False)
+
+
+@contextlib.contextmanager
+def as_worker() -> Iterator[None]:
+    before, _this_thread.working = in_worker(), True
+    try:
+        yield
+    finally:
+        _this_thread.working = before
+
+
+def thread_map(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    done: Callable[[int], None] = lambda count: None,
+) -> list[Result]:
+    """Return ``[function(item) for item in items]``, using threads unless already in a worker."""
+    count, results = 1 if in_worker() else min(thread_count(), len(items)), []
+    with contextlib.ExitStack() as stack:
+        if count > 1:
+            # A pool that lives only for the call cannot be broken by a fork.
+            pool = ThreadPoolExecutor(count, "tauflow-worker")
+            stack.callback(pool.shutdown, cancel_futures=True)
+        for result in pool.map(as_worker()(function), items) if count > 1 else map(function, items):
+            results.append(result)
+            done(len(results))
+    return results
 
 
 class _SingleBlas(contextlib.ContextDecorator):
@@ -44,6 +66,11 @@ class _SingleBlas(contextlib.ContextDecorator):
 
     def __init__(self) -> None:
         self._lock, self._callers = threading.Lock(), 0
+        if hasattr(os, "register_at_fork"):  # A child must not inherit the lock while it is held.
+            lock = self._lock
+            os.register_at_fork(
+                before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+            )
 
     @functools.cached_property
     def _controller(self) -> ThreadpoolController:

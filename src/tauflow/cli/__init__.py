@@ -11,6 +11,7 @@ import click
 
 from ..errors import TauflowError
 from .analyze import analyze
+from .backtest import backtest
 from .delays import delays
 from .demo import demo
 from .fit import fit
@@ -56,6 +57,7 @@ main.add_command(demo)
 main.add_command(delays)
 main.add_command(fit)
 main.add_command(forecast)
+main.add_command(backtest)
 main.add_command(smooth)
 main.add_command(segment)
 main.add_command(analyze)

@@ -53,6 +53,21 @@ output_option = click.option(
 plot_option = click.option("--plot", metavar="FILE", help="Draw the result as PNG, PDF or SVG.")
 
 
+def scheduler_option(command: Callable[..., None]) -> Callable[..., None]:
+    """Add ``--scheduler``, and run the command on that cluster."""
+
+    @click.option("--scheduler", metavar="ADDRESS", help="Share the work over a Dask cluster.")
+    @functools.wraps(command)
+    def connected(scheduler: str | None, **arguments: Any) -> None:
+        if scheduler is not None:
+            from ..parallel import cluster
+
+            click.get_current_context().with_resource(cluster(scheduler))
+        command(**arguments)
+
+    return connected
+
+
 def search_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options of the search for delays, named as the parameters of `find_delays`."""
     for option in (

@@ -93,6 +93,13 @@ class Ensemble:
         factor = 1 + (self.widening - 1) * (1 - np.minimum(width / 0.7, 1) ** 2)
         return self.extent.floor(mean + factor * (result - mean))
 
+    def linear_forecast(self, origins: Origins) -> Floats:
+        """Return a linear model's forecasts, or the last values where it runs away."""
+        linear = self.fallback or self.filler
+        futures = simulate(linear, origins, self.extent, _FEWEST_PATHS, 0, self.contaminated)
+        last = origins.samples.states[origins.rows][:, None]
+        return np.where(futures.sound[:, None, None], futures.mean, last)
+
     def _pooled(self, members: list[Member], origins: Origins, paths: int, level: float) -> Floats:
         def run(member: Member, seed: int) -> Futures:
             count = 2 * max(round(member.share * paths / 2), min(_FEWEST_PATHS, paths // 4) // 2, 1)

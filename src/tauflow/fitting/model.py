@@ -10,16 +10,18 @@ import numpy as np
 from tauflow.analysis.spectrum import Spectrum
 from tauflow.analysis.subject import Subject
 from tauflow.arrays import Floats
-from tauflow.checks import as_count
+from tauflow.checks import as_count, check_level
 from tauflow.data.checks import as_columns
 from tauflow.data.layout import Layout
 from tauflow.data.record import Record
 from tauflow.discovery.delays import Delays
 from tauflow.display import Displayed
 from tauflow.engine.system import Network
-from tauflow.errors import DataError, TauflowError
+from tauflow.errors import DataError
 from tauflow.files import PathLike
 from tauflow.fitting import storage, summary
+from tauflow.fitting.backtest_result import Backtest
+from tauflow.fitting.backtests import backtest_model
 from tauflow.fitting.chaos import ensemble_spectrum
 from tauflow.fitting.ensemble import Ensemble
 from tauflow.fitting.estimates import Estimates
@@ -192,11 +194,30 @@ class Model(Displayed):
             If every member runs away.
         """
         steps = as_count(steps, "steps", 1, MAX_STEPS // len(self.layout.signal_names))
-        if not isinstance(level, float) or not 0 < level < 1:
-            raise TauflowError(f"level must lie between 0 and 1, as 0.9 does, not {level!r}.")
+        check_level(level)
         record, origins = self.origin(history, steps, inputs, time)
         mean, lower, upper = _like(history, self.ensemble.forecast(origins, level)[:, 0])
         return Forecast(mean, lower, upper, level, record)
+
+    @single_blas
+    def backtest(
+        self,
+        data: Any,
+        steps: int,
+        inputs: Any = None,
+        *,
+        time: Any = None,
+        start: int | None = None,
+        origins: int = 100,
+        level: float = 0.9,
+    ) -> Backtest:
+        """Forecast ``steps`` samples from evenly spread ``origins``, and score each lead.
+
+        ``data``, ``inputs`` and ``time`` are as for `smooth`. The first ``start`` samples of each
+        recording serve only as history: skip those that the model was fitted to, which flatter it.
+        """
+        records = self.layout.records(data, time, inputs)
+        return backtest_model(self, records, steps, start, origins, level)
 
     def origin(self, history: Any, steps: int, inputs: Any, time: Any) -> tuple[Record, Origins]:
         """Check the arguments of `forecast`, and put the end of the history on the model's grid."""
