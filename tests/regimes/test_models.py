@@ -76,10 +76,10 @@ def test_only_single_regimes_are_analysed(switching):
 
 
 def test_forecasts_allow_for_switching():
-    labels = np.repeat([0, 1] * 10, 60)
+    labels = np.repeat([0, 1] * 10, np.random.default_rng(0).integers(30, 90, 20))
     y = relaxing(0.3, 5.0 * labels)
     model = tauflow.fit(y, regimes=2, **QUICK)
-    forecast = model.forecast(y[:150], 60)
+    forecast = model.forecast(y[:70], 60)
     chances = [np.linalg.matrix_power(model.transitions, k)[0, 1] for k in range(1, 61)]
     assert forecast.mean == pytest.approx(5 * np.array(chances), abs=0.4)
     assert forecast.upper[0] < 0.5
@@ -130,7 +130,7 @@ def test_a_drifting_gain_is_followed(drifting):
     for row in (200, 1000):
         run = model.simulate(times=np.arange(600.0, 1600), context=model.context[row])
         expected = mackey_glass(np.full(800, 17), gains[row])[300:]
-        assert run.max() == pytest.approx(expected.max(), rel=0.03)
+        assert [run.mean(), run.std()] == pytest.approx([expected.mean(), expected.std()], rel=0.03)
 
 
 def test_a_frozen_context_equals_a_constant_input(drifting):

@@ -10,9 +10,9 @@ from scipy import linalg, special
 from tauflow.arrays import Floats
 from tauflow.discovery.proposals import response_time
 from tauflow.discovery.scan import Profile, Scanner, curves
-from tauflow.regimes.terms import GROUPS, Embedding, Past, Terms
+from tauflow.regimes.terms import GROUPS, UNITS, Embedding, Past, Terms
 from tauflow.training.samples import Samples
-from tauflow.training.scaling import Scaling
+from tauflow.training.scaling import Scaling, skewed
 
 FREEDOM = 5.0  # Of Student's t. Heavy tails keep an outlier from passing for a regime.
 # Noise that is added, as a share of a typical step. Without it a constant stretch would be
@@ -23,6 +23,7 @@ _PLAIN_ORDER = 3
 _LEAST_WEIGHT = 0.02
 _MOST_ROWS = 15_000
 _MOST_ECHOES = 3
+_ROWS_A_UNIT = 10
 _ROWS_FOR_CURVES = 60
 _SCANNED_COLUMNS = 6
 
@@ -91,7 +92,8 @@ class Teacher:
     """
 
     def __init__(self, samples: Samples, longest: int, seed: int) -> None:
-        self.scaling = Scaling.of(samples)
+        # The noise of counts grows with their level, which is no change of regime.
+        self.scaling = Scaling.of(samples, 0.5, skewed(samples))
         thinning = _MOST_ROWS, max(_MOST_ROWS // 6, 4 * longest)
         numbers = Samples.of(np.arange(len(samples), dtype=float)[:, None])
         self.rows = numbers.thinned(*thinning).states[:, 0].astype(int)
@@ -132,9 +134,10 @@ class Teacher:
         """
         every = Terms(min(self.order, _PLAIN_ORDER) if plain else self.order)
         if shares.sum() > _ROWS_FOR_CURVES:
+            groups = min(int(shares.sum() / (_ROWS_A_UNIT * UNITS)), GROUPS)
             nearby = [(c, max(lag + shift, 2)) for c, lag in like.echoes for shift in (-1, 1)]
             echoes = tuple(dict.fromkeys([*like.echoes, *nearby, *self._scan(shares)]))
-            every = Terms(every.order, 0 if plain else GROUPS, echoes)
+            every = Terms(every.order, 0 if plain else groups, echoes)
         rows = self._rows(every, shares)
         if len(rows) < 8:
             return Terms()
