@@ -3,6 +3,8 @@
 import functools
 
 import numpy as np
+from scipy.integrate import solve_ivp
+from scipy.signal import lfilter
 
 
 def central_differences(function, point, steps):
@@ -59,3 +61,24 @@ def general_mackey_glass(samples, gain=0.2, kernel=None, dt=1.0, per_sample=10):
         second = a * after / (1 + after**10) - 0.1 * (now + h * first)
         x[n + 1] = now = now + h * (first + second) / 2
     return x[len(lags) + warm_up * per_sample :: per_sample][:samples]
+
+
+def noisy(clean, share, seed=0):
+    return clean + share * clean.std(axis=0) * np.random.default_rng(seed).normal(size=clean.shape)
+
+
+def lorenz(samples, dt=0.025):
+    def rate(_, v):
+        return [10 * (v[1] - v[0]), v[0] * (28 - v[2]) - v[1], v[0] * v[1] - 8 / 3 * v[2]]
+
+    times = 10 + dt * np.arange(samples)
+    return solve_ivp(rate, (0, times[-1]), [1, 1, 20], "DOP853", times, rtol=1e-9).y.T
+
+
+def dead_time_plant(samples, dead_time, seed=0):
+    """Return ``(y, u)`` for ``5 y' = 2 u(t - dead_time) - y`` with held inputs, exactly."""
+    u = np.repeat(np.random.default_rng(seed).normal(size=samples), 3)[:samples]
+    whole, part = divmod(dead_time, 1)
+    late, decay = np.exp(-(1 - part) / 5), np.exp(-1 / 5)
+    gains = [0] * (int(whole) + 1) + [2 * (1 - late), 2 * (late - decay)]
+    return lfilter(gains, [1, -decay], u), u

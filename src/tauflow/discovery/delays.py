@@ -1,6 +1,6 @@
 """`find_delays`, and what it returns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,7 +10,8 @@ from tauflow import plotting
 from tauflow.arrays import Floats
 from tauflow.checks import as_count, as_delays
 from tauflow.data.layout import Layout
-from tauflow.data.record import as_records
+from tauflow.data.record import Record, as_records
+from tauflow.discovery.grouping import JOINTLY, Grouping, Groups, is_wide
 from tauflow.discovery.search import Coupling, Discovery, discover
 from tauflow.discovery.structures import Choices
 from tauflow.display import Displayed
@@ -18,7 +19,7 @@ from tauflow.errors import DataError
 from tauflow.progress import reporter
 from tauflow.threads import single_blas
 from tauflow.training.lag_training import Trained
-from tauflow.training.preparation import prepare
+from tauflow.training.preparation import checked_samples, prepare
 from tauflow.training.samples import Samples
 
 LONGEST_DEFAULT_DELAY = 10_000  # Samples.
@@ -56,6 +57,7 @@ class Delays(Displayed):
     links: tuple[Coupling, ...]
     verdict: str
     evidence: tuple[Evidence, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, discovery: Discovery, delayed: Trained | None, layout: Layout) -> Self:
@@ -77,6 +79,22 @@ class Delays(Displayed):
             correlation = np.sqrt(1 - profile.remaining[lags])
             evidence.append(Evidence(echo.source, echo.target, lags * dt, correlation))
         return cls(layout, links, verdict, tuple(evidence))
+
+    @classmethod
+    def of_groups(cls, parts: Sequence["Delays"], groups: Groups) -> Self:
+        """Unite what was found in separate groups of the signals, each with all the inputs."""
+        names, links, evidence = {}, [], []
+        channels, first = sum(map(len, groups)), parts[0].layout
+        for part, group in zip(parts, groups, strict=True):
+            names.update(zip(group, part.layout.signal_names, strict=True))
+            at = (*group, *range(channels, channels + len(first.input_names)))
+            links += [replace(c, source=at[c.source], target=at[c.target]) for c in part.links]
+            evidence += [
+                replace(e, source=at[e.source], target=at[e.target]) for e in part.evidence
+            ]
+        layout = replace(first, signal_names=tuple(names[c] for c in range(channels)))
+        verdict = min((p.verdict for p in parts), key=["given", "found", "periodic", "none"].index)
+        return cls(layout, tuple(links), verdict, tuple(evidence))
 
     def with_given(
         self, delays: Sequence[float] | None, input_delays: Sequence[float] | None
@@ -180,7 +198,7 @@ class Delays(Displayed):
             for name in layout.input_names
             if name not in timed
         ]
-        return "\n".join(lines)
+        return "\n".join(lines + [f"Note: {note}" for note in self.notes])
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the scans that the delays came from, each given the other delays."""
@@ -236,6 +254,7 @@ def find_delays(
     time: Any = None,
     signals: Any = None,
     hold_inputs: bool = True,
+    jointly: int = JOINTLY,
     seed: int = 0,
     progress: bool | None = None,
 ) -> Delays:
@@ -243,7 +262,7 @@ def find_delays(
 
     Parameters
     ----------
-    data, dt, inputs, time, signals, hold_inputs, seed, progress
+    data, dt, inputs, time, signals, hold_inputs, jointly, seed, progress
         As for `tauflow.fit`.
     max_delay : float, optional
         In time units. By default a third of the record, and at most 10,000 samples.
@@ -260,13 +279,27 @@ def find_delays(
     array([23.4])
     """
     records = as_records(data, dt=dt, time=time, inputs=inputs, signals=signals)
-    prepared = prepare(records)
-    discovery = discover(
-        prepared.scaling.standardised(prepared.samples),
-        longest=longest_lag(prepared.samples, prepared.dt, max_delay),
-        rows=_TRAINING_ROWS,
-        seed=as_count(seed, "seed", 0, 2**63 - 1),
-        choices=Choices(hold_inputs=hold_inputs),
-        progress=reporter(progress),
-    )
-    return Delays.of(discovery, discovery.delayed, Layout.of(records[0], prepared.dt))
+    seed, choices = as_count(seed, "seed", 0, 2**63 - 1), Choices(hold_inputs=hold_inputs)
+    report = reporter(progress)
+
+    def search(own: list[Record], rows: int, report: Callable[[str], None]) -> Delays:
+        prepared = prepare(own)
+        discovery = discover(
+            prepared.scaling.standardised(prepared.samples),
+            longest=longest_lag(prepared.samples, prepared.dt, max_delay),
+            rows=rows,
+            seed=seed,
+            choices=choices,
+            progress=report,
+        )
+        return Delays.of(discovery, discovery.delayed, Layout.of(own[0], prepared.dt))
+
+    if not is_wide(records, jointly):
+        return search(records, _TRAINING_ROWS, report)
+    samples, step = checked_samples(records)
+    report("scanning for couplings")
+    grouping = Grouping.of(samples, longest_lag(samples, step, max_delay), jointly)
+    rows = round(_TRAINING_ROWS * grouping.thrift**0.5)
+    parts = grouping.each(lambda own: search(own, rows, reporter(False)), records, report)
+    note = grouping.describe(records[0].signal_names)
+    return replace(Delays.of_groups(parts, grouping.groups), notes=(note,))

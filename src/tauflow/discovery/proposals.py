@@ -94,12 +94,12 @@ class Scans:
             pairs = itertools.combinations(present.T, 2)
             parts = [*parts, self._prepared(np.column_stack([a * b for a, b in pairs]), 0)]
         own = present if self.channels <= 4 else present[:, [target]]
-        parts += [_shifted(own, lag) for lag in range(1, self.memory + 1)]
+        parts += [shifted(own, lag) for lag in range(1, self.memory + 1)]
         for echo in given:
             # The neighbouring lags stand in for the part of the delay that falls between samples.
             features = self._features[echo.source]
-            lagged = _shifted(features, echo.lag)
-            slope = _shifted(features, echo.lag + 1) - _shifted(features, max(echo.lag - 1, 0))
+            lagged = shifted(features, echo.lag)
+            slope = shifted(features, echo.lag + 1) - shifted(features, max(echo.lag - 1, 0))
             parts += [lagged, slope] + [lagged * present[:, [target]]] * (self.width == 1)
         return np.hstack(parts)
 
@@ -181,7 +181,7 @@ class Scans:
         return proposals
 
 
-def _shifted(values: Floats, lag: int) -> Floats:
+def shifted(values: Floats, lag: int) -> Floats:
     shifted = np.zeros_like(values)
     shifted[lag:] = values[: max(len(values) - lag, 0)]
     return shifted

@@ -112,7 +112,8 @@ class Search:
         """Restart the networks among `candidates` that have the greatest ``merits``."""
         if self.settled:
             return
-        candidates, shapes = self.candidates(), {}
+        candidates = self.candidates()
+        shapes: dict[object, _Recipe] = {}
         for i in np.argsort(-merits, kind="stable"):
             recipe = _Recipe.of(candidates[i])
             if recipe.network.width:

@@ -10,6 +10,7 @@ import numpy as np
 from tauflow.checks import as_count
 from tauflow.data.layout import Layout
 from tauflow.discovery.delays import given_arcs, longest_lag
+from tauflow.discovery.grouping import JOINTLY, is_wide
 from tauflow.discovery.search import discover
 from tauflow.discovery.structures import Choices
 from tauflow.engine.system import Network
@@ -18,12 +19,13 @@ from tauflow.fitting.assembly import Assembly
 from tauflow.fitting.changing.labels import with_labels
 from tauflow.fitting.changing.learning import Learning
 from tauflow.fitting.equation_options import EquationOptions
+from tauflow.fitting.grouped import fit_groups
 from tauflow.fitting.model import Model
 from tauflow.fitting.supplied import check_options, fit_supplied
 from tauflow.fitting.validation import Split
 from tauflow.progress import reporter
 from tauflow.threads import single_blas
-from tauflow.training.preparation import Prepared, prepare
+from tauflow.training.preparation import MAX_FITTED_COLUMNS, Prepared, prepare
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling, skewed
 from tauflow.training.season import Season
@@ -48,6 +50,7 @@ def fit(
     transform: str | None = None,
     seasonal: bool | None = None,
     hold_inputs: bool = True,
+    jointly: int = JOINTLY,
     regimes: int | str | None = None,
     labels: Any = None,
     driver: int | str | None = None,
@@ -91,6 +94,9 @@ def fit(
         Whether to model the signals as a fixed cycle plus departures from it.
     hold_inputs : bool
         Whether inputs are constant between samples. If not, they are interpolated linearly.
+    jointly : int
+        The most signals to model together. More are split into groups by their couplings, and the
+        result is a `GroupedModel`. Regimes and your own models are never split.
     regimes : int, "auto" or "drift", optional
         Learn so many regimes that the system switches among, or as many as the data show, or one
         slowly drifting context. The result is a `RegimeModel` or a `DriftModel`.
@@ -139,16 +145,19 @@ def fit(
     chosen = (delays, input_delays, max_delay, width, continuous, latent, transform, seasonal)
     options = EquationOptions(bounds, fixed, process_noise)
     check_options(model, options, chosen, hold_inputs)
+    kept: dict[str, Any] = dict(vars(choices), transform=transform, effort=effort, seed=seed)
+    kept.update(delays=delays, input_delays=input_delays, max_delay=max_delay, progress=False)
+    fit_one = functools.partial(fit, **kept, seasonal=seasonal, jointly=MAX_FITTED_COLUMNS)
     if not (regimes is None and labels is None and driver is None):
         if model is not None or seasonal:
             raise TauflowError("Regimes cannot be combined with model= or seasonal=. Drop one.")
-        kept: dict[str, Any] = dict(vars(choices), transform=transform, effort=effort, seed=seed)
-        kept.update(delays=delays, input_delays=input_delays, max_delay=max_delay)
-        fit_one = functools.partial(fit, **kept, seasonal=False, progress=False)
-        learning = Learning(records, fit_one, choices, max_delay, seed, report)
+        fit_regime = functools.partial(fit_one, seasonal=False)
+        learning = Learning(records, fit_regime, choices, max_delay, seed, report)
         return learning.run(regimes, labels, driver)
     if model is not None:
         return fit_supplied(records, model, options, seed, effort, report)
+    if is_wide(records, jointly):
+        return fit_groups(records, fit_one, jointly, max_delay, effort, report)
     prepared = prepare(records)
     layout, split = Layout.of(records[0], prepared.dt), Split.of(prepared.samples)
     scalings = _scalings(prepared, split.training, transform, seasonal)

@@ -20,6 +20,7 @@ _OPENING = b'{"format": "tauflow"'
 # Everything that a file may hold, with its module. Loading builds nothing else.
 _KINDS = {
     "Model": "fitting.model",
+    "GroupedModel": "fitting.grouped",
     "RegimeModel": "fitting.changing.regime_model",
     "DriftModel": "fitting.changing.drift_model",
     "Switching": "regimes.switching",

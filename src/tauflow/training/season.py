@@ -21,7 +21,7 @@ _MOST_HARMONICS = 8
 
 @dataclass(frozen=True, eq=False)
 class Season:
-    """A Fourier series: ``period`` is in samples, and ``coefficients[harmonic, phase, channel]``."""
+    """A Fourier series with ``period`` in samples, and ``coefficients[harmonic, 2, channel]``."""
 
     period: float
     coefficients: Floats
@@ -76,9 +76,8 @@ class Season:
         own = self.coefficients[:, 0] - 1j * self.coefficients[:, 1]
         # Higher harmonics count for more: they are sharper, and slow drifts disturb them less.
         agreement = (own * found.conj()).sum(axis=1) * np.arange(1, count + 1)
-        shifts = np.linspace(0, self.period, 2048, endpoint=False)
-        if self.period % 1 == 0:
-            shifts = np.arange(self.period)
+        tried = 2048 if self.period % 1 else int(self.period)
+        shifts = np.linspace(0, self.period, tried, endpoint=False)
         return float(shifts[(_waves(shifts, self.period, count) @ agreement).real.argmax()])
 
 

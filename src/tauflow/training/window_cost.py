@@ -172,13 +172,16 @@ class WindowCost:
         rows = self.windows.starts[:, None] + np.arange(-self._depth, 1)
         return self._split(parameters)[1][rows, : self._system.states]
 
+    def _residuals_at(self, parameters: Floats) -> Floats:
+        weights, series, error = self._split(parameters)
+        _, starts, targets = self.windows
+        if error is None:
+            return np.full(targets.size, math.inf)
+        return _residuals(error.stepper.run(weights, series, starts), targets)
+
     def value(self, parameters: Floats) -> float:
         """Return the cost alone."""
-        weights, series, error = self._split(parameters)
-        if error is None:
-            return math.inf
-        _, starts, targets = self.windows
-        residuals = _residuals(error.stepper.run(weights, series, starts), targets)
+        residuals = self._residuals_at(parameters)
         with np.errstate(over="ignore"):
             return self.scheme.dt / 2 * float(residuals @ residuals)
 
@@ -219,6 +222,8 @@ class WindowCost:
             directions = len(seeds)
         size = LANES * math.ceil(_JACOBIAN_ENTRIES / (targets[..., 0].size * directions * LANES))
 
+        whole: list[Floats] = []  # The Jacobian, if it is small enough to keep.
+
         def sums(first: int) -> tuple[Floats, ...]:
             wanted = targets[..., first : first + size]
             values, tangents = error.stepper.sensitivities(
@@ -227,6 +232,8 @@ class WindowCost:
             jacobian, residuals = tangents.reshape(directions, -1), _residuals(values, wanted)
             jacobian[:, np.isnan(wanted).ravel()] = 0.0
             shared = jacobian[:count]
+            if size >= len(starts):
+                whole.append(shared)
             with np.errstate(over="ignore", invalid="ignore"):
                 terms = residuals @ residuals / 2, shared @ residuals, shared @ shared.T
                 if seeds is None:
@@ -246,8 +253,14 @@ class WindowCost:
                     gradient += dt * terms[1]
                     curvature += dt * terms[2]
                 blocks += terms[3:]
+
+        def bend(step: Floats) -> Floats:
+            residuals = self._residuals_at(parameters + step)
+            with np.errstate(over="ignore", invalid="ignore"):
+                return dt * (whole[0] @ residuals) - gradient - curvature @ step
+
         if seeds is None:
-            return Quadratic(value, gradient, curvature)
+            return Quadratic(value, gradient, curvature, bend if whole else None, corrections=3)
         mixed, own, own_gradient = np.split(dt * np.concatenate(blocks), [count, -1], axis=2)
         gradient = np.append(gradient, own_gradient)
         return ArrowQuadratic(value, gradient, curvature, mixed, own)

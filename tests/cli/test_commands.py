@@ -1,0 +1,109 @@
+import io
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from oracles import dead_time_plant, mackey_glass, noisy
+
+from tauflow.cli import main
+
+LEVEL, VALVE = dead_time_plant(330, 4.0)
+
+
+def run(*arguments, status=0):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """A plant's record, the plan that follows it, and its model."""
+    folder = tmp_path_factory.mktemp("plant")
+    table = pd.DataFrame(
+        {"time_s": 3 * np.arange(330), "valve": VALVE, "level": noisy(LEVEL, 0.01)}
+    )
+    table[:300].to_csv(folder / "past.csv", index=False)
+    table[300:].drop(columns="level").to_csv(folder / "plan.csv", index=False)
+    table[310:].drop(columns="level").to_csv(folder / "late.csv", index=False)
+    (folder / "fit.txt").write_text(
+        run("fit", folder / "past.csv", "--input", "valve", "-o", folder / "model").stdout
+    )
+    return folder
+
+
+def test_fit_prints_the_delays_the_model_and_its_error(folder):
+    text = (folder / "fit.txt").read_text()
+    assert all(
+        words in text for words in ("Dead time from valve to level", "Chosen", "linear model")
+    )
+
+
+def test_forecast_follows_the_plan(folder):
+    result = run("forecast", folder / "model", folder / "past.csv", "--inputs", folder / "plan.csv")
+    table = pd.read_csv(io.StringIO(result.stdout))
+    assert table.time_s.tolist() == list(range(900, 990, 3))
+    np.testing.assert_allclose(table.level, LEVEL[300:], atol=0.03)
+
+
+def test_smooth_writes_every_row(folder, tmp_path):
+    run("smooth", folder / "model", folder / "past.csv", "-o", tmp_path / "out.csv")
+    assert (pd.read_csv(tmp_path / "out.csv").level - LEVEL[:300]).std() < 0.005 * LEVEL.std()
+
+
+def test_delays_gives_json_and_a_picture(tmp_path):
+    pd.DataFrame({"$x^$": mackey_glass(300)}).to_csv(tmp_path / "y.csv", index=False)
+    result = run("delays", tmp_path / "y.csv", "--dt", 2, "--json", "--plot", tmp_path / "y.png")
+    assert json.loads(result.stdout)["delays"] == pytest.approx([34], abs=0.01)
+    assert (tmp_path / "y.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("forecast model past.csv --steps 5", "--inputs"),
+        ("forecast model past.csv --steps 50 --inputs plan.csv", "30 steps, not 50"),
+        ("forecast model past.csv --inputs late.csv", "starts at 900"),
+        ("forecast past.csv past.csv --steps 5", "not a tauflow model"),
+        ("fit past.csv -o past.csv", "an input of this command"),
+        ("fit past.csv -o absent/model", "Cannot write"),
+    ],
+)
+def test_bad_input_is_one_message(folder, monkeypatch, arguments, words):
+    monkeypatch.chdir(folder)
+    result = run(*arguments.split(), status=2)
+    assert words in result.stderr
+    assert len(result.stderr.splitlines()) == 1
+
+
+def test_text_in_a_number_column_is_located(tmp_path):
+    values = [*map(str, mackey_glass(99))]
+    values[40] = "oops"
+    (tmp_path / "y.csv").write_text("\n".join(["x", *values]))
+    message = run("fit", tmp_path / "y.csv", status=2).stderr
+    assert "oops" in message
+    assert "42" in message
+
+
+def test_the_demo_finds_the_delay_and_draws(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "Delay from x to x: 17.0" in run("demo").stdout
+    assert len(list((tmp_path / "tauflow-demo").iterdir())) == 4
+
+
+def test_the_laser_is_fitted_and_forecast(shared_data, tmp_path):
+    lines = (shared_data / "real/santafe_a_laser.csv").read_text().splitlines()
+    (tmp_path / "laser.csv").write_text("\n".join(lines[:1001]))
+    run("fit", tmp_path / "laser.csv", "-o", tmp_path / "laser", "--effort", 0.3)
+    result = run("forecast", tmp_path / "laser", tmp_path / "laser.csv", "--steps", 40, "--json")
+    truth = [float(line.split(",")[1]) for line in lines[1001:1041]]
+    np.testing.assert_allclose(json.loads(result.stdout)["intensity"], truth, atol=25)
+
+
+def test_help_loads_nothing_heavy():
+    program = "import sys, tauflow.cli; print({'numpy', 'numba', 'pandas'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"

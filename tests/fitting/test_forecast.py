@@ -1,0 +1,135 @@
+import hashlib
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from oracles import dead_time_plant, mackey_glass, noisy
+
+import tauflow
+from tauflow import DataError, DivergenceError, ModelFileError, TauflowError, fit
+
+CLEAN = mackey_glass(4000)
+NOISY = noisy(CLEAN, 0.05)
+LEVEL, VALVE = dead_time_plant(300, 4.0)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fit(NOISY[:1000], dt=0.5)
+
+
+@pytest.fixture(scope="module")
+def plant():
+    return fit(noisy(LEVEL, 0.02), inputs=VALVE)
+
+
+def test_shapes_follow_the_history_and_time_goes_on(model):
+    flat, column = model.forecast(NOISY[:100], 3), model.forecast(NOISY[:100, None], 3)
+    assert flat.time.tolist() == [50, 50.5, 51]
+    assert (flat.lower.shape, column.lower.shape) == ((3,), (3, 1))
+    assert model.smooth(NOISY[:100]).shape == (100,)
+    assert [part.shape for part in model.smooth([NOISY[:50], NOISY[:70, None]])] == [(50,), (70, 1)]
+
+
+def test_dates_go_on():
+    series = pd.Series(CLEAN[:150], pd.date_range("2020-01-01", periods=150, freq="D"), name="flow")
+    table = fit(series).forecast(series, 2).table()
+    assert table.columns.tolist()[1:] == ["flow", "flow_lower", "flow_upper"]
+    assert table.iloc[:, 0].tolist() == ["2020-05-30", "2020-05-31"]
+
+
+def test_the_noise_is_measured_and_removed(model):
+    assert model.measurement_noise == pytest.approx([0.05 * CLEAN.std()], rel=0.08)
+    assert (model.smooth(NOISY[1000:]) - CLEAN[1000:]).std() < 0.25 * 0.05 * CLEAN.std()
+
+
+def test_the_band_covers_what_is_then_measured(model):
+    covered = []
+    for origin in range(1000, 3700, 70):
+        forecast, measured = model.forecast(NOISY[:origin], 300), NOISY[origin : origin + 300]
+        covered.append((forecast.lower <= measured) & (measured <= forecast.upper))
+    assert 0.85 < np.mean(covered, axis=0)[:20].mean() < 0.96
+    assert 0.8 < np.mean(covered, axis=0)[-50:].mean() < 0.98
+
+
+def test_a_runaway_member_is_left_out_and_a_runaway_forecast_is_refused(model):
+    linear = model.ensemble.fallback
+    wild = replace(linear, network=linear.network.with_parameters(3 * linear.network.weights))
+    mixed = replace(model, ensemble=replace(model.ensemble, members=(wild, model.members[0])))
+    assert np.abs(mixed.forecast(NOISY[:500], 50).mean - CLEAN[500:550]).max() < 0.03
+    lost = replace(model, ensemble=replace(model.ensemble, members=(wild,), fallback=wild))
+    with pytest.raises(DivergenceError, match="ran away"):
+        lost.forecast(NOISY[:500], 50)
+
+
+@pytest.mark.parametrize(
+    ("history", "options", "words"),
+    [
+        (NOISY[:5], {}, "has 5 samples.*longer history"),
+        (np.ones((99, 2)), {}, "1 signals.*have 2"),
+        (np.full(99, np.nan), {}, "no value"),
+        (NOISY[:99], {"inputs": np.ones(109)}, "no inputs"),
+        (NOISY[:99], {"time": 60.0 * np.arange(99)}, "step by 60"),
+        ([NOISY[:99], NOISY[:99]], {}, "2 recordings"),
+    ],
+)
+def test_an_unusable_history_gets_a_cause_and_a_fix(model, history, options, words):
+    with pytest.raises(DataError, match=words):
+        model.forecast(history, 10, **options)
+
+
+@pytest.mark.parametrize("steps", [0, 2.5, 10**9])
+def test_steps_are_limited(model, steps):
+    with pytest.raises(TauflowError, match="steps must be"):
+        model.forecast(NOISY[:99], steps)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "words"),
+    [
+        (None, "future inputs are missing.*110 rows"),
+        (VALVE[:100], "has 100 rows.*110 rows"),
+        (np.append(VALVE[:109], np.nan), "missing at step 10"),
+    ],
+)
+def test_missing_future_inputs_get_a_cause_and_a_fix(plant, inputs, words):
+    with pytest.raises(DataError, match=words):
+        plant.forecast(LEVEL[:100], 10, inputs)
+
+
+def test_a_loaded_model_forecasts_bit_for_bit(model, plant, tmp_path):
+    for original, arguments in (model, (NOISY[:600], 40)), (plant, (LEVEL[:99], 11, VALVE[:110])):
+        original.save(tmp_path / "model")
+        loaded = tauflow.load(tmp_path / "model")
+        assert loaded.forecast(*arguments).table().equals(original.forecast(*arguments).table())
+        assert repr(loaded) == repr(original)
+
+
+def resealed(text):
+
+    document = json.loads(text)
+    document["sha256"] = hashlib.sha256(json.dumps(document["model"]).encode()).hexdigest()
+    return json.dumps(document)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda text: text[: len(text) // 2], "cut short"),
+        (lambda text: "time,x\n0,1\n", "not a tauflow model"),
+        (lambda text: "", "not a tauflow model"),
+        (lambda text: text.replace('"version": 1', '"version": 99'), "version 99.*Upgrade"),
+        (lambda text: text.replace('"dt": 0.5', '"dt": 0.6'), "checksum"),
+        (lambda text: resealed(text.replace('"kind": "Scheme"', '"kind": "Path"')), "damaged"),
+        (lambda text: resealed(text.replace('"column": 0', '"column": 7')), "column"),
+    ],
+)
+def test_a_bad_model_file_is_refused(model, tmp_path, spoil, words):
+    path = Path(tmp_path / "model")
+    model.save(path)
+    path.write_text(spoil(path.read_text()))
+    with pytest.raises(ModelFileError, match=words):
+        tauflow.load(path)
