@@ -7,6 +7,7 @@ import numpy as np
 
 from tauflow import plotting
 from tauflow.arrays import Floats, Ints
+from tauflow.display import Tabulated
 
 if TYPE_CHECKING:
     from tauflow.fitting.model import Model
@@ -15,7 +16,7 @@ _SHOWN_LEADS = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Backtest:
+class Backtest(Tabulated):
     """Forecasts from many origins, beside what was then measured.
 
     Errors are root mean squares over the origins and the channels, in each signal's standard
@@ -93,12 +94,6 @@ class Backtest:
         """Return the lead in samples and in time units, the three errors and the coverage."""
         steps = np.arange(1, self.truth.shape[1] + 1)
         return {"steps": steps, "lead": steps * self.models[0].dt, **self._figures((0, 2))}
-
-    def table(self) -> Any:
-        """Return `columns` as a pandas table."""
-        import pandas as pd
-
-        return pd.DataFrame(self.columns())
 
     def to_dict(self) -> dict[str, Any]:
         """Return the summary's facts, for programs."""

@@ -331,5 +331,6 @@ def _at(states: Floats, rows: Floats) -> Floats:
 
 def _like(data: Any, values: Floats) -> Floats:
     """Drop the axis of the channels if the data had none."""
-    flat = not isinstance(data, Record) and np.ndim(data) == 1
+    first = data[0] if isinstance(data, list | tuple) else data
+    flat = not isinstance(first, Record) and np.ndim(data) == 1
     return values[..., 0] if flat else values
