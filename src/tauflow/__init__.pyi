@@ -38,6 +38,8 @@ from .fitting.changing.regime_model import RegimeModel as RegimeModel
 from .fitting.changing.segmentation import Segmentation as Segmentation
 from .fitting.fit import fit as fit
 from .fitting.forecast import Forecast as Forecast
+from .fitting.grouped import GroupedModel as GroupedModel
+from .fitting.many import fit_many as fit_many
 from .fitting.model import Model as Model
 from .fitting.storage import load as load
 from .fitting.storage import save as save

@@ -72,6 +72,12 @@ def search_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options of the search for delays, named as the parameters of `find_delays`."""
     for option in (
         click.option("--progress/--quiet", default=True, help="Whether to announce the stages."),
+        click.option(
+            "--jointly",
+            default=4,
+            show_default=True,
+            help="The most signals to model together. More are split into groups.",
+        ),
         click.option("--seed", type=int, default=0, show_default=True),
         click.option(
             "--hold-inputs/--interpolate-inputs",

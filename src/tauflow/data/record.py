@@ -106,6 +106,12 @@ class Record(Displayed):
         ax.legend(loc="upper right")
         return ax
 
+    @property
+    def spacing(self) -> float:
+        """The usual time between samples. It exceeds ``dt`` where most of a grid is absent."""
+        usual = float(np.quantile(np.diff(self.time), 0.5, method="lower")) if len(self) > 1 else 0
+        return self.dt * round(usual / self.dt) if usual > 1.5 * self.dt else self.dt
+
     def future_time(self, steps: int) -> np.ndarray:
         """Return the next ``steps`` values of ``time``, always as numbers."""
         return self.time[-1] + self.dt * np.arange(1, steps + 1)
@@ -147,9 +153,9 @@ def as_records(
     >>> [record.signals.shape for record in as_records([np.zeros(5), np.ones(3)], dt=0.1)]
     [(5, 1), (3, 1)]
     """
-    parts = _recordings(data)
-    times = _one_each(time, len(parts), "time")
-    drives = _one_each(inputs, len(parts), "inputs")
+    parts = recordings(data)
+    times = one_each(time, len(parts), "time")
+    drives = one_each(inputs, len(parts), "inputs")
     records = [
         with_step(record, dt)
         for part, own_time, own_inputs in zip(parts, times, drives, strict=True)
@@ -266,7 +272,7 @@ def _names_columns(choice: Any) -> bool:
     return choice is None or isinstance(choice, str | int)
 
 
-def _recordings(data: Any) -> list[Any]:
+def recordings(data: Any) -> list[Any]:
     if not _is_series_list(data):
         return [data]
     if all(isinstance(part, list | tuple) and len(part) < min(len(data), 10) for part in data):
@@ -277,7 +283,7 @@ def _recordings(data: Any) -> list[Any]:
     return list(data)
 
 
-def _one_each(argument: Any, count: int, what: str) -> list[Any]:
+def one_each(argument: Any, count: int, what: str) -> list[Any]:
     if not _is_series_list(argument):
         if count == 1 or _names_columns(argument):
             return [argument] * count

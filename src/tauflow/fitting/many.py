@@ -1,0 +1,82 @@
+"""Fit a separate model to each of many series."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tauflow.data.record import Record, as_records, one_each, recordings
+from tauflow.discovery.grouping import repays_processes
+from tauflow.errors import TauflowError
+from tauflow.fitting.fit import fit
+from tauflow.fitting.model import Model
+from tauflow.parallel import parallel_map
+from tauflow.progress import reporter
+
+
+def fit_many(
+    series: Any,
+    dt: float | None = None,
+    inputs: Any = None,
+    *,
+    time: Any = None,
+    signals: Any = None,
+    progress: bool | None = None,
+    keep_going: bool = False,
+    **options: Any,
+) -> list[Any]:
+    """Fit each series on its own, several at a time. Each model is the one `tauflow.fit` gives.
+
+    Parameters
+    ----------
+    series : list of arrays, tables or Records, or a table of several recordings
+        They may differ in their lengths, steps and columns.
+    dt, signals, progress, **options
+        As for `tauflow.fit`, for every series.
+    inputs, time : list with an array for each series, or column names, optional
+    keep_going : bool
+        Whether a series that cannot be fitted gives its error in place of a model. If not, the
+        error is raised.
+
+    Returns
+    -------
+    list of Model
+
+    Examples
+    --------
+    >>> from tauflow import systems
+    >>> series = [systems.mackey_glass(tau=tau).generate(300) for tau in (17, 21)]
+    >>> [model.delays.round(1) for model in fit_many(series)]
+    [array([17.]), array([21.])]
+    """
+    parts, report = recordings(series), reporter(progress)
+    drives, times = one_each(inputs, len(parts), "inputs"), one_each(time, len(parts), "time")
+    records = [
+        record
+        for part, own_inputs, own_time in zip(parts, drives, times, strict=True)
+        for record in as_records(part, dt=dt, time=own_time, inputs=own_inputs, signals=signals)
+    ]
+    labels = _labels(options.pop("labels", None), records)
+
+    def fit_one(job: tuple[int, Record, Any]) -> Model | TauflowError:
+        number, record, own_labels = job
+        try:
+            return fit(record, labels=own_labels, progress=False, **options)
+        except TauflowError as error:
+            name = repr(record.name) if record.name else f"{number + 1} of {count}"
+            named = type(error)(f"Series {name}: {error}")
+            if keep_going:
+                return named
+            raise named from None
+
+    count = len(records)
+    return parallel_map(
+        fit_one,
+        list(zip(range(count), records, labels, strict=True)),
+        processes=repays_processes(records),
+        done=lambda finished: report(f"{finished} of {count} series done"),
+    )
+
+
+def _labels(labels: Any, records: Sequence[Record]) -> list[Any]:
+    if isinstance(labels, str):
+        raise TauflowError("Give labels as a list with an array for each series, not by name.")
+    return one_each(labels, len(records), "labels")
