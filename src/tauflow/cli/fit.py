@@ -6,7 +6,16 @@ from typing import Any
 import click
 
 from .equation_options import equation_options, intervals
-from .options import DATA_FILE, echo_json, json_option, reading_options, search_options, show_notes
+from .fit_each import fit_each
+from .options import (
+    DATA_FILE,
+    echo_json,
+    json_option,
+    reading_options,
+    scheduler_option,
+    search_options,
+    show_notes,
+)
 from .report import write_report
 
 
@@ -50,6 +59,8 @@ from .report import write_report
     show_default=True,
     help="More is slower, and may be better.",
 )
+@click.option("--each", is_flag=True, help="Fit each recording on its own. -o names a new folder.")
+@scheduler_option
 @json_option
 def fit(
     file: str,
@@ -62,6 +73,7 @@ def fit(
     equations: Any,
     fixed: tuple[str, ...],
     bounds: tuple[str, ...],
+    each: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -76,15 +88,19 @@ def fit(
         options.update(model=equations, fixed=fixed, bounds=intervals(bounds, "--bound"))
     elif fixed or bounds:
         raise click.UsageError("--fix and --bound need --equations.")
-    if output is not None:
+    if each and page is not None:
+        raise click.UsageError("--report describes one model, so it cannot go with --each.")
+    if output is not None and not each:
         check_writable(output, [file])
     if page is not None:
         check_writable(page, [file])
         if output is not None and Path(output).resolve() == Path(page).resolve():
             raise click.UsageError("-o and --report name the same file.")
     records = show_notes(_read(file, reading, options))
-    given = delays if delays or no_delay else None
-    model = tauflow.fit(records, delays=given, input_delays=input_delays or None, **options)
+    options.update(delays=delays if delays or no_delay else None, input_delays=input_delays or None)
+    if each:
+        return fit_each(records, output, as_json, options)
+    model = tauflow.fit(records, **options)
     if output is not None:
         model.save(output)
     if as_json:

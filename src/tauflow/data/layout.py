@@ -65,8 +65,8 @@ class Layout:
         if len(record) == 1 or (counted and None in (record.time_name, self.time_name)):
             return with_step(record, self.dt)
         other_unit = record.unit and self.unit and record.unit != self.unit
-        if other_unit or not 0.2 < record.dt / self.dt < 5:
-            step = f"{record.dt:g} {record.unit}".rstrip()
+        if other_unit or not 0.2 < record.spacing / self.dt < 5:
+            step = f"{record.spacing:g} {record.unit}".rstrip()
             raise DataError(
                 f"These data step by {step}, but the model steps by {self.duration(self.dt)}. "
                 "Give times in the unit and at about the rate that the model was fitted to."

@@ -15,7 +15,7 @@ from tauflow.arrays import Floats
 from tauflow.discovery.proposals import Proposal
 from tauflow.discovery.structures import Arc, Choices, Structures, with_arcs
 from tauflow.models.lag_network import LagNetwork, Link
-from tauflow.threads import thread_map
+from tauflow.parallel import parallel_map
 from tauflow.training.lag_training import Trained, effects, evidences, train_both_ways
 from tauflow.training.samples import Samples
 
@@ -62,7 +62,7 @@ class Contest:
         others = [fit for fit in rivals + fits[len(sets) :] if fit]
         entries = list(zip(fits, options, strict=False))
         winner, _ = self._winner(entries, others)
-        if winner is None or winner.unexplained > 0.3:
+        if winner is None or (winner.unexplained > 0.3 or structures.response <= 2):
             entries += self._maps(options[:2])
             winner, _ = self._winner(entries, others)
             if winner and winner.network.discrete and not self.imposed:
@@ -81,7 +81,7 @@ class Contest:
             leeway = self.leeway(network)
             return train_both_ways(network, self.samples, _ITERATIONS, self.seed, leeway, latent)
 
-        return thread_map(train, networks)
+        return parallel_map(train, networks)
 
     def _maps(self, options: Sequence[Proposal | None]) -> list[Entry]:
         """Try the delays in a map, and in a system of higher order, whose present is embedded."""
@@ -122,7 +122,7 @@ class Contest:
         columns = [link.column for link in fit.network.links if link.delay is not None]
         # An input has some dead time, so timing it is no claim, and wins a tie with an embedding.
         free = self.structures.channels <= min(columns) and len(set(columns)) == len(columns)
-        return -PRICE_OF_A_DELAY / 2 if free else PRICE_OF_A_DELAY * len(columns)
+        return -PRICE_OF_A_DELAY if free else PRICE_OF_A_DELAY * len(columns)
 
     def _winner(self, entries: Sequence[Entry], rivals: list[Trained]) -> Entry:
         sound = [(fit, option) for fit, option in entries if fit and self._is_sound(fit)]

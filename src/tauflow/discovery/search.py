@@ -13,8 +13,8 @@ from tauflow.discovery.proposals import Echo, Proposal, Scans, response_time
 from tauflow.discovery.scan import Profile
 from tauflow.discovery.structures import Arc, Choices, Structures
 from tauflow.models.lag_network import LagNetwork
-from tauflow.threads import thread_map
-from tauflow.training.lag_training import Trained, effects, evidences
+from tauflow.parallel import parallel_map
+from tauflow.training.lag_training import Trained, effects
 from tauflow.training.samples import Samples
 
 _SCANNED_ROWS = 100_000
@@ -65,10 +65,6 @@ class Discovery:
     @property
     def samples(self) -> Samples:
         return self.contest.samples
-
-    @property
-    def best(self) -> Trained:
-        return self.delayed or self.rivals[int(evidences(self.rivals).argmax())]
 
     def part(self, samples: Samples) -> Samples:
         """Return the same rows of the record in other units."""
@@ -122,7 +118,7 @@ def discover(
     response = response_time(scanned)
     memory = min(response + 2, 12, max(len(scanned) // 40, 1))
     kinds = dict.fromkeys([(max(round(0.7 * response), 1), 0), (1, memory), (1, 0)])
-    scans = thread_map(lambda kind: Scans(scanned, longest, *kind), list(kinds))
+    scans = parallel_map(lambda kind: Scans(scanned, longest, *kind), list(kinds))
     free = set(range(columns)) if free is None else free
     proposals = _shortlist(scans, free, response) if free else []
 
@@ -154,7 +150,7 @@ def _shortlist(scans: list[Scans], free: set[int], response: int) -> list[Propos
     most = 2 + len(free)
     ranked = [
         sorted((p for p in found if p.sharpness), key=lambda p: -p.sharpness)
-        for found in thread_map(lambda scan: scan.propose(most, free), scans)
+        for found in parallel_map(lambda scan: scan.propose(most, free), scans)
     ]
     chosen: list[Proposal] = []
     for proposal in filter(None, itertools.chain(*itertools.zip_longest(*ranked))):

@@ -18,7 +18,7 @@ from tauflow.fitting.member import Member
 from tauflow.fitting.model import Model
 from tauflow.fitting.selection import Judge
 from tauflow.fitting.validation import Split, merits
-from tauflow.threads import thread_map
+from tauflow.parallel import parallel_map
 from tauflow.training.preparation import Prepared
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
@@ -40,7 +40,7 @@ class Assembly:
 
     def run(self) -> Model:
         prepared, contaminated = self.prepared, self.prepared.contaminated
-        samples = self._screened() if contaminated else prepared.samples
+        samples = prepared.samples
         split, extent = Split.of(samples), Extent.of(samples)
         horizon, window = self._horizon_and_window(split)
         search = Search(
@@ -52,7 +52,7 @@ class Assembly:
             self.effort,
             self.report,
         )
-        baseline, trial = search.start(retrain=contaminated), functools.cache(self._member)
+        baseline, trial = search.start(), functools.cache(self._member)
         linear = self._member(baseline, float(search.unconstrained))
 
         @functools.cache
@@ -79,7 +79,7 @@ class Assembly:
 
         def finish() -> None:
             self.report("training the chosen on all the data")
-            done = thread_map(lambda candidate: self._finished(candidate, samples), list(final))
+            done = parallel_map(lambda candidate: self._finished(candidate, samples), list(final))
             final.update(zip(final, done, strict=True))
 
         whole = whole and self._unless_interrupted(finish)
@@ -93,7 +93,7 @@ class Assembly:
         delays = Delays.of(
             self.discovery, final[timekeeper].fit if timekeeper else None, self.layout
         )
-        notes = prepared.notes_for(samples) + (INTERRUPTED,) * (not whole)
+        notes = prepared.notes + (INTERRUPTED,) * (not whole)
         return Model(ensemble, delays, selection.validation, recent_rows(samples, ensemble), notes)
 
     def _horizon_and_window(self, split: Split) -> tuple[int, int]:
@@ -117,19 +117,6 @@ class Assembly:
         fit = candidate.fit
         member = Member.of(fit.network, fit.posterior, candidate.scaling, self.seed)
         return replace(member, share=float(share))
-
-    def _screened(self) -> Samples:
-        """Use the best model so far to find the outliers that were too small to stand out alone."""
-        samples, scaling = self.prepared.samples, self.scalings[0]
-        member = self._member(Candidate(self.discovery.best, scaling))
-        if not member.noise.measurement.any() or len(samples) > 100_000:
-            return samples
-        latent = member.estimate(scaling.standardised(samples), screen=True)
-        if latent is None:
-            return samples
-        found = np.isnan(latent.samples.measured)
-        states = np.where(found, scaling.inverse(latent.best_states()), samples.states)
-        return samples.without(found).with_states(states)
 
     def _finished(self, candidate: Candidate, samples: Samples) -> Candidate:
         """Train on all the samples, or on as many as the effort allows."""

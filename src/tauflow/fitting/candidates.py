@@ -16,7 +16,7 @@ from tauflow.discovery.search import Discovery
 from tauflow.discovery.structures import Choices
 from tauflow.errors import DataError
 from tauflow.models.lag_network import LagNetwork
-from tauflow.threads import thread_map
+from tauflow.parallel import parallel_map
 from tauflow.training.lag_training import Trained, common_rows, evidences, train, train_both_ways
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
@@ -24,6 +24,7 @@ from tauflow.training.scaling import Scaling
 _ITERATIONS = 60
 _MOST_WEIGHTS = 360
 _WIDEST_LATENT_BAND = 40  # A map that looks further back than this averages the noise by itself.
+_WIDEST_GAPPY_BAND = 64  # Beyond this, regression on the filled gaps must do.
 _TEMPERING = 0.15  # Nats a sample.
 _LONGER = 5  # Each stage of free runs is this many times as long as the last.
 
@@ -69,13 +70,11 @@ class Search:
     trained: int = 0
     settled: bool = False
 
-    def start(self, retrain: bool) -> Candidate:
-        """Return the linear baseline. With ``retrain`` the samples have changed since discovery."""
+    def start(self) -> Candidate:
+        """Take over the models of the search for delays, and return the linear baseline."""
         discovery, first = self.discovery, self.scalings[0]
         known = [*filter(None, [discovery.delayed]), *discovery.rivals * (not self._imposed)]
         samples = self._samples(first)
-        if retrain:
-            known = [f for f in thread_map(lambda fit: fit.retrained(samples, 15), known) if f]
         baseline = train(discovery.structures.long_linear(), samples, 15)
         if baseline is None or not known:
             raise DataError("Too few samples in a row to train on. Pass longer recordings.")
@@ -182,11 +181,11 @@ class Search:
             number, (network, scaling, latent, window, substeps) = job
             network, samples = choices.imposed(network), self._samples(scaling)
             band = max(link.lag + link.span for link in network.all_links) * network.channels
-            if latent is None and band > _WIDEST_LATENT_BAND:
+            if samples.gappy and band <= _WIDEST_GAPPY_BAND:
+                latent = True
+            elif latent is None and band > _WIDEST_LATENT_BAND:
                 latent = False
-            latent = (
-                (latent or samples.gappy or latent) if choices.latent is None else choices.latent
-            )
+            latent = latent if choices.latent is None else choices.latent
             iterations, leeway = (
                 round(_ITERATIONS * self.effort**0.5),
                 self.discovery.leeway(network),
@@ -198,7 +197,7 @@ class Search:
             fit = _stages(fit, window)[-1] if fit and window > 1 else fit
             return Candidate(fit, scaling) if fit else None
 
-        return [candidate for candidate in thread_map(cook, jobs) if candidate]
+        return [candidate for candidate in parallel_map(cook, jobs) if candidate]
 
     def _add(self, recipes: Iterable[_Recipe]) -> list[Trained]:
         candidates = self._train(recipes)
@@ -270,7 +269,7 @@ class Search:
             for fit in self._shortlist(scaling)[: None if driven else 1]
         ]
         for (_, scaling), stages in zip(
-            chosen, thread_map(lambda c: _stages(c.fit, self.window), chosen), strict=True
+            chosen, parallel_map(lambda c: _stages(c.fit, self.window), chosen), strict=True
         ):
             self.free_runs += [
                 Candidate(fit, scaling) for fit in stages[1:][-2 if driven else -1 :]

@@ -10,7 +10,7 @@ from tauflow.fitting import validation
 from tauflow.fitting.futures import Extent, Futures, Origins, pool, simulate
 from tauflow.fitting.member import Member
 from tauflow.fitting.validation import Split, Validation
-from tauflow.threads import thread_map
+from tauflow.parallel import parallel_map
 
 _ORIGINS = 48
 _ROWS = 40_000  # Of history and future together, over all origins. Long ones make origins fewer.
@@ -62,7 +62,7 @@ class Judge:
     def errors(self, members: Sequence[Member]) -> Floats:
         """Return ``(members, origins, leads, channels)``, up to where all hope is lost."""
         new = [member for member in members if member not in self._trials]
-        self._trials.update(zip(new, thread_map(self._trial, new), strict=True))
+        self._trials.update(zip(new, parallel_map(self._trial, new), strict=True))
         futures = [self._trials[member][0] for member in members]
         errors = validation.errors_of(futures, self.truth, self.spread)
         hopeless = np.append(validation.by_lead(errors, self.truth).min(axis=0) > _HOPELESS, True)

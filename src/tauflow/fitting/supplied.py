@@ -83,7 +83,7 @@ def fit_supplied(
     filler = Member.of(prepared.filler.network, prepared.filler.posterior, prepared.scaling, seed)
     ensemble = Ensemble((member,), filler, None, extent, selection.widening, contaminated)
     scores = selection.validation.scores
-    notes = prepared.notes_for(samples)
+    notes = prepared.notes
     if scores["model"] > 1.1 * scores["linear"]:
         notes += ("A linear model forecast the held-out data better.",)
     return Model(

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from tauflow.arrays import Bools
 from tauflow.engine.system import Network
 from tauflow.models.lag_network import LagNetwork, Link
 from tauflow.training.lag_training import Trained, train
 from tauflow.training.latent import Latent
 from tauflow.training.likelihood import Noise, Setting
 from tauflow.training.samples import Samples
+from tauflow.training.smoothing import estimate_states
 
 _MOST_LAGS = 32
 _TRAINING_ROWS = 6000
@@ -29,14 +31,35 @@ def train_filler(samples: Samples) -> Trained | None:
     return (fit.as_latent(12) or fit) if fit and samples.gappy else fit
 
 
+def lesser_outliers(samples: Samples) -> Bools:
+    """Mark the outliers that only stand out against an autoregression, in standardised samples."""
+    for _ in range(2):  # The first pass overestimates the noise, because of those very outliers.
+        fit = train_filler(samples)
+        fit = fit if fit is None or fit.latent else fit.as_latent(12)
+        if fit is None:
+            break
+        setting, noise = fit.likelihood.setting, fit.likelihood.noise
+        found = [
+            estimate_states(setting, fit.network.weights, part, noise, screen=True).samples.measured
+            for part in _pieces(samples)
+        ]
+        samples = samples.without(np.isnan(np.vstack(found)))
+    return np.isnan(samples.measured)
+
+
+def _pieces(samples: Samples) -> list[Samples]:
+    firsts = np.linspace(0, len(samples), -(-len(samples) // _ROWS_AT_ONCE) + 1).astype(int)
+    return [samples[first:end] for first, end in itertools.pairwise(firsts)]
+
+
 def fill_gaps(network: Network, noise: Noise, setting: Setting, samples: Samples) -> Samples:
     """Estimate the missing states, and mark as unknown the rows that stay too uncertain."""
     if samples.complete or len(samples) <= setting.reach + 1:
         return samples
     if len(samples) > _ROWS_AT_ONCE:
-        firsts = np.linspace(0, len(samples), len(samples) // _ROWS_AT_ONCE + 2).astype(int)
-        parts = [samples[a:b] for a, b in itertools.pairwise(firsts)]
-        joined = Samples.join([fill_gaps(network, noise, setting, part) for part in parts])
+        joined = Samples.join(
+            [fill_gaps(network, noise, setting, part) for part in _pieces(samples)]
+        )
         return replace(joined, position=samples.position)
     noise = Noise(noise.process, np.maximum(noise.measurement, noise.process / 30))
     for _ in range(3):  # Each pass lets missing values move by about the signal's spread.

@@ -8,7 +8,7 @@ import numpy as np
 
 from tauflow.data.record import Record, is_even, on_grid
 from tauflow.errors import DataError
-from tauflow.training.gaps import fill_gaps, train_filler
+from tauflow.training.gaps import fill_gaps, lesser_outliers, train_filler
 from tauflow.training.lag_training import Trained
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
@@ -36,18 +36,16 @@ class Prepared:
     @property
     def contaminated(self) -> bool:
         """Whether outliers are common enough to expect more of them."""
-        return self.outliers > len(self.samples) / 2000
+        return _are_common(self.outliers, self.samples)
 
-    def notes_for(self, screened: Samples) -> tuple[str, ...]:
-        """Say what was done to the data, once ``screened`` has lost any further outliers."""
-        more = np.isnan(screened.measured).sum() - np.isnan(self.samples.measured).sum()
-        count = self.outliers + int(more)
-        return self.notes + (f"{count} outliers were treated as missing.",) * bool(count)
+
+def _are_common(outliers: int, samples: Samples) -> bool:
+    return outliers > max(len(samples) / 2000, 1)
 
 
 def common_step(records: Sequence[Record]) -> float:
     """Return the step that most samples have."""
-    steps = np.repeat([record.dt for record in records], [len(record) for record in records])
+    steps = np.repeat([record.spacing for record in records], [len(record) for record in records])
     return float(np.quantile(steps, 0.5, method="lower"))
 
 
@@ -114,6 +112,9 @@ def prepare(records: Sequence[Record]) -> Prepared:
     if spikes.any():
         samples = samples.without(spikes)
     scaling = Scaling.of(samples)
+    if _are_common(int(spikes.sum()), samples):
+        samples = samples.without(lesser_outliers(scaling.standardised(samples)))
+    outliers = int(np.isnan(samples.measured).sum()) - missing
     standard = scaling.standardised(samples)
     filler = train_filler(standard)
     if filler is None:
@@ -132,4 +133,6 @@ def prepare(records: Sequence[Record]) -> Prepared:
         notes.append(f"The model steps by {dt:g}, and reads each uneven sample at its own time.")
     if any(np.isnan(record.inputs).any() for record in records):
         notes.append("Steps that depend on a missing input were left out of training.")
-    return Prepared(samples, dt, scaling, filler, int(spikes.sum()), tuple(notes))
+    if outliers:
+        notes.append(f"{outliers} outliers were treated as missing.")
+    return Prepared(samples, dt, scaling, filler, outliers, tuple(notes))

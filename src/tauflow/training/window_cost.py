@@ -123,6 +123,12 @@ class WindowCost:
         self.parameters = np.concatenate([network.weights, delays, corrections])
         self._error_at = functools.lru_cache(maxsize=2)(self._make_error)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_error_at"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _error_at=functools.lru_cache(maxsize=2)(self._make_error))
+
     def _leave_room(self, max_delay: float | None) -> None:
         """Deepen the windows' histories by as much as the delays may grow."""
         dt = self.scheme.dt
