@@ -14,11 +14,11 @@ import numpy as np
 
 from tauflow.arrays import Floats, Ints
 from tauflow.engine.compiling import kernel
+from tauflow.parallel import parallel_map
 from tauflow.regimes.experts import Teacher, solve, trust
 from tauflow.regimes.search import Search
 from tauflow.regimes.stretches import contrasts
 from tauflow.regimes.terms import Embedding, Past, Terms, in_pieces
-from tauflow.threads import thread_map
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
 
@@ -65,7 +65,7 @@ class Drift:
         kinds = list(dict.fromkeys([plain.expert.terms, rich.expert.terms]))
         learner = _Learner(teacher, kinds)
         starts = [(terms, guess) for terms in kinds for guess in guesses]
-        found = thread_map(lambda start: learner.run(*start), starts)
+        found = parallel_map(lambda start: learner.run(*start), starts)
         best, path = max(found, key=lambda pair: pair[0].evidence)
         still = max(learner.run(terms, None)[0].evidence for terms in kinds)
         weights = best.weights * np.array([1, np.copysign(1, path.mean @ ramp)])[:, None, None]

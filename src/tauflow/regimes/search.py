@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tauflow.arrays import Floats, Ints
+from tauflow.parallel import parallel_map
 from tauflow.regimes.chain import Beliefs, Chain, pin
 from tauflow.regimes.experts import Expert, Teacher, trust
 from tauflow.regimes.stretches import contrasts
 from tauflow.regimes.terms import Terms
-from tauflow.threads import thread_map
 
 MOST_FOUND = 8
 _STEPS = 5
@@ -71,10 +71,10 @@ class Search:
 
     def _weighed(self, fits: Sequence[Fitted], chain: Chain) -> Mixture:
         past, size = self.past, len(fits)
-        seen = past.usable(*(fit.expert.terms for fit in fits))
+        seen = past.scored(*(fit.expert.terms for fit in fits))
         scores = np.stack([fit.scores for fit in fits], axis=1)
         scores[~seen] = self._stand_in.scores[~seen, :1, None]
-        scores[~past.usable(self._stand_in.expert.terms)] = 0.0
+        scores[~past.scored(self._stand_in.expert.terms)] = 0.0
         pin(scores, self.known)
         beliefs = chain.beliefs(scores, self.position)
         rows, switches = beliefs.probabilities.sum(axis=0), beliefs.changes.sum()
@@ -139,12 +139,12 @@ class Search:
             fits.append(self.fresh(shares * (side <= 0), like, plain))
             return self.settled(self._begun(fits), [k, size], 1 + plain, plain)
 
-        trials = thread_map(tried, starts)
+        trials = parallel_map(tried, starts)
         leaders = [
             _best(m for m, start in zip(trials, starts, strict=True) if start[-1] == plain)
             for plain in (True, False)
         ]
-        return _best(thread_map(lambda m: self.settled(m, range(size + 1), 4), leaders))
+        return _best(parallel_map(lambda m: self.settled(m, range(size + 1), 4), leaders))
 
     def _merged(self, mixture: Mixture) -> Mixture:
         """Return the best mixture with one regime less, whose rows go to the others."""

@@ -96,7 +96,7 @@ class Switching:
 
         def scores(past: Past) -> Floats:
             each = np.stack([e.scores(past, e.errors(past)) for e in self.experts], axis=1)
-            return np.where(past.usable(*terms)[:, None, None], each, 0.0)
+            return np.where(past.scored(*terms)[:, None, None], each, 0.0)
 
         samples = self.driver.muted(samples) if self.driver else samples
         return in_pieces(scores, self.scaling.standardised(samples), self.embedding, terms)

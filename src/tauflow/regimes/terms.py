@@ -77,16 +77,19 @@ class Past:
         self.samples, self.embedding = samples, embedding
         self.channels, self.columns = samples.states.shape[1], samples.series.shape[1]
         missing = np.isnan(samples.measured).sum(axis=1) > 0
-        # A value bridged on the row before would give the answer away.
-        self._measured = ~missing & ~np.append(False, missing[:-1])
+        self._measured, self._after_gap = ~missing, np.append(False, missing[:-1])
         deep = np.convolve(missing, np.ones(_LONG_GAP))[: len(missing)] == _LONG_GAP
         rows = np.arange(len(samples))
         blocked = np.maximum.accumulate(np.where(deep | samples.unknown, rows + 1, 0))
         self._known = np.minimum(samples.position, rows - blocked)
 
-    def usable(self, *terms: Terms) -> Bools:
+    def scored(self, *terms: Terms) -> Bools:
         """Mark the measured rows whose past is known as far back as all the terms read."""
         return self._measured & (self._known >= max(map(self.embedding.reach, terms)))
+
+    def usable(self, *terms: Terms) -> Bools:
+        """Mark the rows to learn from. A value bridged just before one would give it away."""
+        return self.scored(*terms) & ~self._after_gap
 
     def lagged(self, lag: int, rows: np.ndarray) -> Floats:
         """Return every column ``lag`` rows back. An input may act at once, so is a row later."""
