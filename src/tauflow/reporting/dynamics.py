@@ -1,6 +1,7 @@
 """The sections on the long run: the attractor, and the Lyapunov exponents."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from tauflow.arrays import Floats
 from tauflow.data.record import Record
 from tauflow.discovery.embedding import autocorrelation_zero
-from tauflow.errors import DivergenceError, TauflowError
+from tauflow.errors import DivergenceError, StiffnessError, TauflowError
 from tauflow.fitting.futures import Origins, simulate
 from tauflow.fitting.model import Model
 from tauflow.reporting.section import LEARNED, MEASURED, Section, label, picture
@@ -17,16 +18,18 @@ from tauflow.training.preparation import as_samples
 from tauflow.training.samples import Samples
 
 _SHORTEST_RUN, _LONGEST_RUN = 500, 3000  # Samples drawn.
-_AT_REST = 0.01  # Of the data's range.
+_AT_REST, _SMOOTH = 0.01, 0.06  # Of the data's range: a run's extent, and a mean step.
+_PATHS = 24  # Their noise is balanced among them, so that of only a few would not be Gaussian.
 _LONGEST_LAG = 0.05  # Of the samples, where the autocorrelation sets the lag.
 
 
 def attractor_section(model: Model, records: Sequence[Record]) -> Section:
-    layout, leader = model.layout, model.members[0]
+    layout = model.layout
     if model.recent.shape[1] > len(layout.signal_names):
         raise TauflowError("The system is driven from outside, so it has no attractor of its own.")
     parts = [as_samples(record, model.dt).measured[:, 0] for record in records]
-    lag = round(model.delays[-1] / model.dt) if len(model.delays) else _unfolding_lag(parts)
+    delayed = len(model.delays) and not model.network.system.discrete
+    lag = round(model.delays[-1] / model.dt) if delayed else _unfolding_lag(parts)
     lag, name = max(lag, 1), layout.signal_names[0]
     gap = np.full(lag, np.nan)  # So that no point joins two recordings.
     measured = np.concatenate([piece for part in parts for piece in (gap, part)])
@@ -37,8 +40,12 @@ def attractor_section(model: Model, records: Sequence[Record]) -> Section:
     low, high = np.nanmin(measured), np.nanmax(measured)
     limits = low - 0.12 * (high - low) - 1e-12, high + 0.12 * (high - low) + 1e-12
 
+    # Lines would only tangle the picture of a coarsely sampled signal.
+    smooth = np.nanmean(np.abs(np.diff(measured))) < _SMOOTH * (high - low)
+
     def draw(values: Floats, colour: str, ax: Any) -> None:
-        ax.plot(values[:-lag], values[lag:], ".-", color=colour, lw=0.25, ms=1.8, alpha=0.7)
+        style = {"lw": 0.3, "ms": 1.5} if smooth else {"lw": 0, "ms": 3}
+        ax.plot(values[:-lag], values[lag:], ".-", color=colour, alpha=0.75, **style)
         if np.ptp(values) < _AT_REST * (high - low):
             ax.plot(values[-1], values[-1], "o", color=colour)
         label(ax, f"{name}(t - {lag * model.dt:.4g})", f"{name}(t)")
@@ -48,45 +55,59 @@ def attractor_section(model: Model, records: Sequence[Record]) -> Section:
         f"Each picture sets {name} against its own past, on the same axes. The model's leading "
         "member ran freely from the end of its training data, and the first half was discarded."
     ]
-    runs = [("Measured.", measured, MEASURED)]
-    start = Origins(
-        Samples.of(model.recent), np.array([len(model.recent) - 1]), np.empty((1, 2 * steps, 0))
-    )
-    noisy = simulate(leader, start, model.ensemble.extent, 2, 0, False).measured[0, 0, steps:, 0]
-    if np.isnan(noisy).any():
-        text.append("With its noise the run left the range of the data, so it is not drawn.")
-    else:
-        runs.append(("Learned, with the noise that the model found.", noisy, LEARNED))
+    runs, finding = [("Measured.", measured, MEASURED)], ""
+    for how, run in (("with", _noisy_run(model, steps)), ("without", _clean_run(model, steps))):
+        if run is None:
+            text.append(f"The run {how} noise left the range of the data, so it is not drawn.")
+            finding = (
+                "Run freely for long, the model leaves the data's range. Keep forecasts short."
+            )
+            continue
+        fate = " It comes to rest." * bool(np.ptp(run) < _AT_REST * (high - low))
+        fate += " It goes beyond these axes." * bool(run.min() < limits[0] or run.max() > limits[1])
+        runs.append((f"Learned, {how} noise.{fate}", run, LEARNED))
+    pictures = [picture(words, functools.partial(draw, *run)) for words, *run in runs]
+    return Section(text, pictures, None, "Long run", finding)
+
+
+def _noisy_run(model: Model, steps: int) -> Floats | None:
+    """Return the first signal's second ``steps`` samples. None if most runs stray."""
+    last, no_inputs = np.array([len(model.recent) - 1]), np.empty((1, 2 * steps, 0))
+    start = Origins(Samples.of(model.recent), last, no_inputs)
+    futures = simulate(model.members[0], start, model.ensemble.extent, _PATHS, 0, False)
+    runs = futures.measured[0, :, steps:, 0]
+    return runs[~np.isnan(runs[:, 0])][0] if futures.sound[0] else None
+
+
+def _clean_run(model: Model, steps: int) -> Floats | None:
     try:
         states = model.simulate(times=model.dt * np.arange(steps, 2 * steps))
-    except DivergenceError:
-        text.append("Without noise the run diverged, so it is not drawn.")
-    else:
-        variables = model.subject.variables
-        clean = states[:, variables.index(name) if name in variables else 0]
-        fate = " It comes to rest." * bool(np.ptp(clean) < _AT_REST * (high - low))
-        if clean.min() < limits[0] or clean.max() > limits[1]:
-            fate += " It goes beyond these axes."
-        runs.append((f"Learned, without noise.{fate}", clean, LEARNED))
-    return Section(text, [picture(words, functools.partial(draw, *run)) for words, *run in runs])
+    except (DivergenceError, StiffnessError):
+        return None
+    name, variables = model.layout.signal_names[0], model.subject.variables
+    run = states[:, variables.index(name) if name in variables else 0]
+    low, high = model.ensemble.extent.low[0], model.ensemble.extent.high[0]
+    return run if np.abs(run - (low + high) / 2).max() < 1.5 * (high - low) else None
 
 
 def _unfolding_lag(parts: list[Floats]) -> int:
     """Return half the autocorrelation's first zero, which opens a cycle without folding it."""
     longest = max(map(len, parts))
-    return round(min(autocorrelation_zero(parts) / 2, _LONGEST_LAG * longest))
+    return math.ceil(min(autocorrelation_zero(parts) / 2, _LONGEST_LAG * longest))
 
 
 def exponent_section(model: Model, records: Sequence[Record]) -> Section:
     spectrum = model.lyapunov()
     verdict = spectrum.summary().splitlines()[0]
+    verdict = verdict.replace("time units", model.layout.unit or "time units")
+    finding = " ".join([verdict, *spectrum.notes[:1]])
     if np.isnan(spectrum.exponents).all():
-        return Section([" ".join(spectrum.notes)], topic="Chaos", finding=verdict)
+        return Section([" ".join(["Not shown.", *spectrum.notes])], topic="Chaos", finding=finding)
     text = (
         "The exponents are those of the learned model without its noise, per unit time. A "
         "positive one means that small errors grow. The bars are two standard errors."
     )
-    if np.isfinite(spectrum.dimension):
+    if spectrum.dimension > 0:
         text += (
             f" The Kaplan-Yorke dimension is {spectrum.dimension:.3g} ± "
             f"{spectrum.dimension_error:.2g}."
@@ -96,4 +117,4 @@ def exponent_section(model: Model, records: Sequence[Record]) -> Section:
         spectrum.plot(ax).set(title="", xlabel="rank", ylabel="exponent, per unit time")
 
     pictures = [picture(verdict, draw)]
-    return Section([text, *spectrum.notes], pictures, spectrum.table(), "Chaos", verdict)
+    return Section([text, *spectrum.notes], pictures, spectrum.table(), "Chaos", finding)

@@ -93,7 +93,7 @@ def feedback_section(model: Model, records: Sequence[Record]) -> Section:
         shares = np.array([model.members[k].share for k in kept])
         names = [f"{source}(t - {link.delay:.4g})", f"effect on the rate of {target}"]
         caption = f"From {source} to {target}."
-        if len(found) > 1:
+        if len(kept) < len(found):
             caption += (
                 f" Members that read this delay hold {100 * shares.sum():.0f} % of the model."
             )

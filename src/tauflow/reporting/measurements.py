@@ -1,4 +1,4 @@
-"""The sections on what the data hold: the series, their delays and their regimes."""
+"""The sections on what the data hold: the series, their delays, parameters and regimes."""
 
 import functools
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from tauflow.data.record import Record
 from tauflow.discovery.delays import Delays, Evidence
 from tauflow.fitting.changing.changing_model import ChangingModel
 from tauflow.fitting.changing.regime_model import RegimeModel
+from tauflow.fitting.estimates import is_neural
 from tauflow.fitting.model import Model
 from tauflow.reporting.section import (
     LEARNED,
@@ -32,8 +33,7 @@ def data_section(model: Model, records: Sequence[Record]) -> Section:
     missing = sum(int(np.isnan(record.signals).sum()) for record in records)
     words = f"{sum(map(len, records)):,} samples of {listed(layout.signal_names)}"
     words += f" in {count} recordings" * (count > 1)
-    words += f", one every {layout.duration(layout.dt)}{' time unit' * (not layout.unit)}"
-    words += "s" * (not layout.unit and layout.dt != 1)
+    words += f", at a step of {layout.duration(layout.dt)}"
     words += f", driven by {listed(layout.input_names)}" * bool(layout.input_names)
     words += f". Missing values: {missing:,}." if missing else "."
     channels = len(layout.signal_names)
@@ -104,13 +104,17 @@ def delay_section(model: Model, records: Sequence[Record]) -> Section:
     pictures = [
         picture(
             f"From {names[curve.source]} to {names[curve.target]}."
-            + " Dashed: the model's delay." * ((curve.source, curve.target) in linked),
+            + (
+                " Dashed: the delay."
+                if (curve.source, curve.target) in linked
+                else " No delay was kept."
+            ),
             functools.partial(draw, curve),
             wide=len(curves) == 1,
         )
         for curve in curves[:MOST_PANELS]
     ]
-    reading = "There is no scan to draw: no lag was put forward as a delay by a search."
+    reading = "There is no scan of the lags to draw for this model."
     if curves:
         reading = (
             "A scan shows how well the value at each lag explains the change that the rest of the "
@@ -139,6 +143,17 @@ def _delay_finding(found: Delays) -> str:
             }.get(found.verdict, "The data show no feedback delay: the recent past does as well.")
         )
     return " ".join(sentences)
+
+
+def parameter_section(model: Model, records: Sequence[Record]) -> Section:
+    import pandas as pd
+
+    errors = {name: error for name, error in model.parameter_errors.items() if not is_neural(name)}
+    values = [model.parameters[name] for name in errors]
+    table = pd.DataFrame({"name": [*errors], "value": values, "standard_error": [*errors.values()]})
+    fitted = [f"{n} = {value:.4g} ± {error:.2g}" for n, value, error in table.to_numpy() if error]
+    text = "A standard error of 0 marks a fixed parameter, and inf one that the data leave open."
+    return Section([text], (), table, "Parameters", f"{listed(fitted)}." * bool(fitted))
 
 
 def regime_section(model: ChangingModel, records: Sequence[Record]) -> Section:

@@ -16,14 +16,22 @@ from tauflow.errors import DataError, TauflowError
 from tauflow.files import PathLike, check_writable, replace_atomically
 from tauflow.fitting.changing.changing_model import ChangingModel
 from tauflow.fitting.changing.regime_model import RegimeModel
+from tauflow.fitting.grouped import GroupedModel
 from tauflow.fitting.model import Model
 from tauflow.progress import reporter
 from tauflow.reporting.dynamics import attractor_section, exponent_section
 from tauflow.reporting.feedback import feedback_section
-from tauflow.reporting.measurements import data_section, delay_section, regime_section
+from tauflow.reporting.measurements import (
+    data_section,
+    delay_section,
+    parameter_section,
+    regime_section,
+)
 from tauflow.reporting.section import Section, listed
 from tauflow.reporting.skill import forecast_section, residual_section
 from tauflow.threads import single_blas
+
+_MOST_GROUPS = 3
 
 
 @single_blas
@@ -102,12 +110,15 @@ def _plan(
 ) -> Iterator[tuple[str, str, Callable[[], Section]]]:
     """Yield each section's heading, the part of the model that it is about, and its builder."""
     yield "The data", "", functools.partial(data_section, model, records)
+    if model.estimates:
+        yield "Parameters", "", functools.partial(parameter_section, model, records)
     if isinstance(model, ChangingModel):
         yield "Regimes", "", functools.partial(regime_section, model, records)
     whole, parts = [("", model, records)], _parts(model, records)
+    grouped = isinstance(model, GroupedModel)
     for heading, build, subjects in (
-        ("Evidence for the delays", delay_section, parts),
-        ("Forecasts of held-out data", forecast_section, parts),
+        ("Evidence for the delays", delay_section, whole if grouped else parts),
+        ("Forecasts of held-out data", forecast_section, whole * grouped + parts),
         ("Measured and learned attractors", attractor_section, parts),
         ("The learned feedback", feedback_section, parts),
         ("Residuals", residual_section, whole),
@@ -118,7 +129,16 @@ def _plan(
 
 
 def _parts(model: Model, records: Sequence[Record]) -> list[tuple[str, Model, Sequence[Record]]]:
-    """Return each regime's name, its model, and the data with the other regimes blanked out."""
+    """Return the name, the model and the data of each regime, or of the first groups of signals."""
+    if isinstance(model, GroupedModel):
+        return [
+            (
+                f"group {k} of {len(model.groups)} ({listed(group.layout.signal_names, 3)})",
+                group,
+                group.layout.records(records),
+            )
+            for k, group in enumerate(model.groups[:_MOST_GROUPS], 1)
+        ]
     if not isinstance(model, RegimeModel):
         return [("", model, records)]
     found = model.segment(list(records))

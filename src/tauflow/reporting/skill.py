@@ -8,7 +8,7 @@ import numpy as np
 
 from tauflow.arrays import Floats
 from tauflow.data.record import Record
-from tauflow.errors import DataError, TauflowError
+from tauflow.errors import DataError
 from tauflow.fitting.futures import Origins
 from tauflow.fitting.model import Model, with_clock
 from tauflow.fitting.validation import Validation
@@ -33,7 +33,8 @@ _CORRELATED = 0.01  # The Ljung-Box test's level.
 def forecast_section(model: Model, records: Sequence[Record]) -> Section:
     validation, layout = model.validation, model.layout
     if not validation.origins:
-        raise TauflowError("There were too few samples in a row to hold any out.")
+        reason = "Not tested: there were too few samples in a row to hold any out."
+        return Section([reason], topic="Forecasts", finding=reason)
     examples = () if validation.examples is None else validation.examples
     names = layout.signal_names[:MOST_PANELS]
 
@@ -69,12 +70,14 @@ def forecast_section(model: Model, records: Sequence[Record]) -> Section:
         * bool(layout.input_names)
     ]
     if validation.coverage is not None:
+        factor = model.ensemble.widening
         text.append(
-            f"The shaded bands aim to hold 90 % of the measurements, and held "
-            f"{100 * validation.coverage:.0f} %. The finished model scales its bands by up to "
-            f"{model.ensemble.widening:.2f} in view of that."
+            "The shaded bands aim to hold 90 % of the measurements, and held "
+            f"{100 * validation.coverage:.0f} %."
+            + f" So the finished model widens its bands, up to {factor:.1f} times."
+            * (factor > 1.1)
         )
-    text += left_out(len(layout.signal_names), "signals")
+    text += left_out(len(layout.signal_names), "signals") if shown else []
     return Section(text, pictures, None, "Forecasts", _skill(validation))
 
 
@@ -153,9 +156,9 @@ def residual_section(model: Model, records: Sequence[Record]) -> Section:
         "noise_added_each_step": model.process_noise,
         "Ljung-Box p": chances,
     }
-    finding = "The one-step errors are uncorrelated, as they are when only noise is left."
+    finding = "The one-step errors show no correlation in time, as when only noise is left."
     if chances.min() < _CORRELATED / len(names):
-        finding = "The one-step errors are correlated in time, so the model misses some structure."
+        finding = "The one-step errors are correlated in time, so some structure is missed."
     text = (
         f"The finished model forecast each of the last {len(errors)} samples"
         f"{' of the longest recording' * (len(records) > 1)} from those before it. If it was "
