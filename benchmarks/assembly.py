@@ -9,7 +9,7 @@ import numpy as np
 import tauflow
 from benchmarks.common import isolated, print_table
 from tauflow.engine import sweeps
-from tauflow.engine.compiling import callback
+from tauflow.engine.compiling import address_of
 from tauflow.engine.simd.calls import ACCUMULATE_SIGNATURE, PASS_SIGNATURE
 
 _ARITHMETIC = re.compile(r"^\s+v?(?:add|sub|mul|div|min|max|fn?m(?:add|sub)\d+)([ps])d\s(.*)", re.M)
@@ -30,9 +30,9 @@ def _listings() -> dict[str, str]:
         cost.value_and_gradient(network.weights, algorithm)
     field = network.system.dynamics.field
     passes = {
-        "perceptron: evaluate": callback(field.evaluate, PASS_SIGNATURE),
-        "perceptron: pull back": callback(field.pull_back, PASS_SIGNATURE),
-        "perceptron: accumulate": callback(field.accumulate, ACCUMULATE_SIGNATURE),
+        "perceptron: evaluate": address_of(field.evaluate, PASS_SIGNATURE).compiled,
+        "perceptron: pull back": address_of(field.pull_back, PASS_SIGNATURE).compiled,
+        "perceptron: accumulate": address_of(field.accumulate, ACCUMULATE_SIGNATURE).compiled,
     }
     # A C callback has no public inspect_asm.
     return {name: compiled._library.get_asm_str() for name, compiled in passes.items()} | {

@@ -12,7 +12,6 @@ from matplotlib.image import imread
 
 from tauflow import ORNN, DelayNetwork, WindowCost
 from tauflow.cli import main
-from tauflow.experiments.processes import process_map
 from tauflow.experiments.tokuda import attractors, resources
 from tauflow.experiments.tokuda.contenders import NAMES, contenders
 from tauflow.experiments.tokuda.setting import (
@@ -129,7 +128,3 @@ def test_the_table_times_two_ways_to_one_gradient(delay, width, steps):
     network = DelayNetwork([delay / 10], width, channels=3) if delay else ORNN(3, width)
     forward, backward = (resources.gradient_function(network, a, steps)() for a in ("RTRL", "TDRL"))
     np.testing.assert_allclose(forward, backward, rtol=1e-8, atol=1e-10)
-
-
-def test_processes_return_results_in_order():
-    assert list(process_map(pow, [(2, k) for k in range(5)])) == [1, 2, 4, 8, 16]

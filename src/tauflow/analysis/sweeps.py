@@ -15,7 +15,8 @@ from tauflow.checks import as_count
 from tauflow.engine.adaptive.plan import PAST, PlanBuilder
 from tauflow.errors import DivergenceError, StiffnessError, TauflowError
 from tauflow.models import given
-from tauflow.threads import single_blas, thread_map
+from tauflow.parallel import parallel_map
+from tauflow.threads import single_blas
 
 MAX_VALUES = 10_000
 _MOST_SAMPLES = 400_000
@@ -206,7 +207,7 @@ def bifurcation_diagram(
             return np.empty(0), np.empty(0)
         return _peaks(run, not varied.step), -_peaks(-run, not varied.step)
 
-    maxima, minima = zip(*thread_map(extrema, values.tolist()), strict=True)
+    maxima, minima = zip(*parallel_map(extrema, values.tolist()), strict=True)
     if not any(map(len, maxima)):
         raise _all_failed(parameter, values)
     return BifurcationDiagram(parameter, subject.variables[column], values, maxima, minima)
@@ -255,7 +256,7 @@ def lyapunov_sweep(
         numbers[:, : len(found.exponents)] = found.exponents, found.errors
         return numbers, found.verdict
 
-    tables, verdicts = zip(*thread_map(measure, values.tolist()), strict=True)
+    tables, verdicts = zip(*parallel_map(measure, values.tolist()), strict=True)
     exponents, errors = np.swapaxes(tables, 0, 1)
     if not (known := ~np.isnan(exponents).all(axis=0)).any():
         raise _all_failed(parameter, values)

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import sys
+import types
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -41,10 +42,29 @@ def inlined(function: Callable[..., Any]) -> Any:
     )(function)
 
 
-@functools.cache
-def callback(function: Callable[..., Any], signature: Any) -> Any:
-    """Compile a function that kernels call by its ``address``. It stays alive in this cache."""
-    return _cached(functools.partial(numba.cfunc, signature), function)
+class Address(int):
+    """Where a compiled function lies in this process. A copy in another finds its own."""
+
+    origin: tuple[Callable[..., Any], Any]
+    compiled: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return address_of, self.origin
+
+
+_ADDRESSES: dict[tuple[Callable[..., Any], Any], Address] = {}
+
+
+def address_of(function: Callable[..., Any], signature: Any) -> Address:
+    """Compile a function that kernels call by its address. It stays alive for good."""
+    if (known := _ADDRESSES.get(origin := (function, signature))) is not None:
+        return known
+    # The twin is the one renamed, so that pickle still finds the function by its own name.
+    twin = types.FunctionType(function.__code__, function.__globals__, function.__name__)
+    compiled = _cached(functools.partial(numba.cfunc, signature), twin)
+    address = Address(compiled.address)
+    address.origin, address.compiled = origin, compiled
+    return _ADDRESSES.setdefault(origin, address)  # Of threads that race, all get the first's.
 
 
 class _FirstRunNotice(event.Listener):

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tauflow.arrays import Floats, Ints
-from tauflow.engine.compiling import callback
+from tauflow.engine.compiling import address_of
 from tauflow.engine.simd.calls import ACCUMULATE_SIGNATURE, PASS_SIGNATURE
 from tauflow.engine.system import Part, System
 from tauflow.engine.taps import STAGE, Moment, Source, Tap, stencils
@@ -157,9 +157,9 @@ class ProgramBuilder:
                 slopes += [(read, number, delay) for read, delay in pairs]
         slope_frame = self.frame_size + 2 * (len(taps) + part.outputs) + part.memo
         head = [
-            callback(part.field.evaluate, PASS_SIGNATURE).address,
-            callback(part.field.pull_back, PASS_SIGNATURE).address,
-            callback(part.field.accumulate, ACCUMULATE_SIGNATURE).address,
+            address_of(part.field.evaluate, PASS_SIGNATURE),
+            address_of(part.field.pull_back, PASS_SIGNATURE),
+            address_of(part.field.accumulate, ACCUMULATE_SIGNATURE),
             *(part.first_weight, len(self.shapes), self.frame_size, slope_frame),
         ]
         self.shapes += [len(taps), part.outputs, *part.shape]

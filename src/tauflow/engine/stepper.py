@@ -1,6 +1,7 @@
 """The one fixed-step stepper: runs any system from many starting points, with derivatives."""
 
-from typing import NamedTuple
+import functools
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -66,6 +67,11 @@ class Stepper:
             self.load_times * columns + self.load_columns,
             (self._origin + times[:, None] * width + observed).ravel(),
         )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Build a copy afresh, since the program holds addresses within this process."""
+        build = functools.partial(Stepper, learn_delays=self.parameters > self.system.weights)
+        return build, (self.system, self.scheme, self.steps)
 
     def _trace(self, by_step: Ints, by_emitters: Ints) -> tuple[Ints, Ints]:
         """Find the history frames whose signals are read, and the rows to load from the series."""

@@ -7,6 +7,7 @@ import sys
 import types
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -30,11 +31,18 @@ class ListedField(Field):
 
     listing: Listing
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _field, (self.listing,)  # Another process has not generated the module yet.
+
+
+def _field(listing: Listing) -> ListedField:
+    module = _module(listing)
+    return ListedField(module.evaluate, module.pull_back, _accumulate, listing=listing)
+
 
 def part_of(listing: Listing, taps: tuple[Tap, ...]) -> Part:
-    module = _module(listing)
-    field = ListedField(module.evaluate, module.pull_back, _accumulate, listing=listing)
-    return Part(field, taps, len(listing.outputs), (listing.weights,), module.MEMO)
+    memo = _module(listing).MEMO
+    return Part(_field(listing), taps, len(listing.outputs), (listing.weights,), memo)
 
 
 @functools.cache

@@ -19,7 +19,7 @@ from tauflow.models.free_run import free_run
 from tauflow.models.given import uses_time
 from tauflow.models.lag_network import LagNetwork
 from tauflow.models.nudged import Nudged
-from tauflow.threads import thread_map
+from tauflow.parallel import parallel_map
 
 if TYPE_CHECKING:
     from tauflow.fitting.model import Model
@@ -38,7 +38,7 @@ Run = Spectrum | None
 def ensemble_spectrum(model: "Model", n: int | None, inputs: Any, seed: int) -> Spectrum:
     """Average the members' spectra. See `Model.lyapunov`."""
     n = None if n is None else as_count(n, "n", 1, MAX_EXPONENTS)
-    results = thread_map(lambda member: _runs(model, member, n, inputs, seed), model.members)
+    results = parallel_map(lambda member: _runs(model, member, n, inputs, seed), model.members)
     shares = np.array([member.share for member in model.members])
     bounded = [i for i, (own, _) in enumerate(results) if own]
     if not bounded:
@@ -105,7 +105,7 @@ def _runs(
         return None, []
     own = run(subject, 0.01, _MEMBER_EFFORT * member.share**0.5)
     nudged = [replace(subject, network=Nudged(network, draw)) for draw in draws if own]
-    others = thread_map(lambda other: run(other, 0.03, _DRAW_EFFORT), nudged)
+    others = parallel_map(lambda other: run(other, 0.03, _DRAW_EFFORT), nudged)
     if own and not own.chaotic and all(other and other.chaotic for other in others):
         # The weights lie in a periodic window narrower than their errors. A draw is more typical.
         return others[0], [own, *others[1:]]

@@ -19,7 +19,7 @@ from tauflow.fitting.washed import WashedMember, WashedRegression
 from tauflow.models.delay_network import DelayNetwork
 from tauflow.models.kleinfeld import KleinfeldNetwork
 from tauflow.models.ornn import ORNN
-from tauflow.threads import thread_map
+from tauflow.parallel import parallel_map
 from tauflow.training.latent import Latent
 from tauflow.training.likelihood import Likelihood, Noise, Setting
 from tauflow.training.posterior import Posterior, Prior
@@ -91,7 +91,7 @@ class NetworkTraining(abc.ABC):
         first = min(weights * units, weights, key=misfit)
         rng = np.random.default_rng(self.seed)
         shaken = rng.normal(weights, 0.3, (round(2 * self.effort), len(weights))) * units
-        found = thread_map(lambda start: self._attempt(start, samples), [first, *shaken])
+        found = parallel_map(lambda start: self._attempt(start, samples), [first, *shaken])
         return self._kept(max(filter(None, found), key=lambda p: p.evidence, default=None))
 
     def finish(self, samples: Samples) -> Member:

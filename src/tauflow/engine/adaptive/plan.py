@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tauflow.arrays import Floats, Ints
-from tauflow.engine.compiling import callback
+from tauflow.engine.compiling import address_of
 from tauflow.engine.simd.calls import PASS_SIGNATURE
 from tauflow.engine.system import Part, System
 from tauflow.engine.taps import OFF_GRID, Reading, Source, Tap
@@ -91,7 +91,7 @@ class PlanBuilder:
 
     def _call(self, part: Part, lag: float, sharp: bool) -> int:
         taps = [self._terms(tap, lag, sharp) for tap in part.taps]
-        address, first = callback(part.field.evaluate, PASS_SIGNATURE).address, self.slots
+        address, first = address_of(part.field.evaluate, PASS_SIGNATURE), self.slots
         self._calls.append([address, len(self._shapes), part.first_weight, len(self._taps), first])
         self._shapes += [len(taps), part.outputs, *part.shape]
         self._taps += taps

@@ -13,7 +13,6 @@ from tauflow.arrays import Floats
 from tauflow.engine.program import Scheme
 from tauflow.engine.system import Network
 from tauflow.errors import DivergenceError
-from tauflow.experiments.processes import process_map
 from tauflow.experiments.results import Results
 from tauflow.experiments.tokuda.setting import (
     Effort,
@@ -24,6 +23,7 @@ from tauflow.experiments.tokuda.setting import (
 )
 from tauflow.models.delay_network import DelayNetwork
 from tauflow.models.free_run import free_run
+from tauflow.parallel import parallel_map
 from tauflow.plotting import new_figure
 from tauflow.training.optimisers import Minimum, minimize
 from tauflow.training.window_cost import WindowCost
@@ -108,14 +108,20 @@ def _trial(
 def run(
     results: Results, report: Callable[[str], None], problems: Sequence[Problem], effort: Effort
 ) -> None:
-    jobs = itertools.product(problems, _TRAININGS, range(effort.seeds), [effort])
-    trials = process_map(_trial, list(jobs), effort.parallel)
+    jobs = list(itertools.product(problems, _TRAININGS, range(effort.seeds), [effort]))
+    trials = iter(
+        parallel_map(
+            lambda job: _trial(*job),
+            jobs,
+            processes=effort.parallel,
+            done=lambda count: report(f"Figures 3 to 5: {count} of {len(jobs)} networks trained"),
+        )
+    )
     rows = []
     everything: list[Run] = []
     for problem in problems:
         shown = []
         for training in _TRAININGS:
-            report(f"Figures 3 and {problem.figure}: {problem.name} by {training.name}")
             runs, attractors = zip(*itertools.islice(trials, effort.seeds), strict=True)
             if training is PAPER:
                 _judge_paper(results, runs, attractors)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tauflow.experiments.processes import process_map
 from tauflow.experiments.results import Results
 from tauflow.experiments.tokuda.contenders import NAMES, contenders
 from tauflow.experiments.tokuda.setting import MACKEY_GLASS, ROSSLER, Effort, Problem, teacher
+from tauflow.parallel import parallel_map
 from tauflow.plotting import new_figure
 
 _NOISY = {6: "teacher", 7: "initial state"}
@@ -21,10 +21,13 @@ def run(
     results: Results, report: Callable[[str], None], problems: Sequence[Problem], effort: Effort
 ) -> None:
     jobs = [(problem, seed, effort) for problem in problems for seed in range(effort.seeds)]
-    rows = []
-    for done, trials in enumerate(process_map(_trials, jobs, effort.parallel), 1):
-        report(f"Figures 6 and 7: {done} of {len(jobs)} teachers learned")
-        rows += trials
+    trials = parallel_map(
+        lambda job: _trials(*job),
+        jobs,
+        processes=effort.parallel,
+        done=lambda count: report(f"Figures 6 and 7: {count} of {len(jobs)} teachers learned"),
+    )
+    rows = [row for own in trials for row in own]
     means = {}
     for number, table in pd.DataFrame(rows).groupby("figure"):
         results.columns(f"figure{number}", table.drop(columns="figure").to_dict("list"))

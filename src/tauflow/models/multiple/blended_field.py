@@ -4,7 +4,7 @@ A field takes one set of weights for all its lanes, but here each lane has its o
 field is called once for each distinct set, and only the lanes that own that set are kept.
 """
 
-from tauflow.engine.compiling import callback, inlined, routine
+from tauflow.engine.compiling import address_of, inlined, routine
 from tauflow.engine.simd import dense
 from tauflow.engine.simd.calls import ACCUMULATE_SIGNATURE, PASS_SIGNATURE, call, split_frame
 from tauflow.engine.simd.elementary import if_equal
@@ -21,9 +21,9 @@ def blended(part: Part, shares: tuple[Tap, ...], size: int) -> Part:
     """Wrap a part of a model with ``size`` weights, in a system that starts with each mode's."""
     shape = (
         *(len(shares), size, part.first_weight),
-        callback(part.field.evaluate, PASS_SIGNATURE).address,
-        callback(part.field.pull_back, PASS_SIGNATURE).address,
-        callback(part.field.accumulate, ACCUMULATE_SIGNATURE).address,
+        address_of(part.field.evaluate, PASS_SIGNATURE),
+        address_of(part.field.pull_back, PASS_SIGNATURE),
+        address_of(part.field.accumulate, ACCUMULATE_SIGNATURE),
         *(len(part.taps), part.outputs, *part.shape),
     )
     memo = 2 * size + 1 + 2 * (len(part.taps) + part.outputs) + part.memo
