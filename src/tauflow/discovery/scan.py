@@ -47,6 +47,8 @@ def averaged(values: Floats, width: int) -> Floats:
 
 def curves(values: Floats, size: int) -> Floats:
     """Return smooth functions of a column, centred and of unit variance, shape ``(rows, k)``."""
+    if not np.ptp(values):
+        return np.empty((len(values), 0))
     basis = spline_basis(values, size)(values)
     basis = basis - basis.mean(axis=0)
     variances, directions = np.linalg.eigh(basis.T @ basis / len(basis))

@@ -176,8 +176,7 @@ class Teacher:
 
     @functools.cached_property
     def _curves(self) -> list[Floats]:
-        columns = self.samples.series.T
-        return [curves(c, 6) if np.ptp(c) else np.empty((len(c), 0)) for c in columns]
+        return [curves(column, 6) for column in self.samples.series.T]
 
     def _scan(self, shares: Floats) -> list[tuple[int, int]]:
         """Return the lags that add most to a short and to a longer autoregression."""
