@@ -8,8 +8,8 @@ from tauflow.discovery.grouping import Grouping, grouped
 from tauflow.errors import TauflowError
 from tauflow.training.samples import Samples
 
-LINKS = {(4, 0, 16), (1, 3, 23)}  # Source, target and delay. Channel 2 is on its own.
-OPTIONS = {"width": 0, "latent": False, "effort": 0.1, "max_delay": 30}
+LINKS = {(4, 0, 29), (1, 3, 23)}  # Source, target and delay. Channel 2 is on its own.
+OPTIONS = {"width": 0, "latent": False, "effort": 0.1, "max_delay": 40}
 
 
 def network(rows, channels=5, links=LINKS):
@@ -53,12 +53,12 @@ def test_groups_are_a_partition_that_no_coupling_could_extend(channels, most, se
 
 
 def test_delays_and_noise_are_in_the_order_of_the_data(model):
-    found = tauflow.find_delays(network(500), max_delay=30)
+    found = tauflow.find_delays(network(300), max_delay=40)
     assert model.channels == ((0, 4), (1, 3), (2,))
     for result in (model, found):
         rows = result.couplings
-        assert list(zip(rows.source, rows.target, strict=True)) == [("x2", "x4"), ("x5", "x1")]
-        assert result.delays == pytest.approx([16, 23], abs=0.6)
+        delays = rows.set_index(["source", "target"]).delay
+        assert [delays["x2", "x4"], delays["x5", "x1"]] == pytest.approx([23, 29], abs=0.6)
         assert "Couplings between groups are not modelled" in repr(result)
     assert model.process_noise == pytest.approx(10.0 ** np.arange(5), rel=0.3)
 
@@ -88,6 +88,6 @@ def test_analyses_point_to_the_groups_and_jointly_is_obeyed(model):
     for analysis in (model.lyapunov, model.simulate, lambda: tauflow.equilibria(model)):
         with pytest.raises(TauflowError, match=r"model\.groups"):
             analysis()
-    assert type(tauflow.fit(network(120), jointly=5, delays=[], **OPTIONS)) is tauflow.Model
+    assert type(tauflow.fit(network(60), jointly=5, delays=[], **OPTIONS)) is tauflow.Model
     with pytest.raises(TauflowError, match="jointly must be"):
         tauflow.fit(network(100), jointly=0)

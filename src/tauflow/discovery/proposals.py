@@ -1,6 +1,7 @@
 """Propose sets of delays from scans alone, before any network is trained."""
 
 import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from tauflow.training.samples import Samples
 
 _CURVES = 8
 _WORTH_TRYING = 8.0  # Nats.
+_WORTH_TRYING_IN_A_CROWD = 20.0
+_FEW_INPUTS = 2
 _SHARP = 4.0  # Nats by which a lag must beat every lag away from it.
 
 
@@ -103,33 +106,42 @@ class Scans:
             parts += [lagged, slope] + [lagged * present[:, [target]]] * (self.width == 1)
         return np.hstack(parts)
 
-    def profiles(self, target: int, given: tuple[Echo, ...]) -> dict[int, Profile]:
-        """Scan every column for its effect on one channel, beside the echoes given."""
+    def profiles(
+        self, target: int, given: tuple[Echo, ...], sources: Iterable[int] | None = None
+    ) -> dict[int, Profile]:
+        """Scan columns, by default all, for their effect on one channel beside the echoes given."""
         key = target, tuple(sorted(echo for echo in given if echo.target == target))
-        if key not in self._cache:
+        known = self._cache.setdefault(key, {})
+        sources = sorted(range(len(self._features)) if sources is None else sources)
+        if new := [source for source in sources if source not in known]:
             reach = max((echo.lag + 1 for echo in key[1]), default=0)
             usable = self._usable[:, target] & (self._position >= reach)
             scanner = Scanner(self._targets[:, target], self._base(*key), usable, self.longest)
             first = max(2 * self.width, self.memory + 2)
-            self._cache[key] = {
-                source: Profile(
-                    scanner.remaining(features),
+            for source in new:
+                known[source] = Profile(
+                    scanner.remaining(self._features[source]),
                     first if source < self.channels else 0,
                     scanner.rows / self.width,
                 )
-                for source, features in enumerate(self._features)
-            }
-        return self._cache[key]
+        return {source: known[source] for source in sources}
+
+    def _profile(self, echo: Echo, given: tuple[Echo, ...]) -> Profile:
+        return self.profiles(echo.target, given, [echo.source])[echo.source]
 
     def best_additions(self, given: tuple[Echo, ...], count: int, sources: set[int]) -> list[Echo]:
-        found = []
+        # Among many inputs, echoes would pile up by chance, each making the next scan dearer.
+        found, crowded = [], len(self._features) - self.channels > _FEW_INPUTS
+        least = _WORTH_TRYING_IN_A_CROWD if crowded else _WORTH_TRYING
         for target in range(self.channels):
-            for source, profile in self.profiles(target, given).items():
-                for lag in profile.dips(count if source in sources else 0):
+            timed = {e.source for e in given if e.target == target and e.source >= self.channels}
+            open_sources = sources - timed if crowded else sources
+            for source, profile in self.profiles(target, given, open_sources).items():
+                for lag in profile.dips(count):
                     echo = Echo(source, target, lag)
                     if not any(self._same(echo, other) for other in given):
                         found.append((profile.gain(lag), echo))
-        return [echo for gain, echo in sorted(found, reverse=True)[:count] if gain > _WORTH_TRYING]
+        return [echo for gain, echo in sorted(found, reverse=True)[:count] if gain > least]
 
     def _same(self, echo: Echo, other: Echo) -> bool:
         return echo[:2] == other[:2] and abs(echo.lag - other.lag) <= self._radius(other.lag)
@@ -138,17 +150,14 @@ class Scans:
         return max(2, self.width, min(round(0.3 * lag), 3 * self.response))
 
     def conditional(self, echoes: tuple[Echo, ...]) -> dict[Echo, Profile]:
-        return {
-            echo: self.profiles(echo.target, tuple(e for e in echoes if e != echo))[echo.source]
-            for echo in echoes
-        }
+        return {echo: self._profile(echo, tuple(e for e in echoes if e != echo)) for echo in echoes}
 
     def settled(self, echoes: tuple[Echo, ...]) -> tuple[Echo, ...]:
         """Move each echo in turn to its best lag, given the others."""
         moved = list(echoes)
         for i in [*range(len(moved))] * 2:
             others = tuple(moved[:i] + moved[i + 1 :])
-            profile = self.profiles(moved[i].target, others)[moved[i].source]
+            profile = self._profile(moved[i], others)
             options = (moved[i]._replace(lag=lag) for lag in profile.dips(4))
             free = (e for e in options if not any(self._same(e, other) for other in others))
             moved[i] = next(free, moved[i])
