@@ -73,6 +73,14 @@ def test_a_stationary_series_has_one_regime(seed):
     assert len(Switching.learned(Samples.of(y), 50, 0).experts) == 1
 
 
+@pytest.mark.parametrize("noise", [0.0, 0.1])
+def test_every_step_of_a_staircase_is_found(noise):
+    y = np.repeat([0.0, 2, 1, 3, -1, 1], lengths := [60, 95, 70, 110, 55, 80])[:, None]
+    samples = Samples.of(y + noise * np.random.default_rng(0).standard_normal(y.shape))
+    labels = Switching.learned(samples, 50, 0).infer(samples)[0]
+    assert (labels == np.repeat([0, 1, 2, 3, 4, 2], lengths)).all()
+
+
 def test_a_constant_stretch_is_a_regime_and_long_series_are_scored_in_pieces(monkeypatch):
     y = lfilter([1], [1, -0.7], np.random.default_rng(0).standard_normal((900, 1)), axis=0)
     y[300:600] = 0.3

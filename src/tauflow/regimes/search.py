@@ -10,7 +10,7 @@ from tauflow.arrays import Floats, Ints
 from tauflow.parallel import parallel_map
 from tauflow.regimes.chain import Beliefs, Chain, pin
 from tauflow.regimes.experts import Expert, Teacher, trust
-from tauflow.regimes.stretches import contrasts
+from tauflow.regimes.stretches import contrasts, levels
 from tauflow.regimes.terms import Terms
 
 MOST_FOUND = 8
@@ -152,12 +152,33 @@ class Search:
         fewer = [self._begun(fits[:k] + fits[k + 1 :]) for k in range(len(fits))]
         return self.settled(_best(fewer), range(len(fits) - 1), 3)
 
+    def _by_level(self, size: int) -> Mixture:
+        fits = [self._robust(Terms(), shares) for shares in levels(self.teacher, size)]
+        for _ in range(3):
+            shares = self._begun(fits).beliefs.probabilities
+            fits = [self._robust(Terms(), own) for own in shares.T]
+        return self._begun(fits)
+
+    def _first(self, most: int) -> Mixture:
+        """Return one regime, unless some that start from the levels alone are better.
+
+        Splits can miss a staircase: an autoregression explains it well until every step is found.
+        """
+        best = single = self.single()
+        found = [self._by_level(size) for size in range(2, most + 1)]
+        for start in dict.fromkeys([found[0], _best(found)] if found else []):
+            best = _best([best, self.settled(start, range(len(start.fits)), 3)])
+        while len(best.fits) > 2 and (fewer := self._merged(best)).evidence > best.evidence:
+            best = fewer
+        return best if best.evidence > single.evidence + _MARGIN else single
+
     def run(self, count: int | None) -> Mixture:
         """Return the best mixture of ``count`` regimes, or of any number.
 
         It has fewer if no split leaves enough rows in each part.
         """
-        current, most = self.single(), count or MOST_FOUND
+        most = count or MOST_FOUND
+        current = self._first(most)
         for _ in range(2 * most if most > 1 else 0):
             larger = self._split(current)
             if larger.evidence == -np.inf:

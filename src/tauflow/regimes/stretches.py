@@ -3,10 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+from scipy.cluster.hierarchy import cut_tree, linkage
+from scipy.cluster.vq import vq
+from scipy.ndimage import median_filter, uniform_filter1d
 
 from tauflow.arrays import Floats
 from tauflow.regimes.experts import Expert, Teacher, trust
+
+_CLUSTERED_ROWS = 300
 
 
 def contrasts(
@@ -35,6 +39,15 @@ def contrasts(
     if driver is not None:
         signals.append(driver[rows] - driver[rows].mean())
     return [np.interp(np.arange(len(shares)), rows, signal) for signal in signals]
+
+
+def levels(teacher: Teacher, size: int) -> Floats:
+    """Cluster the rows by their local median. Returns memberships, shape ``(size, rows)``."""
+    values = median_filter(teacher.samples.states, (9, 1), mode="nearest")
+    picks = np.linspace(0, len(values) - 1, min(len(values), _CLUSTERED_ROWS)).astype(int)
+    clusters = cut_tree(linkage(values[picks], "ward"), size)[:, 0]
+    centres = np.array([values[picks][clusters == k].mean(axis=0) for k in range(size)])
+    return np.eye(size)[vq(values, centres)[0]].T
 
 
 def _components(values: Floats, most: int) -> Floats:
