@@ -165,6 +165,13 @@ def test_regimes_are_dated_and_taken_in_turn(tmp_path):
     assert section(page, "Measured and learned attractors, regime 1").img
 
 
+def test_drift_is_drawn_and_its_forecasts_are_qualified(tmp_path):
+    y = np.linspace(0, 6, 150) + np.random.default_rng(0).standard_normal(150)
+    page = page_of(tauflow.fit(y, regimes="drift", width=0, effort=0.1), y, tmp_path)
+    assert section(page, "Regimes").img
+    assert "The forecasts were given the context" in page.section.text
+
+
 def test_many_signals_are_summarised_and_the_first_groups_drawn(tmp_path):
     values = np.column_stack([autoregression(80, seed) for seed in range(5)])
     model = tauflow.fit(values, jointly=1, width=0, effort=0.1)

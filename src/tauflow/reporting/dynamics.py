@@ -66,7 +66,7 @@ def attractor_section(model: Model, records: Sequence[Record]) -> Section:
         fate = " It comes to rest." * bool(np.ptp(run) < _AT_REST * (high - low))
         fate += " It goes beyond these axes." * bool(run.min() < limits[0] or run.max() > limits[1])
         runs.append((f"Learned, {how} noise.{fate}", run, LEARNED))
-    pictures = [picture(words, functools.partial(draw, *run)) for words, *run in runs]
+    pictures = [picture(words, functools.partial(draw, run, hue)) for words, run, hue in runs]
     return Section(text, pictures, None, "Long run", finding)
 
 

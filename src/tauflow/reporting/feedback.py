@@ -82,7 +82,8 @@ def feedback_section(model: Model, records: Sequence[Record]) -> Section:
 
     for link in links[:MOST_PANELS]:
         source, target = layout.names[link.source], layout.names[link.target]
-        values = np.linspace(*np.quantile(model.recent[:, link.source], [0.01, 0.99]), _POINTS)
+        low, high = np.quantile(model.recent[:, link.source], [0.01, 0.99])
+        values = np.linspace(low, high, _POINTS)
         found = [feedback_curve(each, source, target, link.delay, values) for each in subjects]
         kept = [
             k for k, curve in enumerate(found) if curve is not None and np.isfinite(curve).all()

@@ -170,7 +170,10 @@ def regime_section(model: ChangingModel, records: Sequence[Record]) -> Section:
             finding = f"The system has {len(model.names)} regimes, and {when}."
         caption, table = "The shading is the probability of each regime.", model.table()
         table["delays"] = [", ".join(f"{d:.4g}" for d in row) or "none" for row in table["delays"]]
-        text = "Each regime has a model of its own, which the later sections take in turn."
+        text = (
+            "Each regime has a model of its own, which the later sections take in turn. Their "
+            "forecasts are tested within stays, so they leave out the errors that a switch brings."
+        )
     else:
         context = np.concatenate([part.context for part in segmentations])
         finding = (

@@ -9,6 +9,7 @@ import numpy as np
 from tauflow.arrays import Floats
 from tauflow.data.record import Record
 from tauflow.errors import DataError
+from tauflow.fitting.changing.drift_model import DriftModel
 from tauflow.fitting.futures import Origins
 from tauflow.fitting.model import Model, with_clock
 from tauflow.fitting.validation import Validation
@@ -28,6 +29,10 @@ _USEFUL = 0.7  # Standard deviations. At this error, half the variance is explai
 _FEWEST_RESIDUALS, _MOST_RESIDUALS = 20, 400
 _HISTORY_VALUES = 100_000  # Over all the residuals' histories. Long ones make residuals fewer.
 _CORRELATED = 0.01  # The Ljung-Box test's level.
+_KNEW_CONTEXT = (
+    "The forecasts were given the context, which was inferred from all the data, so real ones "
+    "will do worse."
+)
 
 
 def forecast_section(model: Model, records: Sequence[Record]) -> Section:
@@ -78,7 +83,12 @@ def forecast_section(model: Model, records: Sequence[Record]) -> Section:
             * (factor > 1.1)
         )
     text += left_out(len(layout.signal_names), "signals") if shown else []
-    return Section(text, pictures, None, "Forecasts", _skill(validation))
+    finding = _skill(validation)
+    finding += " These figures pool all the signals." * (len(layout.signal_names) > 1)
+    if isinstance(model, DriftModel):
+        text.append(_KNEW_CONTEXT)
+        finding += f" {_KNEW_CONTEXT}"
+    return Section(text, pictures, None, "Forecasts", finding)
 
 
 def _skill(validation: Validation) -> str:
@@ -96,7 +106,7 @@ def _skill(validation: Validation) -> str:
     else:
         against = "worse than" if scores["model"] > 1.1 * scores["linear"] else "about the same as"
     return (
-        f"{opening} Over 1 to {horizon} steps their error is {scores['model']:.2g} standard "
+        f"{opening} Over 1 to {horizon} steps the error is {scores['model']:.2g} standard "
         f"deviations, {against} a linear model's {scores['linear']:.2g}. Repeating the last value "
         f"gives {scores['persistence']:.2g}."
     )
