@@ -97,7 +97,7 @@ def _work(packed: bytes) -> bytes:
 
     unpickler = pickle.Unpickler(io.BytesIO(packed))
     function, item = unpickler.load()
-    received: dict[int, Any] = unpickler.memo.copy()  # type: ignore[attr-defined]
+    received: dict[int, Any] = unpickler.memo.copy()
     numbers = {id(value): number for number, value in received.items() if _is_part(value)}
 
     class Pickler(cloudpickle.Pickler):

@@ -106,3 +106,13 @@ def test_the_command_gives_the_figures_of_the_method(model, tmp_path):
     assert list(expected.table().steps) == [1, 2, 3]
     assert "from 9 origins" in CliRunner().invoke(main, [*command, "--effort", "0.1"]).stdout
     assert CliRunner().invoke(main, [*command, "--model", saved, "--fits", "2"]).exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("regimes", "level"), [(2, np.repeat([0, 8, 0, 8], 100)), ("drift", np.linspace(0, 12, 400))]
+)
+def test_the_linear_model_follows_a_changing_level(regimes, level):
+    y = level + np.random.default_rng(0).standard_normal(400)
+    fitted = tauflow.fit(y, regimes=regimes, width=0, effort=0.1)
+    result = fitted.backtest(y[:290], 3, start=220, origins=16)
+    assert result.scores["linear"] < result.scores["persistence"]

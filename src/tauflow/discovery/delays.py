@@ -83,7 +83,8 @@ class Delays(Displayed):
     @classmethod
     def of_groups(cls, parts: Sequence["Delays"], groups: Groups) -> Self:
         """Unite what was found in separate groups of the signals, each with all the inputs."""
-        names, links, evidence = {}, [], []
+        names: dict[int, str] = {}
+        links, evidence = [], []
         channels, first = sum(map(len, groups)), parts[0].layout
         for part, group in zip(parts, groups, strict=True):
             names.update(zip(group, part.layout.signal_names, strict=True))

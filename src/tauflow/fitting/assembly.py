@@ -121,7 +121,9 @@ class Assembly:
     def _finished(self, candidate: Candidate, samples: Samples) -> Candidate:
         """Train on all the samples, or on as many as the effort allows."""
         fit, scaling = candidate
-        samples = samples.thinned(round(_FINAL_ROWS * self.effort**0.5), self.discovery.thinning[1])
+        # At a low effort this stage would otherwise take longer than the whole search.
+        rows = round(_FINAL_ROWS * min(self.effort, self.effort**0.5))
+        samples = samples.thinned(rows, self.discovery.thinning[1])
         iterations = round(
             (100 if fit.unexplained < 1e-3 else 20 + 40_000 / max(len(samples), 1000))
             * self.effort**0.5

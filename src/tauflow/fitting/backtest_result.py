@@ -53,12 +53,12 @@ class Backtest(Tabulated):
     linear: Floats
     last: Floats
 
-    def _average(self, values: Floats, axes: Any = (0, 2)) -> Floats:
+    def _average(self, values: np.ndarray, axes: Any) -> Floats:
         known = ~np.isnan(self.truth)
         with np.errstate(invalid="ignore"):
             return np.where(known, values, 0.0).sum(axes) / known.sum(axes)
 
-    def _error(self, forecasts: Floats, axes: Any = (0, 2)) -> Floats:
+    def _error(self, forecasts: Floats, axes: Any) -> Floats:
         return np.sqrt(self._average(((forecasts - self.truth) / self.spread) ** 2, axes))
 
     def _figures(self, axes: Any) -> dict[str, Floats]:
@@ -132,9 +132,11 @@ class Backtest(Tabulated):
         for name, label in labels.items():
             ax.semilogy(leads, columns[name], marker=marker, label=label)
         ax.set(xlabel="steps ahead", ylabel="error (standard deviations)")
+        ax.locator_params(axis="x", integer=True)
         right, label = ax.twinx(), f"within the {100 * self.level:g} % band"
         right.plot(leads, 100 * columns["coverage"], "--", color="0.4", marker=marker, label=label)
         right.axhline(100 * self.level, color="0.7", linestyle=":")
         right.set(ylabel="measurements within the band (%)", ylim=(0, 102))
-        right.legend(handles=[*ax.lines[-len(labels) :], right.lines[0]], loc="lower right")
+        lines = [*ax.lines[-len(labels) :], right.lines[0]]
+        ax.legend(handles=lines, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=len(lines))
         return ax

@@ -43,9 +43,9 @@ def fit_many(
     Examples
     --------
     >>> from tauflow import systems
-    >>> series = [systems.mackey_glass(tau=tau).generate(300) for tau in (17, 21)]
+    >>> series = [systems.mackey_glass(tau=tau).generate(400) for tau in (17, 23)]
     >>> [model.delays.round(1) for model in fit_many(series)]
-    [array([17.]), array([21.])]
+    [array([17.]), array([23.])]
     """
     parts, report = recordings(series), reporter(progress)
     drives, times = one_each(inputs, len(parts), "inputs"), one_each(time, len(parts), "time")

@@ -38,6 +38,12 @@ class DriftEnsemble(Ensemble):
     def smooth(self, samples: Samples) -> Floats:
         return self.driven.smooth(_with_input(samples, self.drift.infer(samples).mean))
 
+    def linear_forecast(self, origins: Origins) -> Floats:
+        history = origins.history(self.memory, 1)
+        context, ends = self.drift.infer(history).mean, history.ends
+        future = np.dstack([origins.future, context[ends, None] * np.ones(origins.future.shape[1])])
+        return self.driven.linear_forecast(Origins(_with_input(history, context), ends, future))
+
     def forecast(self, origins: Origins, level: float) -> Floats:
         """Hold the context, and widen the band by the effect of one standard error of it."""
         history, steps = origins.history(self.memory, 1), origins.future.shape[1]

@@ -61,6 +61,14 @@ class SwitchingEnsemble(Ensemble):
             pieces.append(part.smooth(piece)[first - end :])
         return np.vstack(pieces)
 
+    def linear_forecast(self, origins: Origins) -> Floats:
+        """Use the linear model of the regime that each history ends in."""
+        histories, forecasts = origins.history(self.memory, 1).recordings(), []
+        for history, future in zip(histories, origins.future, strict=True):
+            part = self.parts[self.switching.infer(history)[0][-1]]
+            forecasts.append(part.linear_forecast(Origins(history, history.ends, future[None])))
+        return np.concatenate(forecasts)
+
     def _pooled(self, members: list[Member], origins: Origins, paths: int, level: float) -> Floats:
         histories = origins.history(self.memory, 1).recordings()
         with np.errstate(over="ignore", invalid="ignore"):
