@@ -178,6 +178,7 @@ def measured():
     rows.append(["bee_dance, last 20 %", "area above 0.677", *(_area(s, truth) for s in tested)])
     headings = ["Series", "Target", "tauflow", "statsmodels, told the count", "ruptures"]
     print_table("Measured series", headings, rows)
+    print("\nstatsmodels takes one signal: the pace of the run, and the bees' change of angle.")
 
 
 SECTIONS = {f.__name__: f for f in (switching, forecasts, stationary, drift, measured)}
