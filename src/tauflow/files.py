@@ -66,12 +66,16 @@ def check_writable(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> No
         ) from None
 
 
+def unused_name(path: str) -> str:
+    """Return ``path`` or, if that exists, the same with a number before its suffix."""
+    stem, suffix = os.path.splitext(path)
+    names = itertools.chain([path], (f"{stem}-{n}{suffix}" for n in itertools.count(2)))
+    return next(name for name in names if not os.path.lexists(name))
+
+
 def new_folder(path: PathLike | None, default: str) -> Path:
     """Make a folder for results: ``path`` if it is new or empty, or ``default`` with a number."""
-    if path is None:
-        names = itertools.chain([default], (f"{default}-{n}" for n in itertools.count(2)))
-        path = next(name for name in names if not os.path.lexists(name))
-    folder = Path(path)
+    folder = Path(unused_name(default) if path is None else path)
     folder.mkdir(parents=True, exist_ok=True)
     if any(folder.iterdir()):
         raise TauflowError(f"The folder {folder} is not empty. Name a new one.")

@@ -80,7 +80,8 @@ def fit(
     """Find the delays and learn a model. Whatever is not given is chosen from the data."""
     import tauflow
 
-    from ..files import check_writable
+    from ..files import check_writable, unused_name
+    from ..fitting.assembly import INTERRUPTED
 
     if delays and no_delay:
         raise click.UsageError("--delay and --no-delay contradict each other.")
@@ -102,6 +103,8 @@ def fit(
         return fit_each(records, output, as_json, options)
     model = tauflow.fit(records, **options)
     if output is not None:
+        if INTERRUPTED in getattr(model, "notes", ()):  # It must not replace a finished model.
+            output = unused_name(output)
         model.save(output)
     if as_json:
         echo_json(model.to_dict())

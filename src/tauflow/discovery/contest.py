@@ -59,6 +59,7 @@ class Contest:
         options: list[Proposal | None] = [*proposals, *[None] * bool(self.given)]
         sets = [[*self.given, *(option.arcs if option else ())] for option in options]
         fits = self._train([structures.flow(arcs) for arcs in sets] + plain[len(rivals) :])
+        short = (rivals + fits[len(sets) :])[1]
         others = [fit for fit in rivals + fits[len(sets) :] if fit]
         entries = list(zip(fits, options, strict=False))
         winner, _ = self._winner(entries, others)
@@ -66,7 +67,10 @@ class Contest:
             entries += self._maps(options[:2])
             winner, _ = self._winner(entries, others)
             if winner and winner.network.discrete and not self.imposed:
-                others += filter(None, self._train([self._avoiding(winner.network)]))
+                (control,) = self._train([self._avoiding(winner.network)])
+                others += filter(None, [control])
+                if control and short and _is_replaceable(winner, control, short):
+                    entries = entries[: len(sets)]
         return (*self._winner(entries, others), others)
 
     def leeway(self, network: LagNetwork) -> Floats:
@@ -138,6 +142,12 @@ class Contest:
             rival = rivals[int(scores[len(sound) :].argmax())]
             return sound[best] if _wins_throughout(fit, rival) else (None, None)
         return sound[best]
+
+
+def _is_replaceable(fit: Trained, control: Trained, short: Trained) -> bool:
+    """Say whether other lags give most of what a delay adds to a short embedding."""
+    with_delay, with_others, without = evidences([fit, control, short])
+    return bool(with_others - without > 0.5 * (with_delay - without))
 
 
 def _wins_throughout(fit: Trained, rival: Trained) -> bool:

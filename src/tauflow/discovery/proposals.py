@@ -139,7 +139,8 @@ class Scans:
             for source, profile in self.profiles(target, given, open_sources).items():
                 for lag in profile.dips(count):
                     echo = Echo(source, target, lag)
-                    if not any(self._same(echo, other) for other in given):
+                    new = not any(self._same(echo, other) for other in given)
+                    if new and profile.remaining[lag] < (0.97 if given else 1.0):
                         found.append((profile.gain(lag), echo))
         return [echo for gain, echo in sorted(found, reverse=True)[:count] if gain > least]
 

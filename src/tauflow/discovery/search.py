@@ -18,6 +18,7 @@ from tauflow.training.lag_training import Trained, effects
 from tauflow.training.samples import Samples
 
 _SCANNED_ROWS = 100_000
+_LONG_LAG = 100
 _MOST_PROPOSALS = 4
 
 
@@ -116,8 +117,14 @@ def discover(
     channels, columns = samples.states.shape[1], samples.series.shape[1]
     scanned = samples.thinned(_SCANNED_ROWS, _SCANNED_ROWS)
     response = response_time(scanned)
+    periodic = _is_periodic(scanned)
+    if periodic:  # Every further cycle would offer the same lags again.
+        longest = min(longest, max(_LONG_LAG, 8 * min(response, 24)))
     memory = min(response + 2, 12, max(len(scanned) // 40, 1))
-    kinds = dict.fromkeys([(max(round(0.7 * response), 1), 0), (1, memory), (1, 0)])
+    # A plant that is slow beside its samples is still of low order, and needs no long lags.
+    spacing = min(response, 24 if columns > channels else 200)
+    width = max(min(round(0.7 * spacing), len(scanned) // 30), 1)
+    kinds = dict.fromkeys([(width, 0), (1, memory), (1, 0)])
     scans = parallel_map(lambda kind: Scans(scanned, longest, *kind), list(kinds))
     free = set(range(columns)) if free is None else free
     proposals = _shortlist(scans, free, response) if free else []
@@ -128,28 +135,27 @@ def discover(
     )
     lags = [lag for _, lag in arcs] + [echo.lag for p in proposals for echo in p.profiles]
     reach = int(max(lags + [lag or 0 for lag in onsets], default=0))
-    thinning = rows, max(rows // 4, 8 * reach, min(60 * response, 4 * rows))
+    thinning = rows, max(rows // 4, 8 * reach, min(60 * response, 2 * rows))
     subset = samples.thinned(*thinning)
     starts = tuple(-1 if lag is None or lag <= 0 else lag for lag in onsets)
     supported = int(subset.position.max()) // 5
-    # A plant that is slow beside its samples is still of low order, and needs no long lags.
-    spacing = min(response, 24 if onsets else 200)
     structures = Structures(channels, len(subset), spacing, supported, starts, choices.hold_inputs)
 
     progress("weighing delays against embeddings")
     contest = Contest(structures, subset, seed, tuple(arcs), choices)
     delayed, proposal, rivals = contest.run(proposals)
     profiles = first_looks if proposal is None else proposal.profiles
-    return Discovery(
-        contest, response, thinning, delayed, rivals, onsets, profiles, _is_periodic(scanned)
-    )
+    return Discovery(contest, response, thinning, delayed, rivals, onsets, profiles, periodic)
 
 
 def _shortlist(scans: list[Scans], free: set[int], response: int) -> list[Proposal]:
     """Take the sharpest proposals of each scan in turn, leaving out near repeats."""
     most = 2 + len(free)
     ranked = [
-        sorted((p for p in found if p.sharpness), key=lambda p: -p.sharpness)
+        sorted(
+            (p for p in found if p.sharpness and _worth_its_cost(p, scans[1])),
+            key=lambda p: -p.sharpness,
+        )
         for found in parallel_map(lambda scan: scan.propose(most, free), scans)
     ]
     chosen: list[Proposal] = []
@@ -160,6 +166,16 @@ def _shortlist(scans: list[Scans], free: set[int], response: int) -> list[Propos
         if not any(o.shape == own.shape and (np.abs(o - own) <= near).all() for o in others):
             chosen.append(proposal)
     return chosen[:_MOST_PROPOSALS]
+
+
+def _worth_its_cost(proposal: Proposal, map_scans: Scans) -> bool:
+    """Long lags are dear to train, so they must add a real share to what the recent past tells."""
+    echoes = tuple(proposal.profiles)
+    return all(
+        map_scans.conditional(echoes)[echo].remaining[echo.lag - 2 : echo.lag + 3].min() < 0.95
+        for echo in echoes
+        if echo.lag > _LONG_LAG
+    )
 
 
 def _first_looks(scans: Scans) -> dict[Echo, Profile]:
@@ -189,5 +205,8 @@ def _is_periodic(samples: Samples) -> bool:
     x = max(samples.recordings(), key=len).states
     x, rows = x - x.mean(axis=0), len(x)
     power = (np.abs(np.fft.rfft(x, 2 * rows, axis=0)) ** 2).sum(axis=1)
-    correlation = np.fft.irfft(power)[: rows // 2] / (rows - np.arange(rows // 2))
-    return rows > 20 and bool(correlation[rows // 4 :].max() > 0.97 * correlation[1] > 0.4)
+    lags, energy = np.arange(1, rows // 2), np.cumsum((x**2).sum(axis=1))
+    overlap = np.sqrt(energy[rows - 1 - lags] * (energy[-1] - energy[lags - 1])) + 1e-300
+    near, far = np.split(np.fft.irfft(power)[lags] / overlap, [rows // 4])
+    # A slow drift is as well correlated, but it does not swing away in between.
+    return rows > 20 and bool(far.max() > 0.97 * near.max() > 0.4 and near.min() < 0)

@@ -132,5 +132,7 @@ class Assembly:
 
 
 def recent_rows(samples: Samples, ensemble: Ensemble) -> np.ndarray:
-    """Return the end of the last recording, from which analyses start."""
-    return samples.recordings()[-1].series[-max(_RECENT_ROWS, ensemble.memory) :].copy()
+    """Return the end of the last recording that is long enough to start analyses from."""
+    enough = 3 * max(member.needs for member in ensemble.members)
+    last = max(reversed(samples.recordings()), key=lambda part: min(len(part), enough))
+    return last.series[-max(_RECENT_ROWS, ensemble.memory) :].copy()

@@ -4,6 +4,7 @@ Evidence steers it, since it is sensitive and uses every sample. Forecasts of he
 then decide which recipes deserve more members.
 """
 
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from tauflow.errors import DataError
 from tauflow.models.lag_network import LagNetwork
 from tauflow.parallel import parallel_map
 from tauflow.training.lag_training import Trained, common_rows, evidences, train, train_both_ways
+from tauflow.training.regression import Regression
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
 
@@ -194,7 +196,8 @@ class Search:
             fit = train_both_ways(
                 network, samples, iterations, seed, leeway, latent and window == 1, substeps
             )
-            fit = _stages(fit, window)[-1] if fit and window > 1 else fit
+            for steps in _lengths(window):
+                fit = (fit.over_windows(steps, 20) or fit) if fit else None
             return Candidate(fit, scaling) if fit else None
 
         return [candidate for candidate in parallel_map(cook, jobs) if candidate]
@@ -262,25 +265,35 @@ class Search:
         return list(shapes.values())[: 14 if scaling is self.scalings[0] else 6]
 
     def _train_on_free_runs(self) -> None:
+        """Lengthen the runs by stages. At each, only the better of a plant's models go on."""
         driven = self.samples.inputs.shape[1] > 0
-        chosen = [
+        racing = [
             Candidate(fit, scaling)
             for scaling in self.pools
             for fit in self._shortlist(scaling)[: None if driven else 1]
         ]
-        for (_, scaling), stages in zip(
-            chosen, parallel_map(lambda c: _stages(c.fit, self.window), chosen), strict=True
-        ):
-            self.free_runs += [
-                Candidate(fit, scaling) for fit in stages[1:][-2 if driven else -1 :]
-            ]
+        lengths = _lengths(self.window)
+        for steps in lengths:
+            fits = parallel_map(
+                operator.methodcaller("over_windows", steps, 20), [c.fit for c in racing]
+            )
+            racing = [Candidate(f, c.scaling) for f, c in zip(fits, racing, strict=True) if f]
+            if steps in lengths[-2 if driven else -1 :]:
+                self.free_runs += racing
+            if driven:
+                racing.sort(key=_run_error)
+                racing = racing[: max(round(0.65 * len(racing)), 5 * len(self.pools))]
 
 
-def _stages(fit: Trained, window: int) -> list[Trained]:
-    """Train on ever longer free runs, since long ones alone have many poor minima."""
-    stages = [fit]
-    count = max(round(np.log(window) / np.log(_LONGER)), 1)
-    for steps in np.rint(window ** (np.arange(1, count + 1) / count)).astype(int).tolist():
-        longer = stages[-1].over_windows(steps, 20)
-        stages += [longer] if longer else []
-    return stages
+def _run_error(candidate: Candidate) -> float:
+    """Return the error at the end of its training runs, in units of the plain signals."""
+    likelihood, scaling = candidate.fit.likelihood, candidate.scaling
+    assert isinstance(likelihood, Regression)
+    spread = likelihood.spread[-1, :, 0]
+    return float(np.log(scaling.inverse(spread) - scaling.inverse(-spread)).sum())
+
+
+def _lengths(window: int) -> list[int]:
+    """Return ever longer free runs up to ``window``. Long ones alone have many poor minima."""
+    count = round(np.log(window) / np.log(_LONGER) + 0.4)
+    return np.rint(window ** (np.arange(1, count + 1) / max(count, 1))).astype(int).tolist()

@@ -90,8 +90,10 @@ def simulate(
     kept = ((paths >= low) & (paths <= high)).all(axis=(2, 3), keepdims=True)
     total = np.where(kept, extent.floor(paths), 0.0).sum(axis=1)
     mean = total / np.maximum(kept.sum(axis=1), 1)
-    measured = np.where(kept, extent.floor(measured), np.nan)
-    return Futures(mean, measured, kept.mean(axis=1).ravel() >= 0.5)
+    plausible = ((measured >= low) & (measured <= high)).all(axis=(2, 3), keepdims=True)
+    sound = (kept.mean(axis=1) >= 0.5) & plausible.any(axis=1)
+    measured = np.where(plausible, extent.floor(measured), np.nan)
+    return Futures(mean, measured, sound.ravel())
 
 
 def pool(

@@ -129,8 +129,8 @@ class Member:
     ) -> tuple[Floats, Floats]:
         """Draw futures for each recording of ``history``, in mirrored pairs.
 
-        ``future`` holds the inputs, shape ``(origins, steps, inputs)``. Returns the paths, and
-        what would be measured along them, both ``(origins, count, steps, channels)``.
+        ``future`` holds the inputs, shape ``(origins, steps, inputs)``. Returns the paths to
+        average, and those that might be measured, both ``(origins, paths, steps, channels)``.
         """
         system, needs, pairs = self.setting.system, self.setting.reach + 1, count // 2
         origins, steps, _ = future.shape
@@ -151,6 +151,9 @@ class Member:
         if latent is not None:
             errors[:, :, :needs, : system.states] = self._state_errors(latent, rows, rng)[:, which]
 
+        if self.window > 1:
+            errors[:, 0] = 0.0
+
         series = np.concatenate([errors, -errors], axis=1)
         series[..., :width] += central[:, None]
         kicked = replace(self.network.system, inputs=width, kicked=True)
@@ -162,6 +165,9 @@ class Member:
         if self.scaling.season:
             paths = paths + self.scaling.cycle(history, steps)[1][:, None]
         measured = paths + self.channel_noise.measurement * _balanced_normal(rng, paths.shape)
+        # Training on free runs has made the undisturbed run the best guess, if the scale is plain.
+        if self.window > 1 and self.scaling.power == 1:
+            paths = paths[:, :1]
         return self.scaling.inverse(paths), self.scaling.inverse(measured)
 
     def _weight_kicks(self, central: Floats) -> Floats:
