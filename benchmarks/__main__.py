@@ -3,7 +3,8 @@
 import subprocess
 import sys
 
-for (
-    name
-) in ["cost", "kleinfeld", "simulation", "simulated", "verdicts", "equation_fits", "measured", "regimes", "speed"]:
+KERNELS = "cost", "kleinfeld", "simulation"
+FITS = "simulated", "verdicts", "equation_fits", "measured", "regimes", "speed"
+
+for name in KERNELS + FITS:
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

@@ -265,7 +265,7 @@ class Search:
         return list(shapes.values())[: 14 if scaling is self.scalings[0] else 6]
 
     def _train_on_free_runs(self) -> None:
-        """Lengthen the runs by stages. At each, only the better of a plant's models go on."""
+        """Lengthen the runs by stages. A plant's large models go on only while they lead."""
         driven = self.samples.inputs.shape[1] > 0
         racing = [
             Candidate(fit, scaling)
@@ -282,7 +282,9 @@ class Search:
                 self.free_runs += racing
             if driven:
                 racing.sort(key=_run_error)
-                racing = racing[: max(round(0.65 * len(racing)), 5 * len(self.pools))]
+                # Short runs flatter large networks, and small ones are cheap to keep.
+                small = [c for c in racing[len(racing) // 2 :] if len(c.fit.network.weights) < 110]
+                racing = racing[: len(racing) // 2] + small if len(racing) > 4 else racing
 
 
 def _run_error(candidate: Candidate) -> float:
