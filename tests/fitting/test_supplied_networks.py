@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 
 import tauflow
 from tauflow.engine.program import Scheme
-from tauflow.fitting.washed import WashedRegression
+from tauflow.fitting.supplied.washed import WashedRegression
 from tauflow.training.likelihood import Setting
 from tauflow.training.samples import Samples
 

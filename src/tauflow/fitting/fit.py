@@ -18,10 +18,10 @@ from tauflow.errors import TauflowError
 from tauflow.fitting.assembly import Assembly
 from tauflow.fitting.changing.labels import with_labels
 from tauflow.fitting.changing.learning import Learning
-from tauflow.fitting.equation_options import EquationOptions
 from tauflow.fitting.grouped import fit_groups
 from tauflow.fitting.model import Model
-from tauflow.fitting.supplied import check_options, fit_supplied
+from tauflow.fitting.supplied.equation_options import EquationOptions
+from tauflow.fitting.supplied.fit import check_options, fit_supplied
 from tauflow.fitting.validation import Split
 from tauflow.progress import reporter
 from tauflow.threads import single_blas

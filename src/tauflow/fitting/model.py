@@ -24,11 +24,11 @@ from tauflow.fitting.backtest_result import Backtest
 from tauflow.fitting.backtests import backtest_model
 from tauflow.fitting.chaos import ensemble_spectrum
 from tauflow.fitting.ensemble import Ensemble
-from tauflow.fitting.estimates import Estimates
 from tauflow.fitting.forecast import Forecast
 from tauflow.fitting.futures import Origins
 from tauflow.fitting.member import Member
 from tauflow.fitting.subjects import run_leader, subject_of
+from tauflow.fitting.supplied.estimates import Estimates
 from tauflow.fitting.validation import Validation
 from tauflow.models.given import uses_time
 from tauflow.threads import single_blas

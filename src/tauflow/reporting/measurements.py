@@ -10,8 +10,8 @@ from tauflow.data.record import Record
 from tauflow.discovery.delays import Delays, Evidence
 from tauflow.fitting.changing.changing_model import ChangingModel
 from tauflow.fitting.changing.regime_model import RegimeModel
-from tauflow.fitting.estimates import is_neural
 from tauflow.fitting.model import Model
+from tauflow.fitting.supplied.estimates import is_neural
 from tauflow.reporting.section import (
     LEARNED,
     MEASURED,

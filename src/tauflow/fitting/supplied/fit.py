@@ -13,14 +13,14 @@ from tauflow.equations.equations import Equations
 from tauflow.errors import DataError, FitError, TauflowError
 from tauflow.fitting.assembly import recent_rows
 from tauflow.fitting.ensemble import Ensemble
-from tauflow.fitting.equation_options import EquationOptions
-from tauflow.fitting.equation_training import EquationTraining
 from tauflow.fitting.futures import Extent
 from tauflow.fitting.member import Member
 from tauflow.fitting.model import Model, with_clock
-from tauflow.fitting.network_training import NetworkTraining, network_training
 from tauflow.fitting.selection import Judge, Selection
-from tauflow.fitting.supplied_delays import delays_of
+from tauflow.fitting.supplied.delays import delays_of
+from tauflow.fitting.supplied.equation_options import EquationOptions
+from tauflow.fitting.supplied.equation_training import EquationTraining
+from tauflow.fitting.supplied.network_training import NetworkTraining, network_training
 from tauflow.fitting.validation import Split, Validation
 from tauflow.models.given import input_count
 from tauflow.training.gaps import train_filler

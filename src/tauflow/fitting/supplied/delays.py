@@ -11,7 +11,7 @@ from tauflow.engine.observation import Observation
 from tauflow.engine.system import Network
 from tauflow.engine.taps import Source
 from tauflow.equations.equations import Equations
-from tauflow.fitting.estimates import Estimates
+from tauflow.fitting.supplied.estimates import Estimates
 
 
 def delays_of(network: Network, estimates: Estimates | None, layout: Layout) -> Delays:

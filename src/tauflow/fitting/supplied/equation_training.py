@@ -12,19 +12,19 @@ from tauflow.engine.program import Scheme
 from tauflow.engine.stepper import Stepper
 from tauflow.equations.equations import Equations
 from tauflow.errors import FitError, TauflowError
-from tauflow.fitting.estimates import Estimates, is_neural
-from tauflow.fitting.finer_grid import halved, too_sparse
-from tauflow.fitting.freedom import Freedom
 from tauflow.fitting.hidden_states import washed_in
-from tauflow.fitting.latent_start import (
+from tauflow.fitting.member import Member
+from tauflow.fitting.supplied.estimates import Estimates, is_neural
+from tauflow.fitting.supplied.finer_grid import halved, too_sparse
+from tauflow.fitting.supplied.freedom import Freedom
+from tauflow.fitting.supplied.latent_start import (
     carried_over,
     check_length,
     first_latent,
     typical_steps,
     with_hidden_floor,
 )
-from tauflow.fitting.member import Member
-from tauflow.fitting.undisturbed import Undisturbed
+from tauflow.fitting.supplied.undisturbed import Undisturbed
 from tauflow.training.latent import Latent
 from tauflow.training.likelihood import Likelihood, Noise, Setting
 from tauflow.training.posterior import Posterior, Prior

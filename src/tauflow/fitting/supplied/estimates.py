@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from tauflow.arrays import Bools, Floats
-from tauflow.fitting.freedom import Freedom
+from tauflow.fitting.supplied.freedom import Freedom
 from tauflow.training.posterior import Posterior
 
 _LOOSE = 2.0  # A standard error of so many times a parameter's own size determines nothing.

@@ -5,7 +5,7 @@ from typing import Self
 
 from tauflow.arrays import Floats
 from tauflow.engine.observation import Observation
-from tauflow.fitting.latent_start import with_hidden_floor
+from tauflow.fitting.supplied.latent_start import with_hidden_floor
 from tauflow.training.latent import Latent
 from tauflow.training.likelihood import Noise
 

@@ -12,10 +12,10 @@ from tauflow.engine.observation import Observation
 from tauflow.engine.program import Scheme
 from tauflow.engine.system import Network
 from tauflow.errors import FitError, TauflowError
-from tauflow.fitting.freedom import Freedom
-from tauflow.fitting.latent_start import carried_over, check_length, typical_steps
 from tauflow.fitting.member import Member
-from tauflow.fitting.washed import WashedMember, WashedRegression
+from tauflow.fitting.supplied.freedom import Freedom
+from tauflow.fitting.supplied.latent_start import carried_over, check_length, typical_steps
+from tauflow.fitting.supplied.washed import WashedMember, WashedRegression
 from tauflow.models.delay_network import DelayNetwork
 from tauflow.models.kleinfeld import KleinfeldNetwork
 from tauflow.models.ornn import ORNN

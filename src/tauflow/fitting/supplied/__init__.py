@@ -1,0 +1,1 @@
+"""Fitting the equations or the network that a user supplies."""
