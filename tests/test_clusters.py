@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import threading
 import time
 from dataclasses import dataclass
@@ -78,7 +79,8 @@ def test_jobs_keep_their_order_their_objects_and_one_blas_thread(client):
         import scipy.linalg  # noqa: F401
         import threadpoolctl
 
-        threadpoolctl.threadpool_limits(2)
+        (setter := threading.Thread(target=threadpoolctl.threadpool_limits, args=[2])).start()
+        setter.join()
 
     client.run(widen)
     tokens = [Token(number) for number in range(5)]
@@ -117,6 +119,16 @@ def test_the_command_saves_each_recording_that_can_be_fitted(client, tmp_path):
     assert sorted(os.listdir(tmp_path / "out")) == ["1-a-b.tauflow", "3-c.tauflow"]
     model = tauflow.load(json.loads(run.stdout)[1]["file"])
     assert model.network.weights == pytest.approx(tauflow.fit(WALKS[2], **LINEAR).network.weights)
+
+
+def test_an_address_with_no_scheduler_is_refused(monkeypatch):
+    monkeypatch.setattr("tauflow.parallel._CONNECT_SECONDS", 0.3)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        run = CliRunner().invoke(main, ["backtest", "-", "--steps", "2", "--scheduler", address])
+    assert run.exit_code == 2
+    assert f"No Dask scheduler answers at '{address}'" in run.stderr
 
 
 def test_killing_a_busy_worker_changes_nothing(client, tmp_path):

@@ -90,6 +90,21 @@ def test_threads_fit_at_once_and_share_models_and_costs(calls, model, series):
         assert np.array_equal(future.result().network.weights, model.network.weights)
 
 
+def test_blas_is_held_to_one_thread_whichever_thread_calls():
+    program = """
+import concurrent.futures, threadpoolctl
+from tauflow.threads import single_blas
+count = lambda: max(pool["num_threads"] for pool in threadpoolctl.threadpool_info())
+inside = single_blas(count)
+print(inside(), concurrent.futures.ThreadPoolExecutor().submit(inside).result())
+threadpoolctl.threadpool_limits(2)
+print(inside(), count())
+"""
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    printed = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
+    assert printed.split() == ["1", "1", "1", "2"]
+
+
 _PROGRAM = """
 import os, sys, numpy, tauflow
 from concurrent.futures import ThreadPoolExecutor

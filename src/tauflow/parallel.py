@@ -113,18 +113,29 @@ def _work(packed: bytes) -> bytes:
 @contextlib.contextmanager
 def cluster(address: str) -> Iterator[None]:
     """Send the jobs to the Dask scheduler at ``address``."""
+    import asyncio
+
     import joblib
 
     try:
-        from distributed import Client
+        from distributed import Client, Security, connect
     except ImportError:
         raise TauflowError("A cluster needs Dask: pip install 'tauflow[dask]'.") from None
+
+    # A Client that fails to connect holds up the exit, and then prints a traceback.
+    async def knock() -> None:
+        settings = Security().get_connection_args("client")
+        await (await connect(address, _CONNECT_SECONDS, **settings)).close()
+
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        asyncio.run(knock())
     except (OSError, ValueError) as error:
         raise TauflowError(
             f"No Dask scheduler answers at {address!r} ({error}). Give the address that "
             "`dask scheduler` printed, such as tcp://HOST:8786."
         ) from None
-    with client, joblib.parallel_config(backend="dask", client=client):
+    with (
+        Client(address, set_as_default=False) as client,
+        joblib.parallel_config(backend="dask", client=client),
+    ):
         yield

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from numba import config
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 from tauflow.errors import TauflowError
 
@@ -73,22 +73,39 @@ class _SingleBlas(contextlib.ContextDecorator):
             )
 
     @functools.cached_property
-    def _controller(self) -> ThreadpoolController:
+    def _libraries(self) -> list[LibController]:
         import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded first.
 
-        return ThreadpoolController()
+        return ThreadpoolController().select(user_api="blas").lib_controllers
+
+    def _counts(self) -> list[int]:
+        return [library.num_threads for library in self._libraries]
+
+    def _set(self, counts: list[int]) -> None:
+        def apply() -> None:
+            for library, count in zip(self._libraries, counts, strict=True):
+                library.set_num_threads(count)
+
+        # threadpoolctl heeds only the first thread that sets OpenBLAS, for as long as it lives.
+        # One that ends at once shuts no later caller out.
+        if self._counts() != counts:
+            (setter := threading.Thread(target=apply)).start()
+            setter.join()
+        if self._counts() != counts:  # This thread may be that first one.
+            apply()
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._callers:
-                self._limit = self._controller.limit(limits=1, user_api="blas")
+                self._original = self._counts()
+                self._set([1] * len(self._original))
             self._callers += 1
 
     def __exit__(self, *exception: object) -> None:
         with self._lock:
             self._callers -= 1
             if not self._callers:
-                self._limit.restore_original_limits()
+                self._set(self._original)
 
 
 single_blas = _SingleBlas()
