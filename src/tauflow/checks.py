@@ -7,6 +7,10 @@ import numpy as np
 from tauflow.arrays import Floats
 from tauflow.errors import TauflowError
 
+MAX_WEIGHTS = 10_000_000
+MAX_SECOND_ORDER_WEIGHTS = 10_000  # Gauss-Newton and BFGS keep a matrix of their square.
+MAX_RUN_VALUES = 200_000_000
+
 
 def as_delays(delays: Any, name: str = "delays") -> Floats:
     """Return one delay or several as a 1-D array."""
@@ -30,6 +34,29 @@ def as_count(value: Any, name: str, least: int, most: int) -> int:
 def check_level(level: Any) -> None:
     if not isinstance(level, float) or not 0 < level < 1:
         raise TauflowError(f"level must lie between 0 and 1, as 0.9 does, not {level!r}.")
+
+
+def check_size(weights: int) -> None:
+    if weights > MAX_WEIGHTS:
+        raise TauflowError(
+            f"{weights:,} weights are over the limit of {MAX_WEIGHTS:,}. Use fewer units or lags."
+        )
+
+
+def check_second_order(weights: int, fix: str = "Use fewer, or method='steepest'.") -> None:
+    if weights > MAX_SECOND_ORDER_WEIGHTS:
+        raise TauflowError(
+            f"Second-order steps take at most {MAX_SECOND_ORDER_WEIGHTS} weights, not {weights}. "
+            f"{fix}"
+        )
+
+
+def check_run(rows: int, columns: int) -> None:
+    if rows * columns > MAX_RUN_VALUES:
+        raise TauflowError(
+            f"A run of {rows:,} samples and {columns} variables is over the limit of "
+            f"{MAX_RUN_VALUES:,} values. Ask for fewer samples, or run it in parts."
+        )
 
 
 def as_weights(weights: Any, count: int) -> Floats:

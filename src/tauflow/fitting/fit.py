@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tauflow.checks import as_count
+from tauflow.checks import as_count, check_second_order
 from tauflow.data.layout import Layout
 from tauflow.discovery.delays import given_arcs, longest_lag
 from tauflow.discovery.grouping import JOINTLY, is_wide
@@ -31,6 +31,7 @@ from tauflow.training.scaling import Scaling, skewed
 from tauflow.training.season import Season
 
 _POWERS = {"none": 1.0, "sqrt": 0.5, "log": 0.0}
+_USUAL_WIDTH = 10
 
 
 @single_blas
@@ -172,6 +173,7 @@ def fit(
             free |= set(columns)
         else:
             arcs += given_arcs(given, columns, training, layout.dt, name)
+    check_second_order(len(arcs) * max(width or 0, _USUAL_WIDTH), "Give fewer delays or units.")
     discovery = discover(
         scalings[0].standardised(training),
         longest=longest_lag(training, layout.dt, max_delay),

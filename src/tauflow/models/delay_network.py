@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from tauflow.arrays import Floats
-from tauflow.checks import as_count, as_weights
+from tauflow.checks import as_count, as_weights, check_size
 from tauflow.engine.distributed import Delays, as_delays_or_kernels, readings_of, with_values
 from tauflow.engine.system import System
 from tauflow.engine.taps import Lag, Source, Tap
@@ -65,6 +65,7 @@ class DelayNetwork:
         inputs = least if self.inputs is None else self.inputs
         self.inputs = as_count(inputs, "inputs", least, MAX_CHANNELS)
         self.input_delays = dead_times if least else np.zeros(min(self.inputs, 1))
+        check_size(self._perceptron.size)
         if self.weights is None:
             self.weights = self._perceptron.random_weights(np.random.default_rng(seed))
         self.weights = as_weights(self.weights, self._perceptron.size)

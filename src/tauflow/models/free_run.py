@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tauflow.arrays import Floats
-from tauflow.checks import as_count
+from tauflow.checks import as_count, check_run
 from tauflow.data.checks import MAX_ROWS, as_columns
 from tauflow.engine.observation import Observation
 from tauflow.engine.program import Scheme
@@ -64,6 +64,7 @@ def free_run(
     """
     system, past = network.system, as_columns(history, "history")
     states, rows = system.states, len(past) + as_count(steps, "steps", 1, MAX_ROWS)
+    check_run(rows, states)
     driven = np.empty((rows, 0)) if inputs is None else as_columns(inputs, "inputs", rows)
     if (past.shape[1], driven.shape[1]) != (states, system.inputs):
         raise DataError(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from tauflow.arrays import Floats
-from tauflow.checks import as_count, as_weights
+from tauflow.checks import as_count, as_weights, check_size
 from tauflow.engine.distributed import Delays, as_delays_or_kernels, readings_of, with_values
 from tauflow.engine.simd import dense
 from tauflow.engine.simd.calls import split_frame
@@ -85,10 +85,11 @@ class KleinfeldNetwork:
                 f"{len(self.delays)}."
             )
         heard = units + self._delayed_taps + self.inputs
+        check_size(size := units * (1 + heard))
         if self.weights is None:
             synapses = np.random.default_rng(seed).normal(0, heard**-0.5, units * heard)
             self.weights = np.concatenate([np.ones(units), synapses])
-        self.weights = as_weights(self.weights, units * (1 + heard))
+        self.weights = as_weights(self.weights, size)
 
     @property
     def _delayed_taps(self) -> int:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tauflow.arrays import Floats
+from tauflow.checks import check_run
 from tauflow.data.checks import MAX_ROWS
 from tauflow.engine.adaptive import curves
 from tauflow.engine.adaptive.curves import Curve
@@ -83,6 +84,7 @@ def simulate(
         raise TauflowError(f"A {type(network).__name__} is not a network. Call its own simulate.")
     system, accuracy = network.system, Accuracy(rtol, atol, max_step, max_steps)
     times = as_times(times)
+    check_run(len(times), system.states)
     order = np.argsort(times, kind="stable")
     past = as_history(history, system.states, dt)
     first = _first_state(past) if start is None else given.as_row(start, system.states, "start")

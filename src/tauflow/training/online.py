@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tauflow.arrays import Bools, Floats
-from tauflow.checks import as_count
+from tauflow.checks import as_count, check_second_order
 from tauflow.engine.observation import Observation
 from tauflow.engine.program import Scheme
 from tauflow.engine.stepper import Stepper
@@ -16,7 +16,6 @@ from tauflow.models.free_run import RUNAWAY
 from tauflow.training.optimisers import Quadratic
 from tauflow.training.window_cost import MAX_WINDOW
 
-MAX_WEIGHTS = 10_000
 _TRIALS = 6
 _LEAST_DAMPING = 1e-6
 
@@ -82,11 +81,8 @@ class OnlineLearner:
         self._weights = self._proven = network.weights.copy()  # The last not to diverge.
         self._damping, self._largest = 1.0, 1.0
         count, system = len(self._weights), observation.system
-        if rate is None and count > MAX_WEIGHTS:
-            raise TauflowError(
-                f"Gauss-Newton steps take at most {MAX_WEIGHTS} weights, not {count}. Pass rate= "
-                "for steepest descent."
-            )
+        if rate is None:
+            check_second_order(count, "Pass rate= for steepest descent.")
         self._curvature = np.zeros((count, count) if rate is None else 0)
         # The newest samples: a history of `_past` rows, then the window that is filling up.
         self._past, self._filled = self._stepper.depth + 1, 0

@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 
 from tauflow import plotting
 from tauflow.arrays import Floats
+from tauflow.checks import check_second_order
 from tauflow.display import Tabulated
 from tauflow.errors import DivergenceError, TauflowError
 
@@ -206,6 +207,7 @@ def self_scaling_bfgs(cost: Any, parameters: Floats) -> Iterator[Iterate]:
     """Yield the iterates of BFGS with Oren and Luenberger's scaling and a Wolfe line search."""
     from scipy.optimize import line_search  # Slow to import, and rarely needed.
 
+    check_second_order(len(parameters))
     latest: dict[bytes, tuple[float, Floats]] = {}
 
     def evaluate(point: Floats) -> tuple[float, Floats]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tauflow.arrays import Floats
-from tauflow.checks import as_count, as_weights
+from tauflow.checks import as_count, as_weights, check_second_order
 from tauflow.data.checks import as_columns
 from tauflow.data.record import Record, as_records, on_grid
 from tauflow.engine.observation import Observation
@@ -220,6 +220,7 @@ class WindowCost:
         """Return the cost, its gradient and the Gauss-Newton matrix, by forward sensitivities."""
         weights, series, error = self._split(parameters)
         count, (_, starts, targets) = self._stepper.parameters, self.windows
+        check_second_order(count)
         if error is None:
             return Quadratic(math.inf, np.zeros(len(parameters)), np.eye(len(parameters)))
         seeds, directions = None, count

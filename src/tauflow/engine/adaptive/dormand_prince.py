@@ -48,7 +48,7 @@ _MAX_FORCED = 30  # Shortest steps in a row that may miss the tolerance, to get 
 _MAX_REPEATS = 8
 
 FINE, OVERLAP, NOT_FINITE, STALLED, FUTURE, TOO_EARLY = range(6)
-TIME, STEP, ASKED, CLOCK = range(4)
+TIME, STEP, ASKED = range(3)
 
 
 class Control(NamedTuple):

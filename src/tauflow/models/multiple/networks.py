@@ -6,19 +6,17 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from tauflow.arrays import Floats
-from tauflow.checks import as_count, as_weights
+from tauflow.checks import as_count, as_weights, check_size
 from tauflow.engine.simd import dense
 from tauflow.engine.simd.calls import split_frame
 from tauflow.engine.simd.spans import Span
 from tauflow.engine.system import Field, Part, System
 from tauflow.engine.taps import Source
-from tauflow.errors import TauflowError
 from tauflow.models.delay_network import MAX_CHANNELS
 from tauflow.models.multiple.wiring import recent, signals
 from tauflow.models.perceptron import MAX_WIDTH, Layers, Perceptron
 
 MAX_LAGS = 1000
-MAX_WEIGHTS = 10_000_000
 
 
 class Matrices(NamedTuple):
@@ -85,8 +83,7 @@ class RecurrentNetwork:
         self.feedthrough = bool(self.feedthrough)
         heard, read = self._fan_ins
         size = self.units * (heard + 1) + self.outputs * (read + self.feedthrough)
-        if size > MAX_WEIGHTS:
-            raise TauflowError(f"{size} weights are over {MAX_WEIGHTS}. Use fewer units or lags.")
+        check_size(size)
         if self.weights is None:
             self.weights, rng = np.zeros(size), np.random.default_rng(seed)
             for matrix, gain in zip(self.matrices, (0.5, 1.0, 0.2, 0.3, 0.5), strict=False):

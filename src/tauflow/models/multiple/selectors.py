@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from tauflow.arrays import Floats
-from tauflow.checks import as_count, as_weights
+from tauflow.checks import as_count, as_weights, check_size
 from tauflow.engine.system import Part, System
 from tauflow.engine.taps import SamplesBack, Source, Tap
 from tauflow.errors import TauflowError
@@ -280,6 +280,7 @@ class LearnedSelector(Selector):
         super().__post_init__()
         if not self.softness:
             raise TauflowError("A learned selector needs a gradient. Give it a softness above 0.")
+        check_size(self._network.size)
         if self.weights is None:
             self.weights = self._network.random_weights(np.random.default_rng(seed))
         self.weights = as_weights(self.weights, self._network.size)
