@@ -1,5 +1,6 @@
 """Checks of the arguments that models and functions share."""
 
+import reprlib
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,9 @@ def as_delays(delays: Any, name: str = "delays") -> Floats:
 
 def as_count(value: Any, name: str, least: int, most: int) -> int:
     if not isinstance(value, int | np.integer) or not least <= value <= most:
-        raise TauflowError(f"{name} must be a whole number from {least} to {most}, not {value!r}.")
+        raise TauflowError(
+            f"{name} must be a whole number from {least} to {most}, not {reprlib.repr(value)}."
+        )
     return int(value)
 
 

@@ -203,3 +203,29 @@ def test_bad_options_are_named(options):
 def test_the_furnace_has_its_dead_time(shared_data):
     records = tauflow.read(shared_data / "real/gas_furnace.csv", inputs="gas_rate")
     assert fit(records).input_delays == pytest.approx([27], abs=9)
+
+
+def test_recurring_pulses_are_signal_not_outliers():
+    pulses = (np.arange(330) % 12 == 0) + 0.3 * np.sin(np.arange(330) / 9)
+    model = fit(noisy(pulses, 0.03)[:300])
+    assert np.abs(model.forecast(pulses[:300], 30).mean - pulses[300:]).max() < 0.2
+    assert not len(model.delays)
+
+
+@pytest.mark.parametrize("rate", [0.03, 0.2])
+def test_rare_events_are_forecast_at_their_rate(rate):
+    y = np.random.default_rng(1).random(300) < rate
+    assert fit(y * 1.0).forecast(y * 1.0, 50).mean.mean() == pytest.approx(y.mean(), abs=0.04)
+
+
+def test_a_late_step_is_timed_and_a_constant_input_is_harmless():
+    step = (np.arange(200) > 150) * 1.0
+    y = noisy(lfilter([0] * 8 + [0.2], [1, -0.8], step), 0.02)
+    assert fit(y, inputs=np.column_stack([step, np.ones(200)])).input_delays == pytest.approx(
+        [7], abs=0.6
+    )
+
+
+def test_a_clock_among_the_signals_is_pointed_out():
+    with pytest.raises(DataError, match="like a clock"):
+        fit(np.column_stack([np.arange(99), CLEAN[:99]]))

@@ -133,3 +133,20 @@ def test_a_bad_model_file_is_refused(model, tmp_path, spoil, words):
     path.write_text(spoil(path.read_text()))
     with pytest.raises(ModelFileError, match=words):
         tauflow.load(path)
+
+
+def test_a_history_far_from_the_training_data_is_not_taken_in_silence(model):
+    with pytest.warns(UserWarning, match="extrapolation"):
+        model.smooth(NOISY[:200] + 1)
+    with pytest.raises(DataError, match="Check the unit"):
+        model.forecast(10 * NOISY[:200], 5)
+
+
+def test_the_band_allows_for_the_inputs_before_a_short_history(plant):
+    covered = []
+    for origin in range(10, 290, 7):
+        forecast = plant.forecast(LEVEL[origin - 2 : origin], 3, VALVE[origin - 2 : origin + 3])
+        covered += list(
+            np.abs(LEVEL[origin : origin + 3] - forecast.mean) < forecast.upper - forecast.mean
+        )
+    assert np.mean(covered) > 0.75

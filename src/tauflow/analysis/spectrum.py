@@ -63,7 +63,7 @@ class Spectrum(Result):
         elif self.verdict == "cannot tell":
             verdict = "Cannot tell whether it is chaotic."
         elif not self.nonzero[0] and not (self.exponents[0] < 0 and self.dimension < 0.5):
-            verdict = "Not chaotic: small errors neither clearly grow nor die away, as on a cycle."
+            verdict = "Not chaotic: the first exponent cannot be told from zero."
         elif self.exponents[0] < 0:
             verdict = "Not chaotic: small errors die away."
         else:

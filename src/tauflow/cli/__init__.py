@@ -5,6 +5,7 @@ Each command is one module, which imports NumPy and the rest inside its function
 """
 
 import sys
+import warnings
 from typing import Any
 
 import click
@@ -28,12 +29,18 @@ class _Refusal(click.ClickException):
     exit_code = 2
 
 
+def _show_warning(message: Warning | str, *place: Any, **more: Any) -> None:
+    click.echo(f"Warning: {message}", err=True)
+
+
 class _Commands(click.Group):
     """Turns bad input and file errors into one message, with no traceback."""
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            result = super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = _show_warning
+                result = super().invoke(ctx)
             sys.stdout.flush()
             return result
         except TauflowError as error:

@@ -33,6 +33,8 @@ def as_columns(values: Any, what: str, rows: int | None = None) -> np.ndarray:
         raise DataError(f"The rows of {what} differ in length. Fill the gaps with NaN.") from None
     if array.dtype.kind in "US":
         raise DataError(f"{what} holds text. Pass numbers; tauflow.read(path) reads a file.")
+    if not array.ndim:
+        raise DataError(f"{what} is a {type(values).__name__}. Pass an array, a list or a table.")
     if array.ndim not in (1, 2) or (rows is None and array.shape[1:] == (0,)):
         raise DataError(f"{what} has shape {array.shape}. Pass shape (n,) or (n, columns).")
     if array.ndim == 1:

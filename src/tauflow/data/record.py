@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import reprlib
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -248,7 +249,8 @@ def on_grid(record: Record, dt: float | None = None) -> Record:
 def _check_step(dt: Any) -> None:
     if not (isinstance(dt, Real) and 0 < float(dt) < math.inf):
         raise DataError(
-            f"dt is the time between samples and must be a positive number, not {dt!r}."
+            "dt is the time between samples and must be a positive number, not "
+            f"{reprlib.repr(dt)}.{' Pass the times as time=.' * (np.ndim(dt) > 0)}"
         )
 
 

@@ -24,6 +24,7 @@ LEAST_EFFECT = 0.05
 EXACT = 0.01  # A model that leaves less of each step than this has nothing more to explain.
 _ITERATIONS = 44
 _STRETCHES = 8
+_RANDOM = 0.3  # A model that leaves more of each step than this describes a random process.
 
 Entry = tuple[Trained | None, Proposal | None]
 
@@ -37,6 +38,7 @@ class Contest:
     seed: int
     given: tuple[Arc, ...]
     choices: Choices
+    periodic: bool
 
     @property
     def imposed(self) -> bool:
@@ -62,16 +64,17 @@ class Contest:
         short = (rivals + fits[len(sets) :])[1]
         others = [fit for fit in rivals + fits[len(sets) :] if fit]
         entries = list(zip(fits, options, strict=False))
-        winner, _ = self._winner(entries, others)
-        if winner is None or (winner.unexplained > 0.3 or structures.response <= 2):
-            entries += self._maps(options[:2])
-            winner, _ = self._winner(entries, others)
-            if winner and winner.network.discrete and not self.imposed:
-                (control,) = self._train([self._avoiding(winner.network)])
-                others += filter(None, [control])
-                if control and short and _is_replaceable(winner, control, short):
-                    entries = entries[: len(sets)]
-        return (*self._winner(entries, others), others)
+        winner = self._best(entries)
+        stands = self._stands(winner[0], others, short)
+        if (
+            not stands
+            or structures.response <= 2
+            or (winner[0] and winner[0].unexplained > _RANDOM)
+        ):
+            challenger = self._best(entries + self._maps(winner, options))
+            if challenger[0] is not winner[0] and self._stands(challenger[0], others, short):
+                return (*challenger, others)
+        return (*winner, others) if stands else (None, None, others)
 
     def leeway(self, network: LagNetwork) -> Floats:
         """Return how far each of a network's delays may move in training."""
@@ -87,30 +90,47 @@ class Contest:
 
         return parallel_map(train, networks)
 
-    def _maps(self, options: Sequence[Proposal | None]) -> list[Entry]:
+    def _maps(self, flow: Entry, options: Sequence[Proposal | None]) -> list[Entry]:
         """Try the delays in a map, and in a system of higher order, whose present is embedded."""
         structures, networks, tried = self.structures, [], []
+        if self.periodic and not self.imposed:  # Any map can copy the last cycle.
+            return []
         given = [(column, max(lag - 1, 0)) for column, lag in self.given]
-        for option in options:
+        for option in list(dict.fromkeys([*[flow[1]] * bool(flow[0]), *options]))[:2]:
+            found = [(column, lag - 0.5) for column, lag in (option.arcs if option else ())]
+            if flow[0] and option is flow[1]:  # Its delays say which whole lags to start from.
+                lags = np.rint(flow[0].network.delays[len(given) :] - 0.5)
+                found = [(column, lag) for (column, _), lag in zip(found, lags, strict=True)]
             # A map could use a shorter lag simply to sharpen its embedding.
             shortest = 2 * structures.response + 1
-            found = [(c, lag) for c, lag in (option.arcs if option else ()) if lag > shortest]
-            arcs = given + [(c, lag - 0.5) for c, lag in found if c < structures.channels]
+            arcs = given + [
+                (c, lag) for c, lag in found if c < structures.channels and lag >= shortest
+            ]
             if any(column < structures.channels for column, _ in arcs):
                 bases = structures.embedding(structures.channels, 1), structures.embeddings()[0]
                 networks += [with_arcs(base, arcs) for base in bases]
                 tried += [option] * len(bases)
         return list(zip(self._train(networks), tried, strict=True))
 
-    def _avoiding(self, network: LagNetwork) -> LagNetwork:
-        """Return an embedding that reaches past a map's delays, but reads none of them."""
-        spacing = max(round(min(network.delays.max() / 8, self.structures.response)), 1)
-        wide = self.structures.embedding(13, spacing)
+    def _reads_a_delay(self, link: Link, network: LagNetwork) -> bool:
+        """Say whether a link of another model reads what a signal's delay in ``network`` does."""
+        shift = 0.0 if network.discrete else 0.5  # A rate belongs to the middle of its step.
+        return link.lag >= 1 and any(
+            own.column == link.column < network.channels
+            and abs(network.delays[own.delay] - shift - link.lag) < 1.25
+            for own in network.all_links
+            if own.delay is not None
+        )
+
+    def _control(self, rival: LagNetwork, network: LagNetwork) -> Trained | None:
+        """Train a rival without the links that read the delays of ``network``."""
 
         def clear(links: tuple[Link, ...]) -> tuple[Link, ...]:
-            return tuple(k for k in links if np.abs(network.delays - k.lag).min() > 1 or k.lag < 1)
+            return tuple(link for link in links if not self._reads_a_delay(link, network))
 
-        return wide.reshaped(links=clear(wide.links), linear_links=clear(wide.linear_links))
+        return self._train(
+            [rival.reshaped(links=clear(rival.links), linear_links=clear(rival.linear_links))]
+        )[0]
 
     def _is_sound(self, fit: Trained) -> bool:
         """Say whether every delay that was searched for is in use, and came to rest freely."""
@@ -126,22 +146,43 @@ class Contest:
         columns = [link.column for link in fit.network.links if link.delay is not None]
         # An input has some dead time, so timing it is no claim, and wins a tie with an embedding.
         free = self.structures.channels <= min(columns) and len(set(columns)) == len(columns)
-        return -PRICE_OF_A_DELAY if free else PRICE_OF_A_DELAY * len(columns)
+        # A map can mimic an equation, half a sample off, so the equation wins a tie with it too.
+        return (
+            -PRICE_OF_A_DELAY
+            if free
+            else PRICE_OF_A_DELAY * len(columns) + 4 * fit.network.discrete
+        )
 
-    def _winner(self, entries: Sequence[Entry], rivals: list[Trained]) -> Entry:
+    def _best(self, entries: Sequence[Entry]) -> Entry:
         sound = [(fit, option) for fit, option in entries if fit and self._is_sound(fit)]
         if not sound:
             return None, None
-        scores = evidences([fit for fit, _ in sound] + rivals)
-        scores[: len(sound)] -= [self._price(fit) for fit, _ in sound]
-        best = int(np.argmax(scores[: len(sound)] if self.imposed else scores))
-        if best >= len(sound):
-            return None, None
-        fit = sound[best][0]
-        if rivals and not self.imposed and self._price(fit) > 0:
-            rival = rivals[int(scores[len(sound) :].argmax())]
-            return sound[best] if _wins_throughout(fit, rival) else (None, None)
-        return sound[best]
+        scores = evidences([fit for fit, _ in sound]) - [self._price(fit) for fit, _ in sound]
+        return sound[int(scores.argmax())]
+
+    def _stands(self, fit: Trained | None, rivals: list[Trained], short: Trained | None) -> bool:
+        """Say whether a model with delays beats those without. ``short`` is the least embedding."""
+        if fit is None or self.imposed or not rivals:
+            return fit is not None
+        network, price = fit.network, self._price(fit)
+        if price > 0 and fit.unexplained > _RANDOM:
+            # A long autoregression holds any linear delay, so it must do without that lag.
+            fair = (
+                self._control(rival.network, network)
+                if any(self._reads_a_delay(link, network) for link in rival.network.all_links)
+                else rival
+                for rival in rivals
+            )
+            rivals = [rival for rival in fair if rival]
+        own, *theirs = evidences([fit, *rivals])
+        if own - price < max(theirs):
+            return False
+        if price > 0 and network.discrete and fit.unexplained <= _RANDOM:
+            spacing = max(round(min(network.delays.max() / 8, self.structures.response)), 1)
+            control = self._control(self.structures.embedding(13, spacing), network)
+            if control and short and _is_replaceable(fit, control, short):
+                return False
+        return price < 0 or _wins_throughout(fit, rivals[int(np.argmax(theirs))])
 
 
 def _is_replaceable(fit: Trained, control: Trained, short: Trained) -> bool:

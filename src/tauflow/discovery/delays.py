@@ -66,7 +66,7 @@ class Delays(Displayed):
             Coupling(c.source, c.target, c.delay * dt, c.error * dt)
             for c in discovery.couplings(delayed)
         )
-        verdict = "periodic" if discovery.periodic else "none"
+        verdict = "periodic" if discovery.contest.periodic else "none"
         if any(link.source < len(layout.signal_names) for link in links):
             verdict = "found"
         evidence = []
@@ -213,6 +213,8 @@ class Delays(Displayed):
         ax.set(
             xlabel=f"lag{unit}", ylabel="correlation with the unexplained change", ylim=(0, 1.02)
         )
+        if not len(self.delays):
+            ax.set_title("No delay: no peak here beat the models without one", fontsize="medium")
         if self.evidence:
             ax.legend()
         return ax
@@ -224,6 +226,10 @@ def longest_lag(samples: Samples, dt: float, max_delay: float | None) -> int:
     if max_delay is None:
         return min(rows // 3, LONGEST_DEFAULT_DELAY)
     (longest,) = as_delays([max_delay], "max_delay") / dt
+    if longest < 1:
+        raise DataError(
+            f"max_delay={max_delay:g} is less than a step of {dt:g}. Give it in time units."
+        )
     # One lag more, so that a delay at the limit is still a dip between two neighbours.
     return int(min(np.ceil(longest - 1e-9) + 1, 0.6 * rows))
 

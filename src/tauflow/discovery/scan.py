@@ -38,7 +38,7 @@ class Profile:
 
 def averaged(values: Floats, width: int) -> Floats:
     """Smooth along the rows with a centred triangle of ``2 * width - 1`` samples."""
-    if width == 1:
+    if width == 1 or not values.size:
         return values
     kernel = np.bartlett(2 * width + 1)[1:-1]
     padded = np.pad(values, ((width - 1, width - 1), (0, 0)), "edge")

@@ -57,7 +57,6 @@ class Discovery:
     rivals: list[Trained]
     onsets: tuple[int | None, ...]
     profiles: dict[Echo, Profile]
-    periodic: bool
 
     @property
     def structures(self) -> Structures:
@@ -142,10 +141,10 @@ def discover(
     structures = Structures(channels, len(subset), spacing, supported, starts, choices.hold_inputs)
 
     progress("weighing delays against embeddings")
-    contest = Contest(structures, subset, seed, tuple(arcs), choices)
+    contest = Contest(structures, subset, seed, tuple(arcs), choices, periodic)
     delayed, proposal, rivals = contest.run(proposals)
     profiles = first_looks if proposal is None else proposal.profiles
-    return Discovery(contest, response, thinning, delayed, rivals, onsets, profiles, periodic)
+    return Discovery(contest, response, thinning, delayed, rivals, onsets, profiles)
 
 
 def _shortlist(scans: list[Scans], free: set[int], response: int) -> list[Proposal]:
@@ -208,5 +207,8 @@ def _is_periodic(samples: Samples) -> bool:
     lags, energy = np.arange(1, rows // 2), np.cumsum((x**2).sum(axis=1))
     overlap = np.sqrt(energy[rows - 1 - lags] * (energy[-1] - energy[lags - 1])) + 1e-300
     near, far = np.split(np.fft.irfft(power)[lags] / overlap, [rows // 4])
+    steady = energy[-1] - energy[-1 - rows // 3] > 0.3 * energy[rows // 3]
     # A slow drift is as well correlated, but it does not swing away in between.
-    return rows > 20 and bool(far.max() > 0.97 * near.max() > 0.4 and near.min() < 0)
+    return (
+        rows > 20 and bool(steady) and bool(far.max() > 0.97 * near.max() > 0.4 and near.min() < 0)
+    )

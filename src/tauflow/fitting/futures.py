@@ -32,7 +32,8 @@ class Extent:
         values = samples.series
         step = np.abs(np.diff(samples.states, axis=0))[samples.position[1:] > 0].mean(axis=0)
         counts = (np.nan_to_num(samples.measured) % 1 == 0).all(axis=0)
-        floored = (np.nanmin(samples.measured, axis=0) >= 0) & (counts | skewed(samples))
+        heaped = (samples.measured == 0).mean(axis=0) > 0.1
+        floored = (np.nanmin(samples.measured, axis=0) >= 0) & (counts | skewed(samples) | heaped)
         rows = int(samples.position.max()) + 1
         return cls(values.min(axis=0), values.max(axis=0), step, rows, tuple(floored.tolist()))
 
@@ -52,6 +53,12 @@ class Extent:
             harder = np.maximum((np.abs(future - middle) / half).max(axis=(1, 2)), 1.0)
             margin = (2 * margin + 2 * lead * self.step) * harder[:, None, None, None]
         return low - self.room * margin, high + self.room * margin
+
+    def excess(self, signals: Floats) -> Floats:
+        """Return how far each signal's median lies outside the range, in widths of the range."""
+        low, high = self.low[: len(self.step)], self.high[: len(self.step)]
+        median = np.median(signals, axis=0)
+        return np.maximum(median - high, low - median) / (high - low)
 
     def floor(self, values: Floats) -> Floats:
         return np.where(self.floored, np.maximum(values, 0.0), values)
@@ -88,10 +95,10 @@ def simulate(
         paths, measured = member.paths(history, origins.future, count, rng, screen)
     low, high = extent.limits(origins.samples.states[origins.rows], origins.future)
     kept = ((paths >= low) & (paths <= high)).all(axis=(2, 3), keepdims=True)
-    total = np.where(kept, extent.floor(paths), 0.0).sum(axis=1)
-    mean = total / np.maximum(kept.sum(axis=1), 1)
+    total = np.where(kept, paths, 0.0).sum(axis=1)
+    mean = extent.floor(total / np.maximum(kept.sum(axis=1), 1))
     plausible = ((measured >= low) & (measured <= high)).all(axis=(2, 3), keepdims=True)
-    sound = (kept.mean(axis=1) >= 0.5) & plausible.any(axis=1)
+    sound = (kept.mean(axis=1) >= 0.5) & np.any(plausible, axis=1)
     measured = np.where(plausible, extent.floor(measured), np.nan)
     return Futures(mean, measured, sound.ravel())
 

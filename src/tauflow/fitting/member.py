@@ -151,6 +151,17 @@ class Member:
         if latent is not None:
             errors[:, :, :needs, : system.states] = self._state_errors(latent, rows, rng)[:, which]
 
+        # Before a short history the inputs were not steady: they may have been anything usual,
+        # which is known where they are standardised.
+        unseen = np.isnan(samples.measured[rows]).all(axis=2).cumprod(axis=1)
+        unseen *= samples.position[rows[:, :1]] == 0
+        if unseen.any() and self.scaling.centre.any():
+            levels, wiggles = (
+                rng.standard_normal((origins, pairs, n, system.inputs)) for n in (1, needs)
+            )
+            errors[:, :, :needs, system.states : width] = unseen[:, None, :, None] * (
+                levels + wiggles
+            )
         if self.window > 1:
             errors[:, 0] = 0.0
 

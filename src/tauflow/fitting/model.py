@@ -2,6 +2,7 @@
 
 import functools
 import math
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -243,7 +244,24 @@ class Model(Displayed):
                 f"{self.layout.names[known.argmin()]!r} has no value in the {len(record)} samples "
                 "that the model would start from. Pass data that end with measurements."
             )
-        return as_samples(with_clock(record, self.network), self.dt)
+        samples = as_samples(with_clock(record, self.network), self.dt)
+        self._check_range(samples.states)
+        return samples
+
+    def _check_range(self, signals: Floats) -> None:
+        """A network knows nothing far from its data, unless it models only their changes."""
+        excess = self.ensemble.extent.excess(signals)
+        links = [getattr(member.network, "links", ()) for member in self.members]
+        if excess.max() < 0.3 or self.estimates or any(k.change for own in links for k in own):
+            return
+        channel, extent = int(excess.argmax()), self.ensemble.extent
+        fact = (
+            f"{self.layout.names[channel]!r} is near {np.median(signals[:, channel]):.3g}, but the "
+            f"model has only seen {extent.low[channel]:.3g} to {extent.high[channel]:.3g}"
+        )
+        if excess.max() > 5 and any(links):
+            raise DataError(f"{fact}. Check the unit, or fit a model to data like these.")
+        warnings.warn(f"{fact}, so the result is an extrapolation.", stacklevel=2)
 
     def _with_inputs(self, record: Record, inputs: Any, steps: int) -> tuple[Record, Floats]:
         names, rows = self.layout.input_names, len(record)

@@ -93,6 +93,12 @@ class Split(NamedTuple):
     def of(cls, samples: Samples) -> Self:
         parts, share = samples.recordings(), min(_HELD_OUT, _MOST_HELD_OUT / len(samples))
         kept = [len(part) - round(share * len(part)) for part in parts]
+        if len(parts) == 1 and samples.inputs.size:
+            # Training must see the inputs move, even if that leaves less to hold out.
+            moved = np.abs(np.diff(samples.inputs, axis=0)).cumsum(axis=0)
+            begun = int((moved >= 0.3 * moved[-1]).argmax(axis=0).max())
+            if begun > 0.6 * len(samples):
+                kept = [min(begun + (len(samples) - begun) * 3 // 4, len(samples) - 6)]
         if len(parts) >= 8:
             kept = [len(part) * (i % 4 != 3) for i, part in enumerate(parts)]
         training = Samples.join([part[:k] for part, k in zip(parts, kept, strict=True)])

@@ -87,7 +87,9 @@ class Latent(Likelihood):
         )
         measurement = self.noise.measurement[:, None] ** 2 / self.samples.counts.T
         # A missing value is known to about the signal's own spread, as far as rounding allows.
-        vague = np.minimum(scale, 1e5 * self.noise.process)[:, None] ** 2
+        # This enters the evidence, so it must not differ between models of one noisy record.
+        noise = np.hypot(self.noise.process, self.noise.measurement)
+        vague = np.minimum(scale, 300 * noise)[:, None] ** 2
         variances = np.where(self._targets[1], measurement, np.maximum(vague, measurement))
         with np.errstate(over="ignore", invalid="ignore"):
             return MisfitCovariance(jacobian, times, columns, process, variances)

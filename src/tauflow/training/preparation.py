@@ -96,6 +96,16 @@ def checked_samples(records: Sequence[Record]) -> tuple[Samples, float]:
                 f"{name!r} is constant (always {known[0]:g}), so it has no dynamics to learn. "
                 "Choose another signal."
             )
+        steps = np.diff(values[: len(first)])
+        if (
+            signals.shape[1] > 1
+            and len(steps) > 9
+            and steps[0] > 0
+            and np.ptp(steps) <= 1e-9 * steps[0]
+        ):
+            raise DataError(
+                f"{name!r} rises evenly, like a clock. Pass it as time=, or leave it out."
+            )
         if not 1e-140 < np.ptp(known) < 1e140:
             raise DataError(f"{name!r} spans {np.ptp(known):g}. Express it in a less extreme unit.")
     inputs = np.vstack([record.inputs for record in records])
@@ -127,6 +137,8 @@ def prepare(records: Sequence[Record]) -> Prepared:
         filled = fill_gaps(filler.network, likelihood.noise, likelihood.setting, standard)
         samples = replace(samples, states=scaling.inverse(filled.states), unknown=filled.unknown)
     notes = []
+    if samples.offsets.any():  # The empty rows of the grid are no samples of the user's.
+        missing = sum(int(np.isnan(record.signals).sum()) for record in records)
     if missing:
         notes.append(f"{missing} missing values were estimated with the model.")
     if samples.offsets.any():

@@ -112,4 +112,7 @@ def skewed(samples: Samples) -> Bools:
     scores = (values - np.nanmean(values, axis=0)) / np.nanstd(values, axis=0)
     least = np.nanmin(values, axis=0)
     near_zero = (least >= 0) & (least < 0.4 * np.nanmean(values, axis=0))
-    return near_zero & (np.nanmean(scores**3, axis=0) > 0.4)
+    # No transform spreads out a heap of exact zeros.
+    return (
+        near_zero & ((values == least).mean(axis=0) < 0.25) & (np.nanmean(scores**3, axis=0) > 0.4)
+    )

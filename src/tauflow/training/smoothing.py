@@ -57,7 +57,7 @@ def find_spikes(samples: Samples) -> Bools:
     """Mark lone values that stand far from their neighbours, without a model.
 
     The yardstick is a high quantile of the same distance nearby, so that a signal made of sharp
-    peaks keeps them.
+    peaks keeps them. So does one whose spikes recur, or are all that it has.
     """
     from scipy.ndimage import median_filter, percentile_filter
 
@@ -74,4 +74,28 @@ def find_spikes(samples: Samples) -> Bools:
         )
         inside = (samples.position[rows] > 1) & (np.roll(samples.position[rows], -2) > 1)
         marks[rows] = (distance > 4 * yardstick) & (distance > known.std()) & inside
+        if marks.any() and (_is_featureless(known[~marks[rows]]) or _recur(marks, samples.inputs)):
+            marks[:] = False
     return spikes
+
+
+def _is_featureless(values: Floats) -> bool:
+    """Say whether values are constant or white, so that any spikes were the whole signal."""
+    centred = values - values.mean()
+    lags = range(1, min(len(values) // 10, 50))
+    largest = max((abs(centred[lag:] @ centred[:-lag]) for lag in lags), default=0.0)
+    return bool(largest <= 4 * (centred @ centred) / np.sqrt(len(values)))
+
+
+def _recur(marks: Bools, inputs: Floats) -> bool:
+    """Say whether most spikes follow one another, or an input's jumps, at one lag."""
+    from scipy.signal import correlate
+
+    jumps = np.abs(np.diff(inputs, axis=0, prepend=inputs[:1]))
+    for cause in (marks, *(jumps > 4 * jumps.mean(axis=0)).T):
+        # Neighbouring lags count together, since a period need not be whole.
+        near = np.convolve(cause, [1.0, 1.0])[: len(cause)] > 0
+        matches = correlate(marks * 1.0, near * 1.0)[len(marks) - 1 + 3 * (cause is marks) :]
+        if matches.max(initial=0) > max(3.5, (0.5 + near.mean()) * marks.sum()):
+            return True
+    return False
