@@ -1,5 +1,7 @@
 """The members of a fitted model, working together on samples."""
 
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -55,6 +57,21 @@ class Ensemble:
         standard = filler.scaling.standardised(samples)
         filled = fill_gaps(filler.network, filler.noise, filler.setting, standard)
         return replace(samples, states=filler.scaling.inverse(filled.states))
+
+    def check_range(self, signals: Floats, names: Sequence[str]) -> None:
+        """A learned network knows nothing far from its data, unless it models only changes."""
+        excess, extent = self.extent.excess(signals), self.extent
+        links = [k for member in self.members for k in getattr(member.network, "links", ())]
+        if excess.max() < 0.3 or not links or any(link.change for link in links):
+            return
+        channel = int(excess.argmax())
+        fact = (
+            f"{names[channel]!r} is near {np.median(signals[:, channel]):.3g}, but the model has "
+            f"only seen {extent.low[channel]:.3g} to {extent.high[channel]:.3g}"
+        )
+        if excess.max() > 5:
+            raise DataError(f"{fact}. Check the unit, or fit a model to data like these.")
+        warnings.warn(f"{fact}, so the result is an extrapolation.", stacklevel=4)
 
     def _able(self, origins: Origins) -> list[Member]:
         """Return the members that the shortest history is enough for."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from tauflow.arrays import Bools, Floats, Ints
 from tauflow.fitting.member import Member
+from tauflow.models.lag_network import LagNetwork
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import skewed
 
@@ -95,6 +96,9 @@ def simulate(
         paths, measured = member.paths(history, origins.future, count, rng, screen)
     low, high = extent.limits(origins.samples.states[origins.rows], origins.future)
     kept = ((paths >= low) & (paths <= high)).all(axis=(2, 3), keepdims=True)
+    if not isinstance(member.network, LagNetwork):
+        # A learned model's paths average rightly as they are, but equations fail below the floor.
+        paths = extent.floor(paths)
     total = np.where(kept, paths, 0.0).sum(axis=1)
     mean = extent.floor(total / np.maximum(kept.sum(axis=1), 1))
     plausible = ((measured >= low) & (measured <= high)).all(axis=(2, 3), keepdims=True)

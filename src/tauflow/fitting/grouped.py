@@ -46,6 +46,10 @@ class GroupedEnsemble(Ensemble):
         results = parallel_map(lambda job: work(*job), list(self._split(samples)))
         return _side_by_side(results, self.channels)
 
+    def check_range(self, signals: Floats, names: Sequence[str]) -> None:
+        for part, own in zip(self.parts, self.channels, strict=True):
+            part.check_range(signals[:, list(own)], [names[channel] for channel in own])
+
     def filled(self, samples: Samples) -> Samples:
         if samples.complete:
             return samples

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -197,6 +196,7 @@ class Model(Displayed):
         steps = as_count(steps, "steps", 1, MAX_STEPS // len(self.layout.signal_names))
         check_level(level)
         record, origins = self.origin(history, steps, inputs, time)
+        self.ensemble.check_range(origins.samples.states[-20:], self.layout.signal_names)
         mean, lower, upper = _like(history, self.ensemble.forecast(origins, level)[:, 0])
         return Forecast(mean, lower, upper, level, record)
 
@@ -244,24 +244,7 @@ class Model(Displayed):
                 f"{self.layout.names[known.argmin()]!r} has no value in the {len(record)} samples "
                 "that the model would start from. Pass data that end with measurements."
             )
-        samples = as_samples(with_clock(record, self.network), self.dt)
-        self._check_range(samples.states)
-        return samples
-
-    def _check_range(self, signals: Floats) -> None:
-        """A network knows nothing far from its data, unless it models only their changes."""
-        excess = self.ensemble.extent.excess(signals)
-        links = [getattr(member.network, "links", ()) for member in self.members]
-        if excess.max() < 0.3 or self.estimates or any(k.change for own in links for k in own):
-            return
-        channel, extent = int(excess.argmax()), self.ensemble.extent
-        fact = (
-            f"{self.layout.names[channel]!r} is near {np.median(signals[:, channel]):.3g}, but the "
-            f"model has only seen {extent.low[channel]:.3g} to {extent.high[channel]:.3g}"
-        )
-        if excess.max() > 5 and any(links):
-            raise DataError(f"{fact}. Check the unit, or fit a model to data like these.")
-        warnings.warn(f"{fact}, so the result is an extrapolation.", stacklevel=2)
+        return as_samples(with_clock(record, self.network), self.dt)
 
     def _with_inputs(self, record: Record, inputs: Any, steps: int) -> tuple[Record, Floats]:
         names, rows = self.layout.input_names, len(record)
@@ -320,8 +303,13 @@ class Model(Displayed):
                 raise DataError(
                     f"Pass inputs= too: the model is driven by {self.layout.input_names}."
                 )
-            states, steps = self.ensemble.smooth(self._samples(record)), grid_steps(record, self.dt)
-            results.append(_at(states, steps - np.rint(steps[0])))
+            samples, steps = self._samples(record), grid_steps(record, self.dt)
+            self.ensemble.check_range(samples.states, self.layout.signal_names)
+            result = _at(self.ensemble.smooth(samples), steps - np.rint(steps[0]))
+            head = np.searchsorted(steps, steps[0] + max(member.needs for member in self.members))
+            if not samples[: int(steps[head - 1] - steps[0]) + 1].complete:
+                result[:head] = _interpolated(steps, record.signals, result, head)
+            results.append(result)
         if isinstance(data, list | tuple) and np.ndim(
             data[0] if not isinstance(data[0], Record) else [0]
         ):
@@ -345,6 +333,20 @@ def _at(states: Floats, rows: Floats) -> Floats:
     from scipy.interpolate import CubicSpline
 
     return CubicSpline(np.arange(len(states)), states)(rows)
+
+
+def _interpolated(steps: Floats, measured: Floats, smooth: Floats, head: int) -> Floats:
+    """Return the first samples as measured, and bridged. With no past, a model cannot do better."""
+    from scipy.interpolate import PchipInterpolator
+
+    known, result = np.vstack([measured[:head], smooth[head : head + 2]]), smooth[:head].copy()
+    for column, values in zip(result.T, known.T, strict=True):
+        times = steps[: len(values)][given := ~np.isnan(values)]
+        if len(times) > 1:
+            column[:] = PchipInterpolator(times, values[given])(
+                np.clip(steps[:head], *times[[0, -1]])
+            )
+    return result
 
 
 def _like(data: Any, values: Floats) -> Floats:
