@@ -183,7 +183,7 @@ class Delays(Displayed):
     def __repr__(self) -> str:
         layout = self.layout
         lines = {
-            "none": ["No delay: the recent past explains the signal as well as any delay does."],
+            "none": ["No delay was found: the recent past explains the signal just as well."],
             "periodic": [
                 "No delay can be pinned down: the signal is periodic, so many fit equally."
             ],

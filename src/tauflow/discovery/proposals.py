@@ -12,7 +12,6 @@ from tauflow.discovery.scan import Profile, Scanner, averaged, curves
 from tauflow.training.samples import Samples
 
 _CURVES = 8
-_WORTH_TRYING = 8.0  # Nats.
 _WORTH_TRYING_IN_A_CROWD = 20.0
 _FEW_INPUTS = 2
 _SHARP = 4.0  # Nats by which a lag must beat every lag away from it.
@@ -78,6 +77,8 @@ class Scans:
         usable = np.roll(samples.scored(memory + 2 * width - 2), -width)
         self._usable = np.roll(~np.isnan(samples.measured), -1, axis=0) & usable[:, None]
         self._position = samples.position
+        # The nats that the best of all the lags scanned may gain by luck.
+        self._chance = 3 + 1.6 * np.log((longest + 1) * self.channels * series.shape[1])
         self._present = smooth[:, : self.channels]
         self._cache: dict[tuple[int, tuple[Echo, ...]], dict[int, Profile]] = {}
 
@@ -132,7 +133,7 @@ class Scans:
     def best_additions(self, given: tuple[Echo, ...], count: int, sources: set[int]) -> list[Echo]:
         # Among many inputs, echoes would pile up by chance, each making the next scan dearer.
         found, crowded = [], len(self._features) - self.channels > _FEW_INPUTS
-        least = _WORTH_TRYING_IN_A_CROWD if crowded else _WORTH_TRYING
+        least = _WORTH_TRYING_IN_A_CROWD if crowded else self._chance
         for target in range(self.channels):
             timed = {e.source for e in given if e.target == target and e.source >= self.channels}
             open_sources = sources - timed if crowded else sources
@@ -183,8 +184,11 @@ class Scans:
         for echoes in sets:
             profiles = self.conditional(echoes)
             # An input has some dead time, whether or not it stands out.
+            sources = [echo.source for echo in echoes]
             nats = [
-                self.sharpness(echo, profile) if echo.source < self.channels else 2 * _SHARP
+                2 * _SHARP
+                if echo.source >= self.channels and sources.count(echo.source) == 1
+                else self.sharpness(echo, profile)
                 for echo, profile in profiles.items()
             ]
             proposals.append(Proposal(profiles, sum(nats) * (min(nats) > _SHARP)))
