@@ -98,3 +98,18 @@ def test_an_angle_may_drift():
 def test_impossible_requests(options, words):
     with pytest.raises(TauflowError, match=words):
         systems.lorenz().lyapunov(**options)
+
+
+@pytest.mark.parametrize(
+    ("text", "history"),
+    [
+        ("x' = x - x^3", 0.0),
+        ("x' = x - x^3; y' = -y", [0.0, 1.0]),
+        ("x' = 0.2*x(t - 17)/(1 + x(t - 17)^10) - 0.1*x", 0.0),
+    ],
+)
+def test_an_unstable_equilibrium_is_not_chaos(text, history):
+    spectrum = Equations(text).lyapunov(1, history)
+    assert spectrum.exponents[0] > 0
+    assert not spectrum.chaotic
+    assert "unstable equilibrium" in str(spectrum)

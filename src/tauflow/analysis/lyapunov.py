@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tauflow.analysis.spectrum import Spectrum, estimate
+from tauflow.analysis.spectrum import BALANCED, Spectrum, estimate
 from tauflow.analysis.subject import Subject
 from tauflow.analysis.tangent_flow import TRAJECTORIES, Drive, RunawayError, TangentFlow
 from tauflow.arrays import Floats, Ints
@@ -26,6 +26,7 @@ _BLOCKS = 8
 _DIGITS = 30.0  # The natural logarithm of the range that a history can hold.
 _MAX_WORK = 2e10  # Operations on packs at one step size: some tens of seconds.
 _MAX_HALVINGS = 8
+_STILL = 1e-12  # A state is at rest if it moves by less than this share of its largest size.
 _PATIENCE = 100  # A state may keep growing for this many times the shortest run.
 
 
@@ -284,6 +285,9 @@ def _converge(flow: TangentFlow, tolerance: float, allow_drift: bool, work: floa
         spectrum = estimate(growth, durations, n, flow.dt, complete=n == flow.size)
         sizes = np.maximum.reduceat([size for _, size in records], cuts[:-1])
         growing = (np.diff(sizes, axis=0) > 0).all(axis=0) & (sizes[-1] > 1.5 * sizes[0])
+        largest = np.max([size for _, size in records], axis=0)
+        if spectrum.chaotic and (flow.motion <= _STILL * largest).all():
+            spectrum = replace(spectrum, dimension=0.0, dimension_error=0.0, verdict=BALANCED)
         exhausted, shortfall = flow.work >= work, 4.0
         if allow_drift or not growing.any():
             shortfall = (spectrum.errors / _wanted(spectrum, tolerance)).max()

@@ -13,6 +13,9 @@ from tauflow.arrays import Bools, Floats
 SIGNIFICANT = 4.0
 """An exponent within this many standard errors of zero is taken to be zero."""
 
+BALANCED = "unstable equilibrium"
+"""The verdict on a run that stands still, though any error would grow."""
+
 _RESOLUTION = 1e-7  # So is one that changes a perturbation by less than this in a step.
 
 
@@ -34,7 +37,7 @@ class Spectrum(Result):
     converged : bool
         False if the work allowed ran out before the errors met the tolerance.
     notes : tuple of str
-    verdict : {"chaotic", "not chaotic", "cannot tell"}
+    verdict : {"chaotic", "not chaotic", "cannot tell", "unstable equilibrium"}
     """
 
     exponents: Floats
@@ -60,6 +63,11 @@ class Spectrum(Result):
         if self.chaotic:
             doubling = math.log(2) / self.exponents[0]
             verdict = f"Chaotic: small errors double every {doubling:.3g} time units."
+        elif self.verdict == BALANCED:
+            verdict = (
+                "The run sits on an unstable equilibrium, so these exponents say nothing of chaos. "
+                "Perturb the history to reach an attractor."
+            )
         elif self.verdict == "cannot tell":
             verdict = "Cannot tell whether it is chaotic."
         elif not self.nonzero[0] and not (self.exponents[0] < 0 and self.dimension < 0.5):

@@ -37,6 +37,8 @@ class TangentFlow:
         How many numbers make up the state, and so how many exponents there are.
     elapsed, work : int
         The samples taken, and a count of the operations spent on them.
+    motion : ndarray, shape (states,)
+        The furthest that each state moved in the last `advance`.
     """
 
     def __init__(self, network: Network, scheme: Scheme, drive: Drive) -> None:
@@ -84,6 +86,7 @@ class TangentFlow:
                 "has no exponents. Look for a root or a logarithm at zero."
             )
         kept = int((strain.max(axis=0) < _COLLAPSED).sum())
+        self.motion = np.abs(values - self._history[:, -1].T).max(axis=(0, 2))
         self._history, self._basis = history, basis[..., :kept]
         self.elapsed += self._steps
         if worst > _SHORTEN:
