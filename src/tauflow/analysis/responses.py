@@ -132,6 +132,7 @@ class _Channel:
     def __init__(
         self, subject: Subject, input: str | None, output: str | None, at: Any, inputs: Any
     ) -> None:
+        subject.check_signals()
         if not subject.input_names:
             raise TauflowError("The model has no inputs, so it has no response to one.")
         self.source = position(input, subject.input_names, "input")

@@ -39,6 +39,10 @@ class Subject:
         that it computes.
     seasonal : bool
         Whether the network, and so `recent`, is of what is left when a season is taken off.
+    emitted : tuple of str
+        The measured signals that the network computes from its states, and that are not among them.
+    context : float or None
+        The value at which a drifting model is held.
     """
 
     network: Network
@@ -51,10 +55,17 @@ class Subject:
     extent: Floats | None = None
     lead: float = 0.0
     seasonal: bool = False
+    emitted: tuple[str, ...] = ()
+    context: float | None = None
 
     @classmethod
-    def of(cls, model: Any, dt: float | None = None) -> "Subject":
-        """View any model. ``dt`` is the time between the samples of a bare map."""
+    def of(cls, model: Any, dt: float | None = None, along: str | None = None) -> "Subject":
+        """View any model. ``dt`` is the time between the samples of a bare map.
+
+        ``along`` names what will be varied. If it is a learned context, that becomes an input.
+        """
+        if along is not None and along == getattr(model, "context_name", None):
+            model = model.driven
         if dt is not None and not (hasattr(model, "system") and model.system.discrete):
             raise TauflowError("dt is only for a bare network in discrete time. Leave it out.")
         subject = getattr(model, "subject", model)
@@ -79,7 +90,21 @@ class Subject:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return ("This is of the signals with their season taken off.",) * self.seasonal
+        notes = ["This is of the signals with their season taken off."] * self.seasonal
+        if self.emitted:
+            notes.append(f"This is of the network's states, not of {', '.join(self.emitted)}.")
+        if self.context is not None:
+            notes.append(f"The context is held at its last value, {self.context:.3g}.")
+        return tuple(notes)
+
+    def check_signals(self) -> None:
+        """Refuse to pass the states off as the measured signals."""
+        if self.emitted:
+            raise TauflowError(
+                f"This {type(self.network).__name__} computes {', '.join(self.emitted)} from "
+                "hidden states, and simulations and responses follow only states. Use forecast, "
+                "with the inputs that you want to try, or fit the default model."
+            )
 
     @property
     def grid(self) -> float:
@@ -109,7 +134,7 @@ class Subject:
         if name not in names:
             raise TauflowError(
                 f"{name!r} is neither a parameter nor an input. Choose one of "
-                f"{[*self.input_names, *names]}."
+                f"{[*self.input_names, *names]}{', or the context' * (self.context is not None)}."
             )
         values = np.r_[self.network.weights, self.network.system.delays]
         place = len(values) - len(names) + names.index(name)
@@ -152,6 +177,7 @@ class Subject:
 
     def simulate(self, history: Any, times: Any, inputs: Any = None, **options: Any) -> Floats:
         """Do `tauflow.simulate` in the user's units. Plain samples are one step apart."""
+        self.check_signals()
         times = as_times(times)
         if history is None and self.recent is not None and given.uses_time(self.network):
             raise DataError(

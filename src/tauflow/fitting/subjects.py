@@ -52,6 +52,7 @@ def subject_of(model: "Model", member: Member) -> Subject:
         np.array([by_state(extent.low, smoothed.min(0)), by_state(extent.high, smoothed.max(0))]),
         model.dt * (isinstance(network, LagNetwork) and network.discrete),
         own.season is not None,
+        tuple(name for i, name in enumerate(layout.signal_names) if i not in seen.columns),
     )
 
 
