@@ -140,9 +140,35 @@ def test_a_frozen_context_equals_a_constant_input(drifting):
     assert "outside the range" in model.at(9.0).notes[-1]
 
 
-def test_no_drift_is_said_to_be_none():
-    model = tauflow.fit(relaxing(np.full(400, 0.6), 0.0), regimes="drift", **QUICK)
-    assert "no drift" in model.notes[-1]
+def test_no_drift_is_said_to_be_none(tmp_path):
+    y = relaxing(np.full(400, 0.6), 0.0)
+    tauflow.fit(y, regimes="drift", **QUICK).save(tmp_path / "model.tauflow")
+    model, plain = tauflow.load(tmp_path / "model.tauflow"), tauflow.fit(y, seasonal=False, **QUICK)
+    assert str(model).startswith("No drift was found")
+    assert 'regimes="auto"' in model.notes[0]
+    assert not model.context.any()
+    assert not model.segment(y).context.any()
+    assert model.forecast(y, 5).mean == pytest.approx(plain.forecast(y, 5).mean)
+    assert np.array_equal(model.at(3.0).network.weights, plain.network.weights)
+    tauflow.report(model, y, tmp_path / "page.html")
+    assert "<h2>Findings</h2>\n<p><strong>No drift" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_analyses_run_along_the_context(drifting):
+    model = drifting[0]
+    branch = tauflow.stability(model, "context", [-1, 1], at=1.0)
+    rests = [tauflow.linearize(model.at(value), at=1.0).state[0] for value in (-1, 1)]
+    assert branch.states[:, 0] == pytest.approx(rests)
+    low, high = tauflow.bifurcation_diagram(model, "context", [-1, 1], duration=2000).maxima
+    assert (high.max() - low.max()) * (rests[1] - rests[0]) > 0
+    assert np.isfinite(tauflow.lyapunov_sweep(model, "context", [-1, 1], 1).exponents).all()
+    assert f"held at its last value, {model.context[-1]:.3g}" in str(tauflow.equilibria(model))
+
+
+def test_an_imposed_number_of_regimes_is_doubted():
+    noise = np.random.default_rng(0).standard_normal(400)
+    assert "do not support 3" in tauflow.fit(noise, regimes=3, **QUICK).notes[0]
+    assert not tauflow.fit(relaxing(0.5, np.repeat([0, 2, 0, 2], 100)), regimes=2, **QUICK).notes
 
 
 def test_a_few_known_labels_name_the_regimes():

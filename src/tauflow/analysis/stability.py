@@ -133,7 +133,7 @@ def stability(
     At tau = 1, the equilibrium x = 1 is stable.
     Stability is lost at tau = 1.570796 (oscillation of period 6.2832).
     """
-    subject, values = Subject.of(model, dt), as_sweep(values, 41)
+    subject, values = Subject.of(model, dt, parameter), as_sweep(values, 41)
     path = _Path(subject, parameter, subject.levels(inputs), _PRECISION * np.ptp(values))
     first = Equilibrium.of(operating_point(*path.varied(values[0]), at), 1)
     points, crossings, ends_at = [first], [], None

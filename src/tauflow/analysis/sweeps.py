@@ -20,6 +20,7 @@ from tauflow.threads import single_blas
 
 MAX_VALUES = 10_000
 _MOST_SAMPLES = 400_000
+_MOST_STEPS = 10_000_000
 _MOST_EXTREMA = 200
 
 
@@ -186,7 +187,7 @@ def bifurcation_diagram(
       8: a cycle with 1 peak
       15: a cycle with 3 different peaks
     """
-    subject, values = Subject.of(model, dt), as_sweep(values, 201)
+    subject, values = Subject.of(model, dt, parameter), as_sweep(values, 201)
     levels, column = subject.levels(inputs), position(variable, subject.variables, "variable")
     if duration is not None and not given.as_row(duration, 1, "duration")[0] > 0:
         raise TauflowError(f"duration must be a positive time, not {duration!r}.")
@@ -196,6 +197,11 @@ def bifurcation_diagram(
         step, network = natural_step(varied, history, held), varied.network
         reach = varied.unit * PlanBuilder(network.system, network.weights, 1).reach(PAST)
         length = duration or max(4000 * step, 300 * reach)
+        if duration and duration > _MOST_STEPS * step:
+            raise TauflowError(
+                f"duration={duration:g} is over the limit of {_MOST_STEPS:,} steps of {step:.3g}. "
+                "Give a shorter one, or leave it out."
+            )
         spacing = varied.step or max(step / 4, length / _MOST_SAMPLES)
         count = max(round(length / spacing), 6)
         times = spacing * np.arange(max(count // 2, count - _MOST_SAMPLES), count + 1)
@@ -243,7 +249,7 @@ def lyapunov_sweep(
     >>> lyapunov_sweep(systems.mackey_glass(), "tau", [8, 23]).verdicts
     ('not chaotic', 'chaotic')
     """
-    subject, values = Subject.of(model, dt), as_sweep(values, 41)
+    subject, values = Subject.of(model, dt, parameter), as_sweep(values, 41)
     levels, n = subject.levels(inputs), as_count(n, "n", 1, 64)
 
     def measure(value: float) -> tuple[Floats, str]:

@@ -31,7 +31,7 @@ _ALONG = ("stability", "bifurcation", "exponents")
     "--vary",
     type=(str, float, float),
     metavar="NAME FIRST LAST",
-    help="A parameter, an input, or a fitted model's 'delay', and its range.",
+    help="A parameter, an input, or a fitted model's 'delay' or 'context', and its range.",
 )
 @click.option("--points", type=click.IntRange(2, 10_000), help="How many values in that range.")
 @click.option(
@@ -83,7 +83,7 @@ def analyze(
         raise TauflowError("\n".join(dict.fromkeys(refusals.values())))
     for name, reason in refusals.items():
         click.echo(f"Note: no result for {name}. {reason}", err=True)
-    for note in Subject.of(model).notes:
+    for note in Subject.of(model, along=vary[0] if vary else None).notes:
         click.echo(f"Note: {note}", err=True)
     if as_json:
         echo_json(

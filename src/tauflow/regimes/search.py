@@ -172,6 +172,10 @@ class Search:
             best = fewer
         return best if best.evidence > single.evidence + _MARGIN else single
 
+    def supports(self, mixture: Mixture) -> bool:
+        """Say whether a mixture beats both one regime less and a single one."""
+        return mixture.evidence > max(self._merged(mixture).evidence, self.single().evidence)
+
     def run(self, count: int | None) -> Mixture:
         """Return the best mixture of ``count`` regimes, or of any number.
 

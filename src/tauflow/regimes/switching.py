@@ -39,13 +39,17 @@ class Driver:
 
 @dataclass(frozen=True, eq=False)
 class Switching:
-    """Its methods take samples in the user's units."""
+    """Its methods take samples in the user's units.
+
+    ``supported`` is false if the number of regimes was imposed, and fewer would do as well.
+    """
 
     experts: tuple[Expert, ...]
     chain: Chain
     embedding: Embedding
     scaling: Scaling
     driver: Driver | None = None
+    supported: bool = True
 
     @classmethod
     def learned(
@@ -83,7 +87,8 @@ class Switching:
         if search.driver is not None and size > 1:
             chain = Chain.driven(np.argsort(order)[labels], search.driver, search.position, size)
         experts = tuple(mixture.fits[k].expert for k in order)
-        return cls(experts, chain, teacher.past.embedding, teacher.scaling, column)
+        supported = count in (None, 1) or known is not None or search.supports(mixture)
+        return cls(experts, chain, teacher.past.embedding, teacher.scaling, column, supported)
 
     @property
     def reach(self) -> int:

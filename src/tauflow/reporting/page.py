@@ -15,6 +15,7 @@ from tauflow.data.record import Record
 from tauflow.errors import DataError, TauflowError
 from tauflow.files import PathLike, check_writable, replace_atomically
 from tauflow.fitting.changing.changing_model import ChangingModel
+from tauflow.fitting.changing.drift_model import NO_DRIFT
 from tauflow.fitting.changing.regime_model import RegimeModel
 from tauflow.fitting.grouped import GroupedModel
 from tauflow.fitting.model import Model
@@ -96,7 +97,8 @@ def report(
     page = environment.get_template("page.html").render(
         title=f"The dynamics of {listed(layout.signal_names, 4)}",
         sections=sections,
-        notes=model.notes,
+        opening=NO_DRIFT if NO_DRIFT in model.notes else None,
+        notes=[note for note in model.notes if note != NO_DRIFT],
         summary=repr(model),
         command=command or f"tauflow.report(model, data, {Path(path).name!r})",
         version=version("tauflow"),
@@ -112,7 +114,7 @@ def _plan(
     yield "The data", "", functools.partial(data_section, model, records)
     if model.estimates:
         yield "Parameters", "", functools.partial(parameter_section, model, records)
-    if isinstance(model, ChangingModel):
+    if isinstance(model, ChangingModel) and NO_DRIFT not in model.notes:
         yield "Regimes", "", functools.partial(regime_section, model, records)
     whole, parts = [("", model, records)], _parts(model, records)
     grouped = isinstance(model, GroupedModel)

@@ -1,5 +1,6 @@
 """The fitted model of a system that drifts."""
 
+import functools
 import math
 from dataclasses import dataclass, fields, replace
 from numbers import Real
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tauflow.analysis.subject import Subject
 from tauflow.arrays import Floats, Ints
 from tauflow.data.record import Record
 from tauflow.errors import TauflowError
@@ -21,6 +23,10 @@ from tauflow.fitting.model import Model
 from tauflow.regimes.drift import Drift
 from tauflow.training.samples import Samples
 
+NO_DRIFT = (
+    "No drift was found, so the context has no effect. If the system changes abruptly, fit it "
+    'with regimes="auto" (--regimes auto).'
+)
 _ROWS_TO_TELL = 1000  # Of a history, from which its last context is inferred.
 
 
@@ -76,7 +82,8 @@ class DriftModel(ChangingModel):
     ----------
     context : ndarray, shape (n,)
         Its path through the training samples, recordings end to end, with a mean near 0 and a
-        spread near 1. What it stands for, and with which sign, the data cannot say.
+        spread near 1. What it stands for, and with which sign, the data cannot say. If no drift was
+        found, it is zero and has no effect.
     driven : Model
         The same dynamics with the context as their last input, to run along any path of it.
     """
@@ -94,6 +101,16 @@ class DriftModel(ChangingModel):
             validation=latest.validation,
             recent=latest.recent,
         )
+
+    @property
+    def context_name(self) -> str:
+        """What analyses along the context call it: "context", unless a column has that name."""
+        return self.driven.layout.input_names[-1]
+
+    @functools.cached_property
+    def subject(self) -> Subject:
+        last = float(self.context[-1])
+        return replace(self.at(last).subject, context=last)
 
     def at(self, context: float) -> Model:
         """Return the ordinary model that holds at one value of the context."""
@@ -124,6 +141,8 @@ class DriftModel(ChangingModel):
         return super().to_dict() | {"context": facts | {"evidence": self.drift.evidence}}
 
     def __repr__(self) -> str:
+        if NO_DRIFT in self.notes:
+            return f"{NO_DRIFT}\n" + super().__repr__().replace(f"\nNote: {NO_DRIFT}", "")
         context = self.context
         return (
             f"Drifting context: from {context.min():.2f} to {context.max():.2f}, and last at "

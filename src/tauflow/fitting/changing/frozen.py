@@ -30,6 +30,36 @@ def frozen(model: Model, value: float) -> Model:
     return replace(model, ensemble=ensemble, discovery=discovery, recent=model.recent[:, :-1])
 
 
+def with_idle_input(model: Model, name: str) -> Model:
+    """Return the same model with one more input, which it never reads."""
+
+    def widened(member: Member) -> Member:
+        network, own = member.network, member.scaling
+        assert isinstance(network, LagNetwork)
+        centre, spread, shift = np.c_[[own.centre, own.spread, own.shift], [0.0, 1.0, 0.0]]
+        return replace(
+            member,
+            network=replace(network, inputs=network.inputs + 1),
+            scaling=replace(own, centre=centre, spread=spread, shift=shift),
+        )
+
+    ensemble, extent = model.ensemble, model.ensemble.extent
+    ensemble = replace(
+        ensemble,
+        members=tuple(map(widened, ensemble.members)),
+        filler=widened(ensemble.filler),
+        fallback=ensemble.fallback and widened(ensemble.fallback),
+        extent=replace(extent, low=np.r_[extent.low, -1.0], high=np.r_[extent.high, 1.0]),
+    )
+    layout = replace(model.layout, input_names=(*model.layout.input_names, name))
+    return replace(
+        model,
+        ensemble=ensemble,
+        discovery=replace(model.discovery, layout=layout),
+        recent=np.pad(model.recent, ((0, 0), (0, 1))),
+    )
+
+
 def _member(member: Member, value: float) -> Member:
     network, own = member.network, member.scaling
     assert isinstance(network, LagNetwork)

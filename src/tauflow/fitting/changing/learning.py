@@ -15,7 +15,8 @@ from tauflow.discovery.delays import longest_lag
 from tauflow.discovery.structures import Choices
 from tauflow.errors import DataError, TauflowError
 from tauflow.fitting.changing.changing_model import ChangingModel, grid_rows
-from tauflow.fitting.changing.drift_model import DriftModel
+from tauflow.fitting.changing.drift_model import NO_DRIFT, DriftModel
+from tauflow.fitting.changing.frozen import with_idle_input
 from tauflow.fitting.changing.labels import MOST_REGIMES, encoded
 from tauflow.fitting.changing.regime_model import RegimeModel
 from tauflow.fitting.changing.stand_in import stand_in
@@ -102,8 +103,10 @@ class Learning:
         rows = beliefs.probabilities.sum(axis=0)
         stays = self.layout.dt * rows / np.maximum(np.bincount(labels[firsts], minlength=size), 1)
         limit = f"The search stops at {MOST_FOUND} regimes. The system may drift instead."
+        doubt = f'The data do not support {size} regimes: fewer do as well. Try regimes="auto".'
+        notes = (limit,) * (count is None and size == MOST_FOUND)
         return RegimeModel(
-            notes=(limit,) * (count is None and size == MOST_FOUND),
+            notes=notes + (doubt,) * (not switching.supported),
             regimes=tuple(regimes),
             names=tuple(map(str, range(size))),
             shares=rows / rows.sum(),
@@ -133,13 +136,20 @@ class Learning:
         path, name = drift.infer(self.samples).mean, "context"
         while name in self.layout.names:
             name += "_"
+        if drift.evidence <= 0:
+            self.report("fitting the dynamics, with no drift")
+            driven = with_idle_input(self.fit(self.records), name)
+            return DriftModel(
+                notes=(NO_DRIFT, *driven.notes),
+                driven=driven,
+                drift=replace(drift, weights=drift.weights * [[[1.0]], [[0.0]]]),
+                context=np.zeros(sum(map(len, self.records))),
+            )
         records = [
             replace(r, inputs=np.c_[r.inputs, path[rows]], input_names=(*r.input_names, name))
             for r, rows in zip(self.records, self.rows, strict=True)
         ]
         self.report("fitting the dynamics, given the context")
         driven = self.fit(records, **{} if self.layout.input_names else {"input_delays": [0.0]})
-        doubt = "The data show no drift, so the context is mostly noise. Fit without regimes."
-        notes = driven.notes + (doubt,) * (drift.evidence <= 0)
         context = path[np.concatenate(self.rows)]
-        return DriftModel(notes=notes, driven=driven, drift=drift, context=context)
+        return DriftModel(notes=driven.notes, driven=driven, drift=drift, context=context)
