@@ -18,6 +18,10 @@ from tauflow.fitting.supplied.latent_start import carried_over, check_length, ty
 from tauflow.fitting.supplied.washed import WashedMember, WashedRegression
 from tauflow.models.delay_network import DelayNetwork
 from tauflow.models.kleinfeld import KleinfeldNetwork
+from tauflow.models.multiple.maps import ContextMap, OperationalMap
+from tauflow.models.multiple.pole_zero import PoleZero
+from tauflow.models.multiple.selectors import PowerSelector, SequenceSelector
+from tauflow.models.multiple.varying_filter import VaryingFilter
 from tauflow.models.ornn import ORNN
 from tauflow.parallel import parallel_map
 from tauflow.training.latent import Latent
@@ -49,6 +53,8 @@ def network_training(
             f"This {type(network).__name__} has no inputs and no measured state, so no history "
             "can reach it. Give it an input, such as the signal's past, or use a TDNN."
         )
+    if _in_users_units(network):
+        scaling = Scaling.identity(len(scaling.centre))
     plain = len(observation.visible) == len(observation.channels) == network.system.states
     return (_OnLatent if plain else _OnWashed)(network, scaling, dt, seed, effort)
 
@@ -81,7 +87,8 @@ class NetworkTraining(abc.ABC):
         rates, weights = _rate_weights(self.network), self.network.weights
         units = np.where(rates, typical_steps(samples).mean() / self.dt, 1.0)
         prior = Prior(0 * weights, rates.astype(int), np.full(2, 2.0), np.ones(2, dtype=bool))
-        self.freedom = Freedom(np.arange(len(weights)), units, prior)
+        sizes = np.maximum(np.abs(weights), 1.0) if _in_users_units(self.network) else 1.0
+        self.freedom = Freedom(np.arange(len(weights)), units * sizes, prior)
 
         def misfit(weights: Floats) -> float:
             with np.errstate(all="ignore"):
@@ -90,7 +97,7 @@ class NetworkTraining(abc.ABC):
         # Random weights assume rates of about 1, but those of an earlier fit are right as they are.
         first = min(weights * units, weights, key=misfit)
         rng = np.random.default_rng(self.seed)
-        shaken = rng.normal(weights, 0.3, (round(2 * self.effort), len(weights))) * units
+        shaken = rng.normal(weights, 0.3 * sizes, (round(2 * self.effort), len(weights))) * units
         found = parallel_map(lambda start: self._attempt(start, samples), [first, *shaken])
         return self._kept(max(filter(None, found), key=lambda p: p.evidence, default=None))
 
@@ -190,6 +197,15 @@ class _OnWashed(NetworkTraining):
         return self._continued(
             self._regression(old.parameters, samples, old.setting.steps), self.best, 40
         )
+
+
+def _in_users_units(network: Network) -> bool:
+    """Say whether standardising the data would change what the network's constants mean."""
+    if isinstance(network, OperationalMap | ContextMap):
+        inner = network.models[0] if isinstance(network, OperationalMap) else network.model
+        levelled = isinstance(network.selector, PowerSelector | SequenceSelector)
+        return levelled or _in_users_units(inner)
+    return isinstance(network, PoleZero | VaryingFilter)
 
 
 def _bounds(network: Network, dt: float) -> Floats | None:
