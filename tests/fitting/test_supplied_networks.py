@@ -45,6 +45,7 @@ def test_networks_learn_in_any_units(blood, tmp_path, network, dt, unit, delays,
     assert np.array_equal(network.weights, before)
     assert model.delays.tolist() == delays
     assert model.parameters == {}
+    assert ("Kernels: Gamma" in str(model)) == ("Gamma" in repr(network))
     check_forecast(model, y, truth, 40, tolerance, tmp_path)
 
 
@@ -62,6 +63,35 @@ def test_outputs_may_be_emitted_signals(tmp_path):
     model = tauflow.fit(y[:-50], inputs=u[:-50], model=tauflow.RecurrentNetwork(3, input_lags=1))
     check_forecast(model, y, truth, 50, 0.2, tmp_path, u)
     assert 0.8 < model.measurement_noise[0] < 0.2 * truth.std()
+    for run in (tauflow.step_response, tauflow.frequency_response, lambda m: m.simulate(times=[1])):
+        with pytest.raises(tauflow.TauflowError, match="from hidden states"):
+            run(model)
+
+
+def switched(poles, threshold):
+    selector = tauflow.PowerSelector([threshold], window=5, softness=0.2)
+    return tauflow.OperationalMap([tauflow.PoleZero([pole]) for pole in poles], selector)
+
+
+@pytest.mark.parametrize(
+    ("truth", "guess", "mean", "spread"),
+    [
+        (tauflow.VaryingFilter(), tauflow.VaryingFilter(c=[[1.7, 0.03], [0.78, 0.02]]), 0, 0.02),
+        (tauflow.PoleZero([0.8], gain=3), tauflow.PoleZero([0.3]), 50, 10),
+        (switched([0.8, -0.5], 9.0), switched([0.1, 0.0], 7.0), 0, 3),
+    ],
+)
+def test_constants_stay_in_the_users_units(truth, guess, mean, spread):
+    rng = np.random.default_rng(0)
+    u = rng.normal(mean, spread, 400)
+    y = tauflow.respond(truth, u)
+    model = tauflow.fit(y + 1e-3 * y.std() * rng.standard_normal(400), inputs=u, model=guess)
+    assert np.abs(tauflow.respond(model.network, u) - y)[50:].mean() < 0.03 * y.std()
+
+
+def test_a_kernel_is_not_taken_for_a_time(blood):
+    with pytest.raises(tauflow.TauflowError, match=r"model=DelayNetwork\(\[Gamma"):
+        tauflow.fit(blood, delays=[tauflow.Gamma(15, 2)])
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tauflow.arrays import Floats
+from tauflow.engine.distributed import Kernel
 from tauflow.equations.equations import Equations
 from tauflow.fitting.member import Member
 from tauflow.models.lag_network import LagNetwork
@@ -77,6 +78,12 @@ def facts(model: "Model") -> dict[str, Any]:
     }
 
 
+def _kernels(network: Any) -> str:
+    delays = (*getattr(network, "delays", ()), *getattr(network, "input_delays", ()))
+    kernels = [repr(delay) for delay in delays if isinstance(delay, Kernel)]
+    return f"Kernels: {', '.join(kernels)}" * bool(kernels)
+
+
 def describe(model: "Model") -> str:
     layout, validation = model.layout, model.validation
     title = f"Model of {', '.join(layout.signal_names)}, step {layout.duration(layout.dt)}"
@@ -98,6 +105,7 @@ def describe(model: "Model") -> str:
     lines = [
         title,
         model.estimates.describe(model.parameters) if model.estimates else repr(model.discovery),
+        _kernels(model.network),
         f"Chosen: {len(model.members)} member{'s' * (len(model.members) > 1)}",
     ]
     lines += [

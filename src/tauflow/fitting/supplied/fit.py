@@ -8,6 +8,7 @@ import numpy as np
 
 from tauflow.data.layout import Layout
 from tauflow.data.record import Record
+from tauflow.engine.distributed import Kernel
 from tauflow.engine.observation import Observation
 from tauflow.equations.equations import Equations
 from tauflow.errors import DataError, FitError, TauflowError
@@ -36,6 +37,13 @@ def check_options(
     """Refuse the arguments of `fit` that would have no effect."""
     if not isinstance(model, Equations) and options.given:
         raise TauflowError("bounds, fixed and process_noise need model=Equations(...).")
+    for choice in choices:
+        for item in choice if isinstance(choice, list | tuple) else [choice]:
+            if isinstance(item, Kernel):
+                raise TauflowError(
+                    f"fit takes delays as plain times, and would lose the width of {item!r}. "
+                    f"Pass model=DelayNetwork([{item!r}]) instead."
+                )
     if model is not None and (not hold_inputs or any(choice is not None for choice in choices)):
         raise TauflowError(
             "Your model has its own delays, size and form. Set them there, and leave out delays, "
