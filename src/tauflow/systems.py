@@ -19,6 +19,8 @@ from tauflow.engine.program import Scheme
 from tauflow.equations.equations import Equations
 from tauflow.errors import TauflowError
 
+MAX_TIME = 2e7
+
 
 class Example(Equations):
     """Equations whose default history leads to an attractor."""
@@ -63,6 +65,11 @@ class Example(Equations):
         rng = np.random.default_rng(as_count(seed, "seed", 0, 2**63 - 1))
         history = {name: x * rng.uniform(0.9, 1.1) for name, x in self.default_history.items()}
         times = transient + Scheme(dt).dt * np.arange(as_count(n, "n", 1, MAX_ROWS))
+        if times[-1] > MAX_TIME:
+            raise TauflowError(
+                f"The transient and the samples span {times[-1]:g} time units, over the limit of "
+                f"{MAX_TIME:g}. Lower n, dt or transient."
+            )
         series = self.simulate(history, times, rtol=1e-11, max_steps=10**9)
         series += noise * series.std(axis=0) * rng.standard_normal(series.shape)
         return series[:, 0] if len(self.variables) == 1 else series

@@ -12,6 +12,7 @@ from tauflow.engine.program import Scheme
 from tauflow.engine.stepper import Stepper
 from tauflow.engine.system import Network
 from tauflow.errors import DataError, DivergenceError
+from tauflow.models.free_run import why_diverged
 from tauflow.models.given import uses_time
 from tauflow.training.windows import cut_windows
 
@@ -89,6 +90,6 @@ def prediction_error(
     if not (bounded := np.abs(errors) < 1e100).all():
         raise DivergenceError(
             f"{(~bounded).any(axis=0).sum()} of {len(starts)} predictions diverged within {steps} "
-            "steps. Either the network is unstable, or it needs more substeps."
+            f"steps. {why_diverged(network)}"
         )
     return float(np.sqrt(np.mean((errors**2).sum(axis=1) / known.sum(axis=1) / variance)))

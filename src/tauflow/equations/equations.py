@@ -79,6 +79,8 @@ class Equations:
         for name in names:
             if name not in given:
                 advice = f"Set it with {name} = 1.0, or declare it with 'input {name}'."
+                if name == "e":
+                    advice = f"For the exponential, write exp(x) in place of e^x. {advice}"
                 raise mistake(text, parsed.mentions[name], f"{name!r} has no value. {advice}")
         for name, value in given.items():
             if name not in names and name not in parsed.values:

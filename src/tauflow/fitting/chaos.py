@@ -194,6 +194,10 @@ def _verdict(
             ):
                 calm += vote
     votes = f"Of the models that fit the data, {chaotic:.0%} are chaotic and {calm:.0%} are not."
+    if (strayed := 1 - bounded) >= 0.005:
+        votes += f" {strayed:.0%} leave the range of the data."
+    if (unclear := bounded - chaotic - calm) >= 0.005:
+        votes += f" {unclear:.0%} give no clear answer."
     if all(map(_is_linear, model.members)):
         return "not chaotic", "A linear model with noise forecasts as well as any that was tried."
     if calm >= max(_AGREEMENT * bounded, 0.5):  # To run away is no sign of chaos.

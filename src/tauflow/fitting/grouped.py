@@ -131,7 +131,8 @@ class GroupedModel(Model):
     def _use_a_group(self, *arguments: Any, **options: Any) -> NoReturn:
         raise TauflowError(
             f"This model has {len(self.groups)} groups of signals, each with dynamics of its own. "
-            "Use one of model.groups, or fit the signals that you want to analyse."
+            "Fit only the signals that you want to analyse (signals=, or --signal). In Python, "
+            "each of model.groups can also be analysed."
         )
 
     lyapunov = simulate = _use_a_group

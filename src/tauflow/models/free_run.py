@@ -19,6 +19,12 @@ RUNAWAY = 1e6
 _STRETCH = 1024  # Steps taken at once, so that the working memory stays small.
 
 
+def why_diverged(network: Network) -> str:
+    if network.system.discrete:
+        return "The network is unstable here. Try smaller inputs, or another history."
+    return "Either the network is unstable, or it needs more substeps."
+
+
 def free_run(
     network: Network,
     history: Any,
@@ -92,7 +98,7 @@ def free_run(
         if not (bounded := np.abs(values[:, :states]) <= RUNAWAY * max(given, 1.0)).all():
             raise DivergenceError(
                 f"The run diverged at step {first - len(past) + bounded.all(axis=1).argmin() + 1} "
-                f"of {steps}. Either the network is unstable, or it needs more substeps."
+                f"of {steps}. {why_diverged(network)}"
             )
         series[first : first + len(values), :states] = values[:, :states]
         results.append((values[:, :states] if all_states else values[:, states:]).copy())

@@ -77,7 +77,15 @@ def in_order(value: Any, names: tuple[str, ...], defaults: Mapping[str, float], 
         return value
     named = {**defaults, **(value or {})}
     if set(named) != set(names):
-        raise DataError(f"{what} needs a value for each of {list(names)}, but has {list(named)}.")
+        advice = f"Pass {what}="
+        if what in ("history", "inputs", "at"):
+            advice += f", or on the command line, --{what} {names[0]}=VALUE"
+        if what == "history":
+            advice += f". Equations can also state it, as {names[0]}(0) = 1"
+        raise DataError(
+            f"{what} needs a value for each of {list(names)}, but has {list(named) or 'none'}. "
+            f"{advice}."
+        )
     items = [named[name] for name in names]
     if any(map(callable, items)):
         return lambda time: [item(time) if callable(item) else item for item in items]
