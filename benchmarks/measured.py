@@ -20,7 +20,7 @@ SERIES = (
     ("gas_furnace", "co2_percent", "gas_rate", 20),
     ("heat_exchanger", "outlet_temp", "flow_rate", 100),
 )
-# The peers' scores in the project's specification, from the same grids with other random weights.
+# The better peer's score in an earlier run of the same grids, with other random weights.
 REFERENCE = (0.316, 0.605, 0.833, 1.163, 0.412, 0.317, 0.050)
 
 

@@ -187,7 +187,7 @@ def _on_grid(value: Any, channels: int, what: str, scheme: Scheme | None) -> OnG
         return given.as_row(value, channels, what)[None]
     if scheme is None:
         raise DataError(f"{what} has more than {channels} values. If they are samples, pass dt.")
-    return given.as_samples(value, channels, what)
+    return given.as_rows(value, channels, what)
 
 
 def _recent(past: OnGrid, depth: int, dt: float) -> Floats:

@@ -184,10 +184,10 @@ class Scans:
         for echoes in sets:
             profiles = self.conditional(echoes)
             # An input has some dead time, whether or not it stands out.
-            sources = [echo.source for echo in echoes]
+            read = [echo.source for echo in echoes]
             nats = [
                 2 * _SHARP
-                if echo.source >= self.channels and sources.count(echo.source) == 1
+                if echo.source >= self.channels and read.count(echo.source) == 1
                 else self.sharpness(echo, profile)
                 for echo, profile in profiles.items()
             ]

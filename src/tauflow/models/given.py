@@ -42,7 +42,7 @@ def as_row(value: Any, channels: int, what: str) -> Floats:
     return row if len(row) == channels else np.repeat(row, channels)
 
 
-def as_samples(values: Any, channels: int, what: str, rows: int | None = None) -> Floats:
+def as_rows(values: Any, channels: int, what: str, rows: int | None = None) -> Floats:
     columns = as_columns(values, what, rows)
     if columns.shape[1] != channels:
         raise DataError(f"{what} has {columns.shape[1]} columns, but needs {channels}.")
@@ -66,9 +66,9 @@ def as_given(value: Any, channels: int, what: str) -> Given:
         return checked_function(value, channels, what)
     if not is_pair(value):
         return as_row(value, channels, what)
-    times = as_samples(value[0], 1, f"The time of {what}")[:, 0]
+    times = as_rows(value[0], 1, f"The time of {what}")[:, 0]
     check_increasing(times)
-    return Samples(times, as_samples(value[1], channels, what, len(times)))
+    return Samples(times, as_rows(value[1], channels, what, len(times)))
 
 
 def in_order(value: Any, names: tuple[str, ...], defaults: Mapping[str, float], what: str) -> Any:

@@ -152,13 +152,13 @@ def _sampled_inputs(network: Network, inputs: Given, grid: Floats, dt: float) ->
 def as_times(times: Any) -> Floats:
     if times is None:
         raise DataError("Say when to report the states, as with times=np.arange(100.0).")
-    return given.as_samples(np.atleast_1d(times), 1, "times")[:, 0]
+    return given.as_rows(np.atleast_1d(times), 1, "times")[:, 0]
 
 
 def as_history(history: Any, states: int, dt: float | None) -> Given:
     """Check a history. With ``dt``, it may be a plain array of samples."""
     if dt is not None and not given.is_pair(history) and np.size(history) > states:
-        values = given.as_samples(history, states, "history")
+        values = given.as_rows(history, states, "history")
         return Samples(Scheme(dt).dt * np.arange(1.0 - len(values), 1), values)
     past = given.as_given(history, states, "history")
     if isinstance(past, Samples) and abs(past.times[-1]) > 1e-9 * abs(past.times[0]):

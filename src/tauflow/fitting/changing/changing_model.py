@@ -50,7 +50,7 @@ class ChangingModel(Model, abc.ABC):
         for record in self.layout.records(data, time, inputs):
             if record.inputs.shape[1] != len(self.layout.input_names):
                 raise DataError(f"Pass inputs= too, with columns {list(self.layout.input_names)}.")
-            rows = grid_rows(record, self.dt)
+            rows = rows_of_samples(record, self.dt)
             results.append(self._segmented(record, self._samples(record), rows))
         listed = isinstance(data, list | tuple) and not np.isscalar(data[0])
         return results if listed or len(results) > 1 else results[0]
@@ -63,7 +63,7 @@ class ChangingModel(Model, abc.ABC):
         """Return a `Stream`, which follows the regime or the context sample by sample."""
 
 
-def grid_rows(record: Record, dt: float) -> Ints:
+def rows_of_samples(record: Record, dt: float) -> Ints:
     """Return the row of `as_samples` that each sample of a recording falls on."""
     steps = np.rint(grid_steps(record, dt)).astype(int)
     return steps - steps[0]

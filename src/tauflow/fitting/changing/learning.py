@@ -14,7 +14,7 @@ from tauflow.data.record import Record
 from tauflow.discovery.delays import longest_lag
 from tauflow.discovery.structures import Choices
 from tauflow.errors import DataError, TauflowError
-from tauflow.fitting.changing.changing_model import ChangingModel, grid_rows
+from tauflow.fitting.changing.changing_model import ChangingModel, rows_of_samples
 from tauflow.fitting.changing.drift_model import NO_DRIFT, DriftModel
 from tauflow.fitting.changing.frozen import with_idle_input
 from tauflow.fitting.changing.labels import MOST_REGIMES, encoded
@@ -54,7 +54,9 @@ class Learning:
                 f"{len(self.layout.names)}. Choose the signals that matter."
             )
         firsts = np.flatnonzero(self.samples.position == 0)
-        self.rows = [grid_rows(r, dt) + at for r, at in zip(self.records, firsts, strict=True)]
+        self.rows = [
+            rows_of_samples(r, dt) + at for r, at in zip(self.records, firsts, strict=True)
+        ]
         self.longest = longest_lag(self.samples, dt, self.max_delay)
         if self.max_delay is None:  # The first rows of a recording are lost to the longest delay.
             self.longest = min(self.longest // 3, _LONGEST_DEFAULT_DELAY)
