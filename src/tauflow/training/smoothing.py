@@ -3,6 +3,7 @@
 import numpy as np
 
 from tauflow.arrays import Bools, Floats
+from tauflow.engine.stepper import Stepper
 from tauflow.training.latent import Latent
 from tauflow.training.likelihood import Noise, Setting
 from tauflow.training.samples import Samples
@@ -10,6 +11,7 @@ from tauflow.training.samples import Samples
 _TIGHTENING = 3.0
 _JUMP = 3.5  # Standard errors of evidence for a jump, beyond which a step keeps its slack.
 _OUTLIER = 5.0
+_LONG_GAP, _LONGEST_RUN = 8, 2000
 
 
 def estimate_states(
@@ -22,6 +24,48 @@ def estimate_states(
     model cannot explain, which keeps one bad stretch from spoiling its neighbours. With
     ``screen``, outliers become missing values.
     """
+    latent = _annealed(setting, parameters, samples, noise, screen)
+    # A long gap can be bridged by the wrong loop of the attractor, which then needs jumps.
+    for _ in range(2):
+        if not _jumps(latent) or (bridged := _run_through_gaps(latent)) is None:
+            break
+        other = _annealed(setting, parameters, bridged, noise, screen)
+        if not np.isfinite(other.value) or _jumps(other) >= _jumps(latent):
+            break
+        latent = other
+    return latent
+
+
+def _jumps(latent: Latent) -> float:
+    """Measure how much slack the steps have kept, beyond what any step has."""
+    slack = np.maximum(latent.slack, latent.noise.process[:, None])
+    return float(np.log(slack / slack.min(axis=1, keepdims=True)).sum())
+
+
+def _run_through_gaps(latent: Latent) -> Samples | None:
+    """Fill each long gap by running the model on from before it. None if there are none."""
+    samples, setting = latent.samples, latent.setting
+    empty = np.isnan(samples.measured).all(axis=1) & (samples.position > setting.reach)
+    firsts, ends = np.flatnonzero(np.diff(empty, prepend=False, append=False)).reshape(-1, 2).T
+    long = (ends - firsts >= _LONG_GAP) & (ends - firsts <= _LONGEST_RUN)
+    if not long.any():
+        return None
+    firsts, lengths = firsts[long], (ends - firsts)[long]
+    stepper = Stepper(setting.stepper(latent.parameters).system, setting.scheme, int(lengths.max()))
+    series = np.pad(samples.series, ((0, stepper.steps), (0, 0)), "edge")
+    runs, states = (
+        stepper.run(setting.weights(latent.parameters), series, firsts - 1),
+        samples.states.copy(),
+    )
+    for run, first, length in zip(runs.transpose(2, 0, 1), firsts, lengths, strict=True):
+        if (np.abs(run[:length] - states[first]) < 10 * setting.scale).all():
+            states[first : first + length] = run[:length]
+    return samples.with_states(states)
+
+
+def _annealed(
+    setting: Setting, parameters: Floats, samples: Samples, noise: Noise, screen: bool
+) -> Latent:
     level = noise.measurement / 2
     if not samples.complete:
         level = np.maximum(level, setting.scale / 30)
