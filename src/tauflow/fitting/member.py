@@ -20,6 +20,7 @@ from tauflow.training.scaling import Scaling
 from tauflow.training.smoothing import estimate_states
 
 _WEIGHT_DRAWS = 12
+_LATEST = 40  # Steps whose errors tell how restless the system is now.
 _DRAWN_STEPS = 5000  # Beyond this lead, the weights' uncertainty repeats its pattern.
 
 
@@ -176,10 +177,27 @@ class Member:
         if self.scaling.season:
             paths = paths + self.scaling.cycle(history, steps)[1][:, None]
         measured = paths + self.channel_noise.measurement * _balanced_normal(rng, paths.shape)
+        if self.window:
+            centre = np.median(measured, axis=1, keepdims=True)
+            measured = centre + self._unrest(samples)[:, None, None] * (measured - centre)
         # Training on free runs has made the undisturbed run the best guess, if the scale is plain.
         if self.window > 1 and self.scaling.power == 1:
             paths = paths[:, :1]
         return self.scaling.inverse(paths), self.scaling.inverse(measured)
+
+    def _unrest(self, samples: Samples) -> Floats:
+        """Return how much larger than in training each recording's latest errors are, at least 1."""
+        rows = np.maximum(samples.ends[:, None] - np.arange(_LATEST), 0)
+        own = np.arange(_LATEST) < samples.position[samples.ends, None] - self.setting.reach
+        if not own.any() or len(self.observation.hidden):
+            return np.ones((len(rows), 1))
+        weights, squares = self.network.weights, np.zeros((*rows.shape, len(self.scale)))
+        stepped = self.setting.stepper(weights).run(weights, samples.series, rows[own] - 1)[0].T
+        squares[own] = (
+            np.nan_to_num((samples.measured[rows[own]] - stepped) / self.noise.process) ** 2
+        )
+        ratio = (squares.sum(axis=1) + _LATEST / 4) / (own.sum(axis=1, keepdims=True) + _LATEST / 4)
+        return np.clip(np.sqrt(ratio), 1.0, 4.0)
 
     def _weight_kicks(self, central: Floats) -> Floats:
         """Return what each draw of the weights adds to each step of the undisturbed run.
