@@ -86,7 +86,12 @@ class Contest:
         def train(network: LagNetwork) -> Trained | None:
             network, latent = self.choices.imposed(network), self.choices.latent
             leeway = self.leeway(network)
-            return train_both_ways(network, self.samples, _ITERATIONS, self.seed, leeway, latent)
+            fit = train_both_ways(network, self.samples, _ITERATIONS, self.seed, leeway, latent)
+            simple = not network.discrete and len(network.delays) == 1
+            if fit and simple and not fit.latent and fit.unexplained < 3 * EXACT:
+                # Without noise an equation goes on improving long after a linear rival has stopped.
+                return fit.retrained(self.samples, 3 * _ITERATIONS) or fit
+            return fit
 
         return parallel_map(train, networks)
 

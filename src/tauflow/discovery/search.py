@@ -19,6 +19,7 @@ from tauflow.training.samples import Samples
 
 _SCANNED_ROWS = 100_000
 _LONG_LAG = 100
+_FEW_ROWS = 300
 _MOST_PROPOSALS = 4
 
 
@@ -127,6 +128,11 @@ def discover(
     scans = parallel_map(lambda kind: Scans(scanned, longest, *kind), list(kinds))
     free = set(range(columns)) if free is None else free
     proposals = _shortlist(scans, free, response) if free else []
+    if len(scanned) < _FEW_ROWS and free and not periodic:
+        # Over a few cycles no lag stands out sharply, and trying the best one is cheap.
+        for echo in scans[0].best_additions((), 1, free):
+            if not any(list(proposal.profiles) == [echo] for proposal in proposals):
+                proposals.insert(0, Proposal(scans[0].conditional((echo,)), 0.0))
 
     first_looks = _first_looks(scans[1])
     onsets = tuple(

@@ -165,7 +165,7 @@ class Structures:
         delayed = {column for column, _ in arcs}
         columns = range(self.channels + len(self.onsets))
         links = [Link(c) for c in columns if c < self.channels or c not in delayed]
-        network = self._network(links, (), self.width)
+        network = self._network(links, (), max(self.width, 6))
         return with_arcs(replace(network, discrete=False), arcs)
 
 

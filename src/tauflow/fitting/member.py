@@ -186,7 +186,7 @@ class Member:
         return self.scaling.inverse(paths), self.scaling.inverse(measured)
 
     def _unrest(self, samples: Samples) -> Floats:
-        """Return how much larger than in training each recording's latest errors are, at least 1."""
+        """Return each recording's latest errors over those of training, but at least 1."""
         rows = np.maximum(samples.ends[:, None] - np.arange(_LATEST), 0)
         own = np.arange(_LATEST) < samples.position[samples.ends, None] - self.setting.reach
         if not own.any() or len(self.observation.hidden):
