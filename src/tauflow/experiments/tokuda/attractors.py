@@ -35,10 +35,12 @@ class Training(NamedTuple):
     name: str
     method: str
     optimiser: str
+    tolerance: float
 
 
-PAPER = Training("Euler, BFGS", "euler", "bfgs")
-DEFAULT = Training("RK4, Levenberg-Marquardt", "rk4", "lm")
+PAPER = Training("Euler, BFGS", "euler", "bfgs", 1e-4)
+# Its steps land on the floor of the valley, where the paper's rule is met long before the end.
+DEFAULT = Training("RK4, Levenberg-Marquardt", "rk4", "lm", 1e-7)
 _TRAININGS = (PAPER, DEFAULT)
 
 
@@ -72,7 +74,12 @@ def learn(problem: Problem, training: Training, seed: int, effort: Effort) -> Ru
     data = teacher(problem, seed).values[: problem.middle + 1]
     start = DelayNetwork(problem.delays, problem.width, seed)
     cost = WindowCost(start, data, problem.dt, problem.window, training.method)
-    minimum = minimize(cost, method=training.optimiser, max_iterations=effort.max_iterations)
+    minimum = minimize(
+        cost,
+        method=training.optimiser,
+        tolerance=training.tolerance,
+        max_iterations=effort.max_iterations,
+    )
     return Run(problem, training, seed, cost.trained(minimum.parameters), minimum)
 
 
