@@ -166,8 +166,10 @@ def test_regimes_are_dated_and_taken_in_turn(tmp_path):
 
 
 def test_drift_is_drawn_and_its_forecasts_are_qualified(tmp_path):
-    y = np.linspace(0, 6, 150) + np.random.default_rng(0).standard_normal(150)
-    page = page_of(tauflow.fit(y, regimes="drift", width=0, effort=0.1), y, tmp_path)
+    y = np.random.default_rng(0).standard_normal(500)
+    for t, pole in enumerate(np.linspace(-0.9, 0.9, 499)):
+        y[t + 1] += pole * y[t]
+    page = page_of(tauflow.fit(y, regimes="drift", effort=0.1), y, tmp_path)
     assert section(page, "Regimes").img
     assert "The forecasts were given the context" in page.section.text
 

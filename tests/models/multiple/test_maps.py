@@ -166,7 +166,7 @@ def test_fit_trains_a_map_and_forecasts_with_it(tmp_path):
     rng = np.random.default_rng(0)
     u = rng.normal(0, np.repeat([0.4, 1.4] * 4, 60))
     y = rng.normal(respond(model([0.8, -0.4], 0.8), u), 0.01)
-    start = model([0, 0], 0.8 / u[:440].var())  # fit standardises the input.
+    start = model([0, 0], 0.8)
     fitted = tauflow.fit(y[:440], inputs=u[:440], model=start, effort=0.3)
     fitted.save(tmp_path / "model")
     forecast = tauflow.load(tmp_path / "model").forecast(y[:440], 40, inputs=u)
