@@ -199,7 +199,7 @@ def step_response(
         # The step comes one sample late, because a map may read the input that it runs up to.
         drive = spacing * np.array([1 - 1e-9, 1]), np.array([linear.inputs, after])
         run = subject.simulate(linear.state, spacing + time, drive, rtol=1e-12)
-        return time, (run[:, target] - linear.state[target]) / rise
+        return np.asarray(time, float), (run[:, target] - linear.state[target]) / rise
 
     duration, gain = channel.delay + 8 * channel.slowest, channel.gain
     for _ in range(6):  # A chain of lags, or a large step, takes longer than the slowest root.

@@ -25,7 +25,8 @@ _SPARE_ORDER = 600  # The largest that is used for roots after the first.
 
 def delayed_sum(s: Complexes, matrices: Floats, delays: Floats) -> Complexes:
     """Return ``sum_k matrices[k] exp(-s delays[k])`` for each ``s``."""
-    return np.tensordot(np.exp(-np.multiply.outer(s, delays)), matrices, axes=1)
+    factors = np.exp(-np.multiply.outer(s, delays))
+    return np.einsum("...k,kij->...ij", factors, matrices)
 
 
 def characteristic_matrix(

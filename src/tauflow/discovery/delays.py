@@ -77,7 +77,9 @@ class Delays(Displayed):
             lags = np.arange(profile.first, end, end // _MOST_DRAWN_LAGS + 1)
             lags = np.union1d(lags, [echo.lag] * (echo.lag >= profile.first)).astype(int)
             correlation = np.sqrt(1 - profile.remaining[lags])
-            evidence.append(Evidence(echo.source, echo.target, lags * dt, correlation))
+            evidence.append(
+                Evidence(echo.source, echo.target, np.asarray(lags * dt, float), correlation)
+            )
         return cls(layout, links, verdict, tuple(evidence))
 
     @classmethod

@@ -59,7 +59,8 @@ class Grouping:
         between = self.strengths.copy()
         for group in self.groups:
             between[np.ix_(group, group)] = 0.0
-        return sorted(map(tuple, np.argwhere(between).tolist()), key=lambda pair: -between[pair])
+        pairs = [(a, b) for a, b in np.argwhere(between).tolist()]
+        return sorted(pairs, key=lambda pair: -between[pair])
 
     def describe(self, names: Sequence[str]) -> str:
         text = (

@@ -90,7 +90,7 @@ class SamplesBack:
         if dt == OFF_GRID and ages.any():
             raise TauflowError("This model counts its past in samples. Run it with free_run.")
         slopes = np.empty((0, len(ages)))
-        return Quadrature(ages * dt, np.array(self.gains), slopes, slopes)
+        return Quadrature(np.asarray(ages * dt, float), np.array(self.gains), slopes, slopes)
 
 
 class Tap(NamedTuple):

@@ -42,7 +42,7 @@ class Link:
         if self.change:
             back, masses = np.array([0, self.span]), np.array([self.change, -self.change])
         slopes = np.ones((len(values), len(back)))
-        return Quadrature(sum(values) + self.lag + back, masses, slopes, 0 * slopes)
+        return Quadrature(sum(values) + self.lag + back.astype(float), masses, slopes, 0 * slopes)
 
 
 @dataclass(frozen=True, eq=False)

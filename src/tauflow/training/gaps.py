@@ -70,7 +70,9 @@ def fill_gaps(network: Network, noise: Noise, setting: Setting, samples: Samples
     aligned = samples.aligned()
     vague = np.isnan(aligned) & (latent.state_variances() > _TOO_VAGUE**2)
     states = np.where(np.isnan(aligned), samples.states, aligned)
-    return replace(samples, states=states, unknown=samples.unknown | _runs(vague.all(axis=1), 4))
+    return replace(
+        samples, states=states, unknown=samples.unknown | _runs(np.asarray(vague.all(axis=1)), 4)
+    )
 
 
 def _runs(marks: np.ndarray, length: int) -> np.ndarray:

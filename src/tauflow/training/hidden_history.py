@@ -73,4 +73,4 @@ class ArrowQuadratic:
         except np.linalg.LinAlgError:
             return None
         step = np.concatenate([shared, -solved @ np.append(shared, 1.0)])
-        return step, step @ (scale * step - self.gradient) / 2
+        return np.asarray(step, float), float(step @ (scale * step - self.gradient)) / 2
