@@ -237,6 +237,13 @@ class Model(Displayed):
         last = np.array([len(samples) - 1])
         return record, Origins(self.ensemble.filled(samples), last, future[None])
 
+    def _whole_records(self, data: Any, time: Any, inputs: Any) -> list[Record]:
+        """Convert data that must come with all the model's inputs."""
+        records, names = self.layout.records(data, time, inputs), self.layout.input_names
+        if any(record.inputs.shape[1] != len(names) for record in records):
+            raise DataError(f"Pass inputs= too, with columns {list(names)}.")
+        return records
+
     def _samples(self, record: Record) -> Samples:
         known = ~np.isnan(np.hstack([record.signals, record.inputs])).all(axis=0)
         if not known.all():
@@ -297,12 +304,7 @@ class Model(Displayed):
         ndarray of the shape of the signals, or a list of them
         """
         results = []
-        records = self.layout.records(data, time, inputs)
-        for record in records:
-            if record.inputs.shape[1] != len(self.layout.input_names):
-                raise DataError(
-                    f"Pass inputs= too: the model is driven by {self.layout.input_names}."
-                )
+        for record in self._whole_records(data, time, inputs):
             samples, steps = self._samples(record), grid_steps(record, self.dt)
             self.ensemble.check_range(samples.states, self.layout.signal_names)
             result = _at(self.ensemble.smooth(samples), steps - np.rint(steps[0]))

@@ -9,7 +9,6 @@ import numpy as np
 from tauflow.arrays import Floats, Ints
 from tauflow.data.record import Record
 from tauflow.discovery.delays import Delays
-from tauflow.errors import DataError
 from tauflow.fitting.changing.segmentation import Segmentation
 from tauflow.fitting.changing.streams import Stream
 from tauflow.fitting.ensemble import Ensemble
@@ -47,9 +46,7 @@ class ChangingModel(Model, abc.ABC):
         Segmentation, or a list of them for a list or a table of several recordings
         """
         results = []
-        for record in self.layout.records(data, time, inputs):
-            if record.inputs.shape[1] != len(self.layout.input_names):
-                raise DataError(f"Pass inputs= too, with columns {list(self.layout.input_names)}.")
+        for record in self._whole_records(data, time, inputs):
             rows = rows_of_samples(record, self.dt)
             results.append(self._segmented(record, self._samples(record), rows))
         listed = isinstance(data, list | tuple) and not np.isscalar(data[0])
