@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import io
 import pickle
+import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -22,6 +23,7 @@ def parallel_map(
     *,
     processes: bool = False,
     done: Callable[[int], None] = lambda count: None,
+    keep: Callable[[int, Result], None] = lambda index, result: None,
 ) -> list[Result]:
     """Return ``[function(item) for item in items]``, with the same bits wherever the jobs run.
 
@@ -29,25 +31,39 @@ def parallel_map(
     local threads or, with ``processes``, in local processes, which suit long jobs with much Python
     in them. A job's own jobs stay where it is. What a job changes in place may be lost, but an
     object that it was given and hands back is the caller's own again. ``done`` is told, from time
-    to time, how many jobs have finished.
+    to time, how many jobs have finished. ``keep`` is handed each result with its position as soon
+    as it is ready, perhaps on another thread, so that an interrupt need not lose it.
     """
-    local = not _backend_chosen()
+    local, results = not _backend_chosen(), {}
+
+    def finish(index: int, result: Result) -> None:
+        results[index] = result
+        keep(index, result)
+
     if len(items) <= 1 or in_worker() or (local and not (processes and thread_count() > 1)):
         # joblib's own threads are polled every 10 ms, which is as long as a small fit's jobs take.
         with single_blas:
-            return thread_map(function, items, done)
+            thread_map(lambda index: finish(index, function(items[index])), range(len(items)), done)
+    else:
+        parcels = [_Parcel(function, item) for item in items]
+        for index, answer in _sent_out(parcels, local):
+            finish(index, parcels[index].opened(answer))
+            done(len(results))
+    return [results[index] for index in range(len(items))]
+
+
+def _sent_out(parcels: Sequence["_Parcel"], local: bool) -> Iterator[tuple[int, bytes]]:
+    """Return each parcel's position and answer, as soon as it is ready."""
     import joblib
 
-    parcels = [_Parcel(function, item) for item in items]
-    # With a backend chosen, every worker is used unless parallel_config says otherwise.
-    workers = thread_count() if local else joblib.parallel.get_active_backend()[1]
-    pool = joblib.Parallel(workers, batch_size=1, return_as="generator")
-    answers = pool(joblib.delayed(_work)(parcel.packed()) for parcel in parcels)
-    results = []
-    for answer, parcel in zip(answers, parcels, strict=True):
-        results.append(parcel.opened(answer))
-        done(len(results))
-    return results
+    if local:
+        # A terminal sends Ctrl-C to the workers too. It is for the caller, who then ends them.
+        deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+        workers, options = thread_count(), deaf
+    else:  # Every worker is used unless parallel_config says otherwise.
+        workers, options = joblib.parallel.get_active_backend()[1], {}
+    pool = joblib.Parallel(workers, batch_size=1, return_as="generator_unordered", **options)
+    return pool(joblib.delayed(_work)(k, parcel.packed()) for k, parcel in enumerate(parcels))
 
 
 def _backend_chosen() -> bool:
@@ -92,7 +108,7 @@ def _is_part(value: Any) -> bool:
     return dataclasses.is_dataclass(type(value))
 
 
-def _work(packed: bytes) -> bytes:
+def _work(index: int, packed: bytes) -> tuple[int, bytes]:
     import cloudpickle
 
     unpickler = pickle.Unpickler(io.BytesIO(packed))
@@ -107,7 +123,7 @@ def _work(packed: bytes) -> bytes:
     with as_worker(), single_blas:
         result = function(item)
     Pickler(buffer := io.BytesIO()).dump(result)
-    return buffer.getvalue()
+    return index, buffer.getvalue()
 
 
 @contextlib.contextmanager

@@ -51,6 +51,7 @@ class Delays(Displayed):
         Which column drives which: ``source``, ``target``, ``delay``, ``standard_error``.
     verdict : str
         ``"found"``, ``"given"``, ``"none"``, or ``"periodic"`` where a cycle hides any delay.
+        An interrupted fit may leave ``"not searched"``.
     """
 
     layout: Layout
@@ -96,7 +97,8 @@ class Delays(Displayed):
                 replace(e, source=at[e.source], target=at[e.target]) for e in part.evidence
             ]
         layout = replace(first, signal_names=tuple(names[c] for c in range(channels)))
-        verdict = min((p.verdict for p in parts), key=["given", "found", "periodic", "none"].index)
+        order = ["given", "found", "periodic", "not searched", "none"]
+        verdict = min((part.verdict for part in parts), key=order.index)
         return cls(layout, tuple(links), verdict, tuple(evidence))
 
     def with_given(
@@ -186,6 +188,7 @@ class Delays(Displayed):
         layout = self.layout
         lines = {
             "none": ["No delay was found: the recent past explains the signal just as well."],
+            "not searched": ["The search for delays was not finished."],
             "periodic": [
                 "No delay can be pinned down: the signal is periodic, so many fit equally."
             ],

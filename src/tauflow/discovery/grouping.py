@@ -75,19 +75,25 @@ class Grouping:
             "jointly, which takes much longer."
         )
 
+    def split(self, records: Sequence[Record]) -> list[list[Record]]:
+        """Return the recordings of each group's signals, with all the inputs."""
+        return [[_narrowed(record, group) for record in records] for group in self.groups]
+
     def each(
         self,
         function: Callable[[list[Record]], Result],
         records: Sequence[Record],
         report: Callable[[str], None],
+        keep: Callable[[int, Result], None] = lambda index, result: None,
     ) -> list[Result]:
-        """Call a function on each group's signals, with all the inputs."""
+        """Call a function on each group's recordings. ``keep`` is as for `parallel_map`."""
         report(f"working on {len(self.groups)} groups of signals")
         return parallel_map(
             function,
-            [[_narrowed(record, group) for record in records] for group in self.groups],
+            self.split(records),
             processes=repays_processes(records),
             done=lambda count: report(f"{count} of {len(self.groups)} groups done"),
+            keep=keep,
         )
 
     @property

@@ -140,6 +140,7 @@ def _delay_finding(found: Delays) -> str:
             {
                 "periodic": "No feedback delay can be pinned down, because the signal is periodic.",
                 "given": "The model was given no feedback delay.",
+                "not searched": "The search for delays was not finished.",
             }.get(found.verdict, "The data show no feedback delay: the recent past does as well.")
         )
     return " ".join(sentences)
@@ -162,7 +163,7 @@ def regime_section(model: ChangingModel, records: Sequence[Record]) -> Section:
         changes = [
             str(time if part.record.calendar else format(time, "g"))
             for part in segmentations
-            for time in part.record.time_column(part.record.time[part.changes]).popitem()[1]
+            for time in part.record.labels(part.record.time[part.changes])
         ]
         finding = "One regime describes all the data."
         if len(model.names) > 1:

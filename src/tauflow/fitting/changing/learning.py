@@ -14,6 +14,7 @@ from tauflow.data.record import Record
 from tauflow.discovery.delays import longest_lag
 from tauflow.discovery.structures import Choices
 from tauflow.errors import DataError, TauflowError
+from tauflow.fitting.assembly import INTERRUPTED
 from tauflow.fitting.changing.changing_model import ChangingModel, rows_of_samples
 from tauflow.fitting.changing.drift_model import NO_DRIFT, DriftModel
 from tauflow.fitting.changing.frozen import with_idle_input
@@ -107,6 +108,7 @@ class Learning:
         limit = f"The search stops at {MOST_FOUND} regimes. The system may drift instead."
         doubt = f'The data do not support {size} regimes: fewer do as well. Try regimes="auto".'
         notes = (limit,) * (count is None and size == MOST_FOUND)
+        notes += (INTERRUPTED,) * any(INTERRUPTED in regime.notes for regime in regimes)
         return RegimeModel(
             notes=notes + (doubt,) * (not switching.supported),
             regimes=tuple(regimes),
