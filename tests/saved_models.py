@@ -7,6 +7,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy.signal import lfilter
 
 import tauflow
@@ -67,6 +68,12 @@ def _fitted_hidden_units():
     return tauflow.fit(_relaxing(u), inputs=u, model=tauflow.RecurrentNetwork(2), effort=0.1)
 
 
+def _read_with_options():
+    days = pd.date_range("2024-01-01", periods=60).strftime("%d/%m/%Y")
+    table = pd.DataFrame({"date": days, "level": np.r_[-99.99, _relaxing(np.ones(59))]})
+    return tauflow.fit(tauflow.read(table, missing=-99.99), **LINEAR)
+
+
 def _switched(selector):
     return tauflow.OperationalMap([tauflow.PoleZero([0.8]), tauflow.PoleZero([-0.5])], selector)
 
@@ -75,6 +82,7 @@ _KERNELS = [tauflow.Step(5, 1), tauflow.Exponential(3), tauflow.Gamma(8, 2)]
 MAKERS = {
     "plain": lambda: tauflow.fit(_blood(), width=2, max_delay=25, effort=0.1),
     "inputs": _with_inputs,
+    "conventions": _read_with_options,
     "seasonal": lambda: tauflow.fit(
         _relaxing(1 + np.sin(np.arange(120) * np.pi / 6)), seasonal=True, **LINEAR
     ),

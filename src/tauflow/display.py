@@ -2,7 +2,15 @@
 
 import abc
 import html
+from collections.abc import Container
 from typing import Any
+
+
+def unused_heading(heading: str, taken: Container[str]) -> str:
+    """Keep a column that tauflow adds from replacing one of the user's with the same name."""
+    while heading in taken:
+        heading += "_"
+    return heading
 
 
 class Displayed(abc.ABC):

@@ -53,7 +53,7 @@ def check_writable(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> No
     if target.is_dir():
         raise TauflowError(f"Cannot write {path}: it is a folder. Give a file name.")
     if target.exists():
-        if any(source and os.path.exists(source) and target.samefile(source) for source in inputs):
+        if any(_same_file(target, source) for source in inputs):
             raise TauflowError(f"{path} is an input of this command. Choose another output name.")
         if not os.access(target, os.W_OK):
             raise TauflowError(f"Cannot write {path}: it is read-only. Choose another name.")
@@ -79,6 +79,7 @@ def new_folder(path: PathLike | None, default: str) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     if any(folder.iterdir()):
         raise TauflowError(f"The folder {folder} is not empty. Name a new one.")
+    check_writable(folder / "results")
     return folder
 
 
@@ -110,7 +111,17 @@ def _cell(value: Any) -> Any:
     if isinstance(value, str):
         text = " ".join(value.splitlines())
         return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
-    return "" if value != value else value
+    return "" if value != value else value  # Only NaN differs from itself.
+
+
+def _same_file(target: Path, source: PathLike | None) -> bool:
+    """Say whether ``source``, or standard input for ``"-"``, is the file ``target``."""
+    if source is None:
+        return False
+    try:
+        return os.path.samestat(target.stat(), os.stat(0 if source == "-" else source))
+    except OSError:  # Not a file: equations may be given as their text.
+        return False
 
 
 def _is_stream(path: Path) -> bool:

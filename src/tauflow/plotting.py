@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from tauflow.errors import TauflowError
-from tauflow.files import PathLike, check_writable, replace_atomically
+from tauflow.files import PathLike, replace_atomically
 
 _FORMATS = ("png", "pdf", "svg")
 
@@ -30,10 +30,9 @@ def new_figure(width: float = 8.0, height: float = 4.5) -> Any:
     return Figure((width, height), dpi=120, layout="constrained")
 
 
-def check_picture_path(path: PathLike, inputs: Any = ()) -> None:
+def check_picture_path(path: PathLike) -> None:
     if Path(path).suffix[1:].lower() not in _FORMATS:
         raise TauflowError(f"Cannot draw {path}: the name must end in .png, .pdf or .svg.")
-    check_writable(path, inputs)
 
 
 def save_figure(figure: Any, path: PathLike) -> None:

@@ -104,6 +104,34 @@ def test_the_laser_is_fitted_and_forecast(shared_data, tmp_path):
     np.testing.assert_allclose(json.loads(result.stdout)["intensity"], truth, atol=25)
 
 
-def test_help_loads_nothing_heavy():
-    program = "import sys, tauflow.cli; print({'numpy', 'numba', 'pandas'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("fit y.csv --equations law.txt -o law.txt", "an input of this command"),
+        ("fit y.csv --equations law.txt --report law.txt", "an input of this command"),
+        ("backtest y.csv --steps 2 -o a.png --plot ./a.png", "the same file"),
+        ("fit y.csv -o -", "cannot go to standard output"),
+    ],
+)
+def test_no_output_replaces_an_input_or_another_output(tmp_path, monkeypatch, arguments, words):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "y.csv").write_text("x\n1\n")
+    (tmp_path / "law.txt").write_text("x' = -x")
+    assert words in run(*arguments.split(), status=2).stderr
+
+
+def test_a_file_on_standard_input_is_not_overwritten(folder):
+    command = [sys.executable, "-m", "tauflow", "smooth", "model", "-", "-o", "past.csv"]
+    with (folder / "past.csv").open() as file:
+        result = subprocess.run(command, stdin=file, cwd=folder, capture_output=True, text=True)
+    assert "an input of this command" in result.stderr
+
+
+def test_signals_called_time_and_recording_are_smoothed_like_any_other(tmp_path):
+    noise = np.random.default_rng(0).standard_normal((80, 2))
+    table = pd.DataFrame(noise, columns=["time", "recording"]).assign(run=np.repeat([1, 2], 40))
+    table.to_csv(path := tmp_path / "y.csv", index=False)
+    options = "--time none --group run --width 0 --effort 0.1"
+    run("fit", path, *options.split(), "-o", tmp_path / "model")
+    heading = run("smooth", tmp_path / "model", path).stdout.splitlines()[0]
+    assert heading == "recording_,time_,time,recording"

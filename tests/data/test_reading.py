@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tauflow import DataError, read
-from tauflow.data.reading import read_history, read_inputs
 from tauflow.data.record import is_even
 
 CLEAN = "time,u,y\n0,1.5,-2\n2,2.5,7.25\n4,0.5,\n6,1,3\n"
@@ -43,6 +42,8 @@ def file(tmp_path):
         "# " + CLEAN,
         "Run 7, March\nRate,100\n\n" + CLEAN + "Total,5.5,8.25\nExported by the logger\n",
         "\n".join([CLEAN.split()[0], *CLEAN.split()[:0:-1]]),
+        CLEAN.replace("y", '"y\n(in metres)"'),
+        '"Run 7" of March\n' + CLEAN.replace("\n", "\r"),
         ",time,u,y\n" + "\n".join(f"{k},{row}" for k, row in enumerate(CLEAN.split()[1:])),
     ],
 )
@@ -58,6 +59,37 @@ def test_encodings(file, encoding):
     (record,) = read(file(CLEAN.replace("y", "Wärme °C"), encoding), signals="wärme °c", inputs=2)
     assert (record.time_name, record.signal_names) == ("time", ("Wärme °C",))
     assert record.input_names == ("u",)
+
+
+def test_a_wrapped_heading_is_one_name(file):
+    (record,) = read(file('time,"flow\n(l/s)",y\n0,1,2\n1,4,3\n2,2,9\n'))
+    assert record.signal_names == ("flow (l/s)", "y")
+
+
+def test_a_total_under_labelled_rows_is_skipped_but_a_recording_called_total_is_not(file):
+    rows = "".join(f"{run},{t},{t % 3}\n" for run in ("a", "total") for t in range(4))
+    records = read(file(f"run,t,x\n{rows}Mean,1.5,0.75\n"))
+    assert [(record.name, len(record)) for record in records] == [("a", 4), ("total", 4)]
+
+
+def test_labels_that_look_alike_are_one_and_a_mistyped_one_is_pointed_out(file):
+    labels = ["E\N{COMBINING ACUTE ACCENT}", "É", "é", "É", "É", "É"]
+    text = "run,t,x\n" + "".join(f"{run},{t},{t % 3}\n" for t, run in enumerate(labels))
+    records = read(file(text), group="run")
+    assert list(map(len, records)) == [5, 1]
+    assert "'é' is only in line 4" in records[0].notes[0]
+
+
+def test_one_missing_code_does_not_let_another_through(file):
+    path = file("t,x\n0,1\n1,-99.99\n2,3\n3,2\n4,9999\n")
+    with pytest.raises(DataError, match="--missing 9999"):
+        read(path, missing=-99.99)
+    assert read(path, missing=[-99.99, "none"])[0].signals[-1] == 9999
+
+
+def test_an_array_is_no_file():
+    with pytest.raises(DataError, match="as_records"):
+        read(np.ones(5))
 
 
 def test_binary_formats(tmp_path):
@@ -125,8 +157,7 @@ def test_files_without_time(file, text, expected):
 def test_calendar_axes_continue(file, heading, stamps, following):
     rows = [f"{stamp},{value}" for stamp, value in zip(stamps, [5, 3, 4], strict=True)]
     (record,) = read(file("\n".join([f"{heading},x", *rows])))
-    (labels,) = record.time_column(record.future_time(1)).values()
-    assert list(labels) == [following]
+    assert record.labels(record.future_time(1)).tolist() == [following]
     assert record.signals.tolist() == [[5], [3], [4]]
 
 
@@ -181,19 +212,6 @@ def test_any_text_is_read_or_refused(tmp_path_factory, rows, separator):
     except DataError:
         return
     assert all(len(r.signals) == len(r) and (np.diff(r.time) > 0).all() for r in records)
-
-
-def test_history_and_plan_go_by_the_models_names(file):
-    (history,) = read_history(file(CLEAN.upper()), ("y",), ("u",), "time")
-    assert_array_equal(np.hstack([history.inputs, history.signals]), VALUES)
-    assert_array_equal(
-        read_inputs(file("time,b,a\n8,1,2\n10,3,4"), ("a", "b"), 2), [[2, 1], [4, 3]]
-    )
-    assert_array_equal(read_inputs(file("1\n2\n3\n"), ("valve",)), [[1], [2], [3]])
-    with pytest.raises(DataError, match="no column 'level'"):
-        read_history(file(CLEAN), ("level",))
-    with pytest.raises(DataError, match="'y' for step 3"):
-        read_inputs(file(CLEAN), ("y",))
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,7 @@ def test_tables_take_names_or_arrays(library):
 def test_future_continues_a_date_index(frequency, zone):
     dates = pd.date_range("2024-03-28", periods=12, freq=frequency, tz=zone)
     (record,) = as_records(pd.Series(np.ones(8), dates[:8]))
-    (labels,) = record.time_column(record.future_time(4)).values()
+    labels = record.labels(record.future_time(4)).tolist()
     assert is_even(record)
     assert [pd.Timestamp(label).tz_localize(None) for label in labels] == list(
         dates[8:].tz_localize(None)

@@ -34,6 +34,26 @@ def test_shapes_follow_the_history_and_time_goes_on(model):
     assert [part.shape for part in model.smooth([NOISY[:50], NOISY[:70, None]])] == [(50,), (70, 1)]
 
 
+def test_a_listed_table_may_hold_several_recordings(model):
+    table = pd.DataFrame({"run": np.repeat(["a", "b"], 50), "x": NOISY[:100]})
+    assert [part.shape for part in model.smooth([table, NOISY[:60]])] == [(50, 1), (50, 1), (60,)]
+
+
+def test_future_inputs_go_by_name_in_any_letter_case(plant):
+    table = pd.DataFrame({"other": 0.0, "U": VALVE[:110]})
+    expected = plant.forecast(LEVEL[:100], 10, VALVE[:110]).mean
+    assert plant.forecast(LEVEL[:100], 10, table).mean.tolist() == expected.tolist()
+
+
+def test_a_signal_keeps_its_name_in_the_table_of_a_forecast():
+    signals = pd.DataFrame([[1.0, 2.0, 3.0]], columns=["x", "x_lower", "time"])
+    (history,) = tauflow.read(signals, time="none")
+    mean = history.signals
+    table = tauflow.Forecast(mean, mean - 0.5, mean + 0.5, 0.9, history).table()
+    assert table.shape == (1, 10)
+    assert table[list(signals)].equals(signals)
+
+
 def test_dates_go_on():
     series = pd.Series(CLEAN[:150], pd.date_range("2020-01-01", periods=150, freq="D"), name="flow")
     table = fit(series).forecast(series, 2).table()
@@ -109,7 +129,6 @@ def test_a_loaded_model_forecasts_bit_for_bit(model, plant, tmp_path):
 
 
 def resealed(text):
-
     document = json.loads(text)
     document["sha256"] = hashlib.sha256(json.dumps(document["model"]).encode()).hexdigest()
     return json.dumps(document)
@@ -123,7 +142,8 @@ def resealed(text):
         (lambda text: "", "not a tauflow model"),
         (lambda text: text.replace('"version": 1', '"version": 99'), "version 99.*Upgrade"),
         (lambda text: text.replace('"dt": 0.5', '"dt": 0.6'), "checksum"),
-        (lambda text: resealed(text.replace('"kind": "Scheme"', '"kind": "Path"')), "damaged"),
+        (lambda text: resealed(text.replace('"kind": "Scheme"', '"kind": "Path"')), "not know"),
+        (lambda text: resealed(text.replace('"unit":', '"later": 1, "unit":')), "'later'.*Upgrade"),
         (lambda text: resealed(text.replace('"column": 0', '"column": 7')), "column"),
     ],
 )

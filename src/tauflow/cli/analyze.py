@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import click
 
+from .. import plotting
 from ..errors import TauflowError
+from ..files import new_folder, write_csv
 from .equation_options import constants, equation_options
 from .models import model_or_equations, optional_model
-from .options import echo_json, json_option, plot_option
+from .options import json_option, plot_option
+from .output import check_outputs, echo_json
 
 _AT_A_POINT = ("lyapunov", "equilibria", "linear", "step", "frequency")
 _ALONG = ("stability", "bifurcation", "exponents")
+_USUAL = ("lyapunov", "equilibria")
+_USUAL_DRIVEN = (*_USUAL, "step", "frequency")
+_USUAL_ALONG = ("stability", "bifurcation")
 
 
 @click.command()
@@ -55,32 +62,21 @@ def analyze(
     **options: Any,
 ) -> None:
     """Find the chaos, equilibria, responses and bifurcations of a fitted MODEL or --equations."""
-    from .. import plotting
     from ..analysis.subject import Subject
-    from ..files import new_folder, write_csv
 
     model, vary = model_or_equations(model_file, equations), options["vary"]
     if vary is None and (set(show) & set(_ALONG) or options["points"]):
         raise click.UsageError(f"--points and --show {', '.join(_ALONG)} need --vary.")
     if vary and show and not set(show) & set(_ALONG):
         raise click.UsageError(f"--vary needs --show with one of {', '.join(_ALONG)}.")
-    if plot is not None:
-        plotting.check_picture_path(
-            plot, [model_file, click.get_current_context().params["equations"]]
-        )
+    check_outputs([model_file], plot=plot)
     folder = None if output is None else new_folder(output, "analysis")
-    usual = ("lyapunov", "equilibria", *("step", "frequency") * bool(Subject.of(model).input_names))
     analyses = _analyses(model, fitted=equations is None, **options)
-    results, refusals = {}, {}
-    for name in dict.fromkeys(show or (_ALONG[:2] if vary else usual)):
-        try:
-            results[name] = analyses[name]()
-        except TauflowError as error:
-            if show:
-                raise
-            refusals[name] = str(error)
-    if not results:
-        raise TauflowError("\n".join(dict.fromkeys(refusals.values())))
+    if show:
+        results, refusals = _run(analyses, show, strict=True)
+    else:
+        usual = _USUAL_DRIVEN if Subject.of(model).input_names else _USUAL
+        results, refusals = _run(analyses, _USUAL_ALONG if vary else usual, strict=False)
     for name, reason in refusals.items():
         click.echo(f"Note: no result for {name}. {reason}", err=True)
     for note in Subject.of(model, along=vary[0] if vary else None).notes:
@@ -92,16 +88,37 @@ def analyze(
     else:
         click.echo("\n\n".join(map(repr, results.values())))
     if plot is not None:
-        columns = min(len(results), 2)
-        rows = -(-len(results) // columns)
-        figure = plotting.new_figure(6.0 * columns, 4.0 * rows)
-        for place, result in enumerate(results.values(), 1):
-            result.plot(figure.add_subplot(rows, columns, place))
-        plotting.save_figure(figure, plot)
+        _draw(list(results.values()), plot)
     if folder is not None:
         for name, result in results.items():
             write_csv(folder / f"{name}.csv", result.table().to_dict("list"))
             plotting.draw(result, folder / f"{name}.png")
+
+
+def _run(
+    analyses: dict[str, Callable[[], Any]], names: tuple[str, ...], strict: bool
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """Return the results, and unless ``strict``, the reasons why some analyses gave none."""
+    results, refusals = {}, {}
+    for name in dict.fromkeys(names):
+        try:
+            results[name] = analyses[name]()
+        except TauflowError as error:
+            if strict:
+                raise
+            refusals[name] = str(error)
+    if not results:
+        raise TauflowError("\n".join(dict.fromkeys(refusals.values())))
+    return results, refusals
+
+
+def _draw(results: list[Any], path: str) -> None:
+    columns = min(len(results), 2)
+    rows = math.ceil(len(results) / columns)
+    figure = plotting.new_figure(6.0 * columns, 4.0 * rows)
+    for place, result in enumerate(results, 1):
+        result.plot(figure.add_subplot(rows, columns, place))
+    plotting.save_figure(figure, path)
 
 
 def _analyses(

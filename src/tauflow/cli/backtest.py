@@ -4,17 +4,20 @@ from typing import Any
 
 import click
 
+from .. import plotting
+from ..files import write_csv
 from .models import MODEL_FILE, load_model, read_for
 from .options import (
     DATA_FILE,
-    echo_json,
+    effort_option,
     json_option,
+    level_option,
     plot_option,
     reading_options,
     scheduler_option,
     search_options,
-    show_notes,
 )
+from .output import check_outputs, echo_json, show_notes
 
 
 @click.command()
@@ -25,8 +28,8 @@ from .options import (
 @click.option("--train", default=0.7, show_default=True, help="The share of FILE to fit to.")
 @click.option("--fits", default=1, show_default=True, help="How often to fit along the way.")
 @click.option("--origins", default=100, show_default=True, help="How many forecasts to make.")
-@click.option("--level", default=0.9, show_default=True, help="The band's probability.")
-@click.option("--effort", default=1.0, show_default=True, help="More is slower, and may be better.")
+@level_option
+@effort_option
 @click.option("-o", "--output", metavar="FILE", help="Write the figures for every lead as CSV.")
 @plot_option
 @reading_options
@@ -49,9 +52,6 @@ def backtest(
     """Score forecasts of FILE by lead, beside a linear model and the last value."""
     import tauflow
 
-    from .. import plotting
-    from ..files import check_writable, write_csv
-
     source = click.get_current_context().get_parameter_source
     given = [name for name in fitting if source(name) is not click.core.ParameterSource.DEFAULT]
     if model_file is None and start is not None:
@@ -59,10 +59,7 @@ def backtest(
     if model_file is not None and (needless := [name for name in given if name != "progress"]):
         option = needless[0].replace("_", "-")
         raise click.UsageError(f"--{option} is about fitting, and --model is fitted already.")
-    if output is not None:
-        check_writable(output, [file, model_file])
-    if plot is not None:
-        plotting.check_picture_path(plot, [file, model_file])
+    check_outputs([file, model_file], table=output, plot=plot)
     if model_file is None:
         records = show_notes(tauflow.read(file, **reading))
         result = tauflow.backtest(records, steps, origins=origins, level=level, **fitting)
@@ -75,6 +72,6 @@ def backtest(
     elif output != "-":
         click.echo(result)
     if output is not None:
-        write_csv(output, {name: values.tolist() for name, values in result.columns().items()})
+        write_csv(output, result.columns())
     if plot is not None:
         plotting.draw(result, plot)

@@ -4,15 +4,9 @@ from typing import Any
 
 import click
 
-from .options import (
-    DATA_FILE,
-    echo_json,
-    json_option,
-    plot_option,
-    reading_options,
-    search_options,
-    show_notes,
-)
+from .. import plotting
+from .options import DATA_FILE, json_option, plot_option, reading_options, search_options
+from .output import check_outputs, echo_json, show_notes
 
 
 @click.command()
@@ -27,10 +21,7 @@ def delays(
     """Find the delays and the inputs' dead times, with their standard errors."""
     import tauflow
 
-    from .. import plotting
-
-    if plot is not None:
-        plotting.check_picture_path(plot, [file])
+    check_outputs([file], plot=plot)
     found = tauflow.find_delays(show_notes(tauflow.read(file, **reading)), **options)
     if as_json:
         echo_json(found.to_dict())

@@ -2,6 +2,9 @@
 
 import click
 
+from .. import plotting
+from ..files import new_folder, write_csv
+
 _TRAINING, _STEPS, _NOISE = 3000, 400, 0.05
 
 
@@ -13,14 +16,11 @@ def demo(output: str | None) -> None:
     """Write a noisy Mackey-Glass series, fit it, forecast it and draw the result."""
     import tauflow
 
-    from .. import plotting
-    from ..files import new_folder, write_csv
-
     folder = new_folder(output, "tauflow-demo")
     system, data = tauflow.systems.mackey_glass(), folder / "mackey_glass.csv"
     clean = system.generate(_TRAINING + _STEPS)
     noisy = system.generate(_TRAINING + _STEPS, noise=_NOISE)
-    write_csv(data, {"time": range(_TRAINING), "x": noisy[:_TRAINING].tolist()})
+    write_csv(data, {"time": range(_TRAINING), "x": noisy[:_TRAINING]})
     click.echo(f"Wrote {data}: the Mackey-Glass equation with delay 17, and {_NOISE:.0%} noise.")
 
     (record,) = tauflow.read(data)
@@ -28,10 +28,7 @@ def demo(output: str | None) -> None:
     model.save(folder / "mackey_glass.tauflow")
     click.echo(model)
     forecast = model.forecast(record, _STEPS)
-    write_csv(
-        folder / "forecast.csv",
-        {name: values.tolist() for name, values in forecast.columns().items()},
-    )
+    write_csv(folder / "forecast.csv", forecast.columns())
 
     figure = plotting.new_figure(11, 7)
     panels = figure.subplot_mosaic([["forecast", "forecast"], ["delays", "errors"]])

@@ -1,21 +1,21 @@
 """``tauflow fit``: learn a model from a file."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
+from ..files import unused_name
 from .equation_options import equation_options, intervals
 from .fit_each import fit_each
 from .options import (
     DATA_FILE,
-    echo_json,
+    effort_option,
     json_option,
     reading_options,
     scheduler_option,
     search_options,
-    show_notes,
 )
+from .output import check_outputs, echo_json, show_notes
 from .report import write_report
 
 
@@ -52,13 +52,7 @@ from .report import write_report
     help="Whether the variables of equations may be disturbed at random.",
 )
 @click.option("--seasonal/--no-seasonal", default=None, help="Whether there is a fixed cycle.")
-@click.option(
-    "--effort",
-    type=float,
-    default=1.0,
-    show_default=True,
-    help="More is slower, and may be better.",
-)
+@effort_option
 @click.option("--each", is_flag=True, help="Fit each recording on its own. -o names a new folder.")
 @scheduler_option
 @json_option
@@ -80,7 +74,6 @@ def fit(
     """Find the delays and learn a model. Whatever is not given is chosen from the data."""
     import tauflow
 
-    from ..files import check_writable, unused_name
     from ..fitting.assembly import INTERRUPTED
 
     if delays and no_delay:
@@ -91,12 +84,7 @@ def fit(
         raise click.UsageError("--fix and --bound need --equations.")
     if each and page is not None:
         raise click.UsageError("--report describes one model, so it cannot go with --each.")
-    if output is not None and not each:
-        check_writable(output, [file])
-    if page is not None:
-        check_writable(page, [file])
-        if output is not None and Path(output).resolve() == Path(page).resolve():
-            raise click.UsageError("-o and --report name the same file.")
+    check_outputs([file], None if each else output, page)
     records = show_notes(_read(file, reading, options))
     options.update(delays=delays if delays or no_delay else None, input_delays=input_delays or None)
     if each:
@@ -124,8 +112,10 @@ def _read(file: str, reading: dict[str, Any], options: dict[str, Any]) -> list[A
     if (options["regimes"] or "").isdecimal():
         options["regimes"] = int(options["regimes"])
     if options["driver"] is not None:
-        inputs = tuple(dict.fromkeys([*reading.get("inputs", ()), options["driver"]]))
-        reading["inputs"], options["driver"] = inputs, inputs.index(options["driver"])
+        inputs, driver = reading.get("inputs", ()), options["driver"]
+        if driver.casefold() not in map(str.casefold, inputs):
+            inputs = reading["inputs"] = (*inputs, driver)
+        options["driver"] = [name.casefold() for name in inputs].index(driver.casefold())
     if options["labels"] is None:
         return read(file, **reading)
     records, options["labels"] = read_labelled(file, options["labels"], **reading)

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from ..errors import FitError, TauflowError
-from .options import echo_json
+from ..files import new_folder
+from .output import echo_json
 
 
 def fit_each(
@@ -14,8 +15,6 @@ def fit_each(
 ) -> None:
     """Save every model that can be fitted, and only then fail for those that cannot."""
     import tauflow
-
-    from ..files import new_folder
 
     folder, rows, failures = new_folder(output, "models"), [], []
     results = tauflow.fit_many(records, keep_going=True, **options)

@@ -4,9 +4,18 @@ from typing import Any
 
 import click
 
+from .. import plotting
 from ..errors import DataError
-from .models import MODEL_FILE, load_model, read_for
-from .options import DATA_FILE, echo_json, json_option, output_option, plot_option, reading_options
+from .models import MODEL_FILE, load_model, read_as_written
+from .options import (
+    DATA_FILE,
+    json_option,
+    level_option,
+    output_option,
+    plot_option,
+    reading_options,
+)
+from .output import check_outputs, write_table
 
 
 @click.command()
@@ -14,7 +23,7 @@ from .options import DATA_FILE, echo_json, json_option, output_option, plot_opti
 @click.argument("file", metavar="HISTORY", type=DATA_FILE)
 @click.option("--steps", type=int, help="How many samples. By default, one for each planned input.")
 @click.option("--inputs", "planned", type=DATA_FILE, help="A file of the future inputs.")
-@click.option("--level", type=float, default=0.9, show_default=True, help="The band's probability.")
+@level_option
 @click.option("--recording", help="Which recording to continue, if the file holds several.")
 @output_option
 @plot_option
@@ -33,39 +42,38 @@ def forecast(
     as_json: bool,
 ) -> None:
     """Forecast the samples that follow HISTORY, with a band."""
-    from .. import plotting
-    from ..data.reading import read_inputs
-    from ..files import check_writable, write_csv
-
     if steps is None and planned is None:
         raise click.UsageError("Missing option '--steps'.")
-    if output is not None:
-        check_writable(output, [model_file, file, planned])
-    if plot is not None:
-        plotting.check_picture_path(plot, [model_file, file, planned])
+    check_outputs([model_file, file, planned], table=output, plot=plot)
     model = load_model(model_file)
-    records = read_for(model, file, reading)
-    chosen = [record for record in records if recording in (None, record.name)]
+    history = _chosen(read_as_written(model, file, reading), recording, file)
+    inputs = None
+    if planned is not None:
+        inputs = _future_inputs(planned, model.layout, history, steps)
+        steps = len(inputs) if steps is None else steps
+    result = model.forecast(history, steps, inputs, level=level)
+    write_table(result.columns(), output, as_json)
+    if plot is not None:
+        plotting.draw(result, plot)
+
+
+def _chosen(records: list[Any], name: str | None, file: str) -> Any:
+    chosen = [record for record in records if name in (None, record.name)]
     if len(chosen) != 1:
         names = ", ".join(record.name or "one without a name" for record in records[:20])
         raise DataError(f"{file} holds these recordings: {names}. Choose one with --recording.")
-    inputs = None
-    if planned is not None:
-        if not model.layout.input_names:
-            raise DataError("This model has no inputs. Leave --inputs out.")
-        style = {key: reading[key] for key in ("decimal", "day_first") if key in reading}
-        inputs = read_inputs(planned, model.layout.input_names, model.dt, after=chosen[0], **style)
-        steps = len(inputs) if steps is None else steps
-        if len(inputs) < steps:
-            raise DataError(
-                f"{planned} has future inputs for {len(inputs)} steps, not {steps}. Add rows to "
-                "it, or ask for fewer steps."
-            )
-        inputs = inputs[:steps]
-    result = model.forecast(chosen[0], steps, inputs, level=level)
-    if as_json:
-        echo_json(result.columns())
-    if output is not None or not as_json:
-        write_csv(output, {name: values.tolist() for name, values in result.columns().items()})
-    if plot is not None:
-        plotting.draw(result, plot)
+    return chosen[0]
+
+
+def _future_inputs(path: str, layout: Any, history: Any, steps: int | None) -> Any:
+    from ..data.histories import read_plan
+
+    if not layout.input_names:
+        raise DataError("This model has no inputs. Leave --inputs out.")
+    inputs = read_plan(path, layout, history)
+    if steps is not None and len(inputs) < steps:
+        raise DataError(
+            f"{path} has future inputs for {len(inputs)} steps, not {steps}. Add rows to it, or "
+            "ask for fewer steps."
+        )
+    return inputs[:steps]

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .options import DATA_FILE, echo_json, json_option, reading_options, show_notes
+from .options import DATA_FILE, json_option, reading_options
+from .output import echo_json, show_notes
 
 if TYPE_CHECKING:
     from ..data.record import Record
@@ -43,7 +44,7 @@ def _summarise(record: Record) -> dict[str, Any]:
         return {"name": name, "missing": len(values) - len(known), **statistics}
 
     rows = grid_rows(record.time, record.dt)
-    ((start, end),) = record.time_column(record.time[[0, -1]]).values()
+    start, end = record.labels(record.time[[0, -1]])
     return {
         "name": record.name,
         "samples": len(record),

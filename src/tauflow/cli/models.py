@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from ..errors import ModelFileError
-from .options import show_notes
+from .output import show_notes
 
 MODEL_FILE = click.Path(exists=True, dir_okay=False)
 optional_model = click.argument("model_file", metavar="[MODEL]", type=MODEL_FILE, required=False)
@@ -31,12 +31,15 @@ def model_or_equations(path: str | None, equations: Any) -> Any:
     return equations if path is None else load_model(path)
 
 
-def read_for(model: Any, path: str, reading: dict[str, Any]) -> list[Any]:
-    """Read a file by the column names that a model remembers."""
-    from ..data.reading import read_history
+def read_as_written(model: Any, path: str, reading: dict[str, Any]) -> list[Any]:
+    """Read a file by the column names and the conventions that a model remembers."""
+    from ..data.histories import read_history
 
     layout = model.layout
-    records = read_history(
-        path, layout.signal_names, layout.input_names, layout.time_name, **reading
-    )
-    return layout.records(show_notes(records))
+    names = layout.signal_names, layout.input_names
+    return show_notes(read_history(path, *names, layout.usual, **reading))
+
+
+def read_for(model: Any, path: str, reading: dict[str, Any]) -> list[Any]:
+    """Read a file for a model, and put its times in the model's steps."""
+    return model.layout.records(read_as_written(model, path, reading))

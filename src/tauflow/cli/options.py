@@ -1,17 +1,10 @@
 """Options that several commands share."""
 
-from __future__ import annotations
-
 import functools
-import json
-import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
-
-if TYPE_CHECKING:
-    from ..data.record import Record
 
 DATA_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True)
 
@@ -50,6 +43,15 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, 
 output_option = click.option(
     "-o", "--output", metavar="FILE", help="Write CSV here, not to standard output."
 )
+progress_option = click.option(
+    "--progress/--quiet", default=True, help="Whether to announce the stages."
+)
+effort_option = click.option(
+    "--effort", default=1.0, show_default=True, help="More is slower, and may be better."
+)
+level_option = click.option(
+    "--level", default=0.9, show_default=True, help="The band's probability."
+)
 plot_option = click.option("--plot", metavar="FILE", help="Draw the result as PNG, PDF or SVG.")
 
 
@@ -71,7 +73,7 @@ def scheduler_option(command: Callable[..., None]) -> Callable[..., None]:
 def search_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options of the search for delays, named as the parameters of `find_delays`."""
     for option in (
-        click.option("--progress/--quiet", default=True, help="Whether to announce the stages."),
+        progress_option,
         click.option(
             "--jointly",
             default=4,
@@ -104,25 +106,3 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_READING.values()):
         wrapped = option(wrapped)
     return wrapped
-
-
-def show_notes(records: list[Record]) -> list[Record]:
-    """Say on standard error what the reader decided or left out, and hand the records on."""
-    for note in dict.fromkeys(note for record in records for note in record.notes):
-        click.echo(f"Note: {note}", err=True)
-    return records
-
-
-def echo_json(result: Any) -> None:
-    """Print strict JSON: arrays become lists, and NaN and infinity become null."""
-    click.echo(json.dumps(_plain(result), indent=2))
-
-
-def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -7,14 +7,15 @@ from typing import Any
 import click
 
 from .models import load_model, read_for
-from .options import DATA_FILE, reading_options, show_notes
+from .options import DATA_FILE, progress_option, reading_options
+from .output import check_outputs, show_notes
 
 
 @click.command()
 @click.argument("files", metavar="[MODEL] FILE", type=DATA_FILE, nargs=-1, required=True)
 @click.option("-o", "--output", metavar="PAGE", default="report.html", show_default=True)
 @reading_options
-@click.option("--progress/--quiet", default=True, help="Whether to announce the stages.")
+@progress_option
 def report(files: tuple[str, ...], output: str, reading: dict[str, Any], progress: bool) -> None:
     """Write the findings and their evidence as one HTML page.
 
@@ -22,11 +23,9 @@ def report(files: tuple[str, ...], output: str, reading: dict[str, Any], progres
     """
     import tauflow
 
-    from ..files import check_writable
-
     if len(files) > 2 or files[:-1] == ("-",):
         raise click.UsageError("Give one data FILE, or a saved MODEL and then one data FILE.")
-    check_writable(output, files)
+    check_outputs(files, output)
     if len(files) == 2:
         model = load_model(files[0])
         records = read_for(model, files[1], reading)

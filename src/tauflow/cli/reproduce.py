@@ -5,20 +5,18 @@ from dataclasses import asdict
 
 import click
 
-from .options import echo_json, json_option
+from .options import json_option, progress_option
+from .output import echo_json
 
 # Each names a module of tauflow.experiments with ``reproduce(results, report, quick)``.
-_PAPERS = [
-    "back",
-    "tokuda",
-]
+_PAPERS = ("back", "tokuda")
 
 
 @click.command()
 @click.argument("paper", type=click.Choice(_PAPERS))
 @click.option("-o", "--output", metavar="FOLDER", help="A new or empty folder for the results.")
 @click.option("--quick", is_flag=True, help="A reduced trial run, too small to judge the paper by.")
-@click.option("--progress/--quiet", default=True, help="Whether to announce the stages.")
+@progress_option
 @json_option
 def reproduce(paper: str, output: str | None, quick: bool, progress: bool, as_json: bool) -> None:
     """Rerun a paper's experiments, and put its claims beside what was measured.

@@ -1,14 +1,18 @@
 """``tauflow segment``: say which regime each sample of a file belongs to."""
 
-import csv
 import json
 from typing import Any
 
 import click
 
-from ..errors import DataError, ModelFileError
+from .. import plotting
+from ..errors import ModelFileError
+from ..files import new_folder
 from .models import MODEL_FILE, load_model, read_for
-from .options import DATA_FILE, echo_json, json_option, output_option, plot_option, reading_options
+from .options import DATA_FILE, json_option, output_option, plot_option, reading_options
+from .output import check_outputs, stacked, write_table
+
+_MOST_PANELS = 12
 
 
 @click.command()
@@ -45,19 +49,13 @@ def segment(
     as_json: bool,
 ) -> None:
     """Give the regime, or the drifting context, of every sample of FILE."""
-    from .. import plotting
-    from ..files import check_writable, write_csv
-
     if file is None and (export is None or stream or output or plot):
         raise click.UsageError("Missing argument 'FILE'.")
     if stream and (changes or output or plot or reading):
         raise click.UsageError("--stream reads plain CSV and prints JSON, with no other options.")
     if contexts and export is None:
         raise click.UsageError("--context needs --export.")
-    if output is not None:
-        check_writable(output, [model_file, file])
-    if plot is not None:
-        plotting.check_picture_path(plot, [model_file, file])
+    check_outputs([model_file, file], table=output, plot=plot)
     model = load_model(model_file)
     if not hasattr(model, "segment"):
         raise ModelFileError(f"{model_file} has no regimes. Fit it again with --regimes auto.")
@@ -68,25 +66,19 @@ def segment(
     if stream:
         _follow(model, file)
         return
-    results = model.segment(read_for(model, file, reading))
-    columns: dict[str, list[Any]] = {}
-    for result in results:
-        part = _stays(result) if changes else result.columns()
-        rows = len(next(iter(part.values())))
-        if len(results) > 1:
-            columns.setdefault("recording", []).extend([result.record.name] * rows)
-        for name, values in part.items():
-            columns.setdefault(name, []).extend(values.tolist())
-    if as_json:
-        echo_json(columns)
-    if output is not None or not as_json:
-        write_csv(output, columns)
+    records = read_for(model, file, reading)
+    results = model.segment(records)
+    parts = [_stays(result) if changes else result.columns() for result in results]
+    write_table(stacked(records, parts), output, as_json)
     if plot is not None:
-        drawn = results[:12]
-        figure = plotting.new_figure(10, 1 + 2.5 * len(drawn))
-        for result, ax in zip(drawn, figure.subplots(len(drawn), squeeze=False).flat, strict=True):
-            result.plot(ax).set_title(plotting.literal(result.record.name), loc="right")
-        plotting.save_figure(figure, plot)
+        _draw(results[:_MOST_PANELS], plot)
+
+
+def _draw(results: list[Any], path: str) -> None:
+    figure = plotting.new_figure(10, 1 + 2.5 * len(results))
+    for result, ax in zip(results, figure.subplots(len(results), squeeze=False).flat, strict=True):
+        result.plot(ax).set_title(plotting.literal(result.record.name), loc="right")
+    plotting.save_figure(figure, path)
 
 
 def _stays(result: Any) -> dict[str, Any]:
@@ -97,8 +89,6 @@ def _stays(result: Any) -> dict[str, Any]:
 
 
 def _export(model: Any, path: str, contexts: tuple[float, ...]) -> None:
-    from ..files import new_folder
-
     if hasattr(model, "regimes"):
         if contexts:
             raise click.UsageError("--context needs a model that was fitted with --regimes drift.")
@@ -112,15 +102,12 @@ def _export(model: Any, path: str, contexts: tuple[float, ...]) -> None:
 
 
 def _follow(model: Any, path: str) -> None:
-    layout, stream = model.layout, model.stream()
+    from ..data.live import read_live
+
+    channels, stream = len(model.layout.signal_names), model.stream()
     with click.open_file(path, encoding="utf-8-sig", errors="replace") as lines:
-        rows = csv.DictReader(lines)
-        if absent := [name for name in layout.names if name not in (rows.fieldnames or ())]:
-            raise DataError(f"The first line must name the columns, and lacks {absent}.")
-        for row in rows:
-            cells = [row[name] or "nan" for name in layout.names]
-            channels = len(layout.signal_names)
-            now = stream.update(cells[:channels], cells[channels:])
+        for values in read_live(lines, model.layout):
+            now = stream.update(values[:channels], values[channels:])
             answer = {"context": now.context, "context_error": now.context_error}
             if now.context is None:
                 answer = {

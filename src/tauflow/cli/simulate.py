@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..data.conventions import NO_CONVENTIONS, Conventions
 from ..errors import DataError, TauflowError
 from .equation_options import constants, equation_options
 from .models import model_or_equations, optional_model
-from .options import echo_json, json_option, output_option, show_notes
+from .options import json_option, output_option
+from .output import check_outputs, show_notes, write_table
 
 if TYPE_CHECKING:
     from ..equations.equations import Equations
@@ -57,25 +59,20 @@ def simulate(
     A fitted model goes on from the end of its training data, unless --history is given.
     """
     from ..analysis.subject import Subject
-    from ..files import check_writable, write_csv
 
     model = model_or_equations(model_file, equations)
     subject = Subject.of(model)
-    if output is not None:
-        source = click.get_current_context().params["equations"]
-        check_writable(output, [model_file, source, *history, *inputs])
+    check_outputs([model_file, *history, *inputs], table=output)
     times = _times(until, getattr(model, "dt", None) if dt is None else dt)
-    past = _given(history, "--history", subject.variables)
+    usual = NO_CONVENTIONS if equations is not None else model.layout.usual
+    past = _given(history, "--history", subject.variables, usual)
     if isinstance(past, tuple):
         past = past[0] - past[0][-1], past[1]
-    driven = _given(inputs, "--inputs", subject.input_names)
+    driven = _given(inputs, "--inputs", subject.input_names, usual)
     states = model.simulate(past, times, inputs=driven, **tolerances)
     heading = next(name for name in ("time", "t", "elapsed") if name not in subject.variables)
     columns = {heading: times, **dict(zip(subject.variables, states.T, strict=True))}
-    if as_json:
-        echo_json(columns)
-    if output is not None or not as_json:
-        write_csv(output, {name: values.tolist() for name, values in columns.items()})
+    write_table(columns, output, as_json)
 
 
 def _times(until: float, dt: float | None) -> Any:
@@ -93,12 +90,15 @@ def _times(until: float, dt: float | None) -> Any:
     return np.round(steps * dt, 14 - int(np.log10(until)))  # So that 3 * 0.1 is written as 0.3.
 
 
-def _given(items: tuple[str, ...], option: str, names: tuple[str, ...]) -> Any:
-    from ..data.reading import read_history
+def _given(items: tuple[str, ...], option: str, names: tuple[str, ...], usual: Conventions) -> Any:
+    from ..data.histories import read_history
+    from ..data.record import with_step
 
     if len(items) != 1 or not os.path.exists(items[0]):
         return constants(items, option)
-    record, *others = show_notes(read_history(items[0], names))
+    record, *others = show_notes(read_history(items[0], names, usual=usual))
     if others:
         raise DataError(f"{items[0]} holds {len(others) + 1} recordings. Give {option} one.")
+    if usual.count_step and record.time_name and record.counts_in_ones:
+        record = with_step(record, usual.count_step)
     return record.time, record.signals

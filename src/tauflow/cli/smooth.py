@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from .models import MODEL_FILE, load_model, read_for
-from .options import DATA_FILE, echo_json, json_option, output_option, reading_options
+from .options import DATA_FILE, json_option, output_option, reading_options
+from .output import check_outputs, stacked, write_table
 
 
 @click.command()
@@ -18,20 +19,11 @@ def smooth(
     model_file: str, file: str, output: str | None, reading: dict[str, Any], as_json: bool
 ) -> None:
     """Remove measurement noise and outliers from FILE, and fill in its missing values."""
-    from ..files import check_writable, write_csv
-
-    if output is not None:
-        check_writable(output, [model_file, file])
+    check_outputs([model_file, file], table=output)
     model = load_model(model_file)
     records = read_for(model, file, reading)
-    columns: dict[str, list[Any]] = {}
-    for record, values in zip(records, model.smooth(records), strict=True):
-        part = {"recording": [record.name] * len(record)} if len(records) > 1 else {}
-        part |= {name: time.tolist() for name, time in record.time_column(record.time).items()}
-        part |= dict(zip(record.signal_names, values.T.tolist(), strict=True))
-        for name, column in part.items():
-            columns.setdefault(name, []).extend(column)
-    if as_json:
-        echo_json(columns)
-    if output is not None or not as_json:
-        write_csv(output, columns)
+    parts = [
+        record.time_column(record.time) | dict(zip(record.signal_names, values.T, strict=True))
+        for record, values in zip(records, model.smooth(records), strict=True)
+    ]
+    write_table(stacked(records, parts), output, as_json)

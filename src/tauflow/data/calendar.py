@@ -9,6 +9,7 @@ import numpy as np
 
 _SECONDS = {"day": 86400, "h": 3600, "min": 60, "s": 1}
 _MONTHS = {"year": 12, "month": 1}
+DATE_UNITS = (*_MONTHS, *_SECONDS)
 _DAY = np.timedelta64(1, "D")
 
 

@@ -12,7 +12,7 @@ MAX_ROWS = 20_000_000
 MAX_COLUMNS = 256
 
 
-def check_size(rows: int, columns: int, what: str) -> None:
+def check_dimensions(rows: int, columns: int, what: str) -> None:
     """Refuse an empty or oversized block of samples."""
     if rows == 0:
         raise DataError(f"{what} holds no samples.")
@@ -39,7 +39,7 @@ def as_columns(values: Any, what: str, rows: int | None = None) -> np.ndarray:
         raise DataError(f"{what} has shape {array.shape}. Pass shape (n,) or (n, columns).")
     if array.ndim == 1:
         array = array[:, None]
-    check_size(len(array), array.shape[1], what)
+    check_dimensions(len(array), array.shape[1], what)
     if rows is not None and len(array) != rows:
         raise DataError(
             f"{what} has {len(array)} rows, but there are {rows} samples. Give one each."

@@ -6,23 +6,35 @@ from typing import Any, Self
 
 import numpy as np
 
-from tauflow.data.record import Record, as_records, with_step
-from tauflow.errors import DataError
+from ..errors import DataError
+from .arguments import each_recording, find_headings
+from .calendar import DATE_UNITS
+from .conventions import NO_CONVENTIONS, Conventions
+from .record import Record, check_alike, convert, with_step
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The names of the columns, and the step with its unit."""
+    """The names of the columns, the step with its unit, and how the table was read."""
 
     signal_names: tuple[str, ...]
     input_names: tuple[str, ...]
     dt: float
     unit: str = ""
     time_name: str | None = None
+    conventions: Conventions = NO_CONVENTIONS
 
     @classmethod
     def of(cls, record: Record, dt: float) -> Self:
-        return cls(record.signal_names, record.input_names, dt, record.unit, record.time_name)
+        names = record.signal_names, record.input_names
+        return cls(*names, dt, record.unit, record.time_name, record.conventions)
+
+    @property
+    def usual(self) -> Conventions:
+        """How to read a later table. Times that came without conventions still have a name."""
+        if self.conventions.time or self.time_name is None:
+            return self.conventions
+        return replace(self.conventions, time=(self.time_name,))
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -38,32 +50,49 @@ class Layout:
 
     def records(self, data: Any, time: Any = None, inputs: Any = None) -> list[Record]:
         """Convert more data of the same kind. Their inputs may be absent."""
-        headings = {str(name).casefold() for name in getattr(data, "columns", ())}
+        records = []
+        for part, own_time, own_inputs in each_recording(data, time, inputs):
+            if own_inputs is None and find_headings(part, self.input_names):
+                own_inputs = self.input_names
+            signals = self.signal_names if find_headings(part, self.signal_names) else None
+            records += convert(part, own_time, own_inputs, signals, self.usual)
+        return [self._in_step(self._in_order(record)) for record in check_alike(records)]
 
-        def named(names: tuple[str, ...]) -> list[str] | None:
-            found = names and all(name.casefold() in headings for name in names)
-            return list(names) if found else None
+    def whole_records(self, data: Any, time: Any = None, inputs: Any = None) -> list[Record]:
+        """Convert more data of the same kind, which must come with all the inputs."""
+        records = self.records(data, time, inputs)
+        if records[0].input_names != self.input_names:
+            raise DataError(
+                f"The data lack the model's inputs, {list(self.input_names)}. Pass inputs= too."
+            )
+        return records
 
-        inputs = named(self.input_names) if inputs is None else inputs
-        records = as_records(data, time=time, inputs=inputs, signals=named(self.signal_names))
-        return [self._matched(record) for record in records]
-
-    def _matched(self, record: Record) -> Record:
+    def _in_order(self, record: Record) -> Record:
         signals = _ordered(record.signals, record.signal_names, self.signal_names, "signals")
         inputs, input_names = record.inputs, record.input_names
         if inputs.shape[1]:
             inputs = _ordered(inputs, input_names, self.input_names, "inputs")
             input_names = self.input_names
-        record = replace(
+        return replace(
             record,
             signals=signals,
             inputs=inputs,
             signal_names=self.signal_names,
             input_names=input_names,
         )
-        counted = record.dt == 1 and not record.unit and not (record.time % 1).any()
-        if len(record) == 1 or (counted and None in (record.time_name, self.time_name)):
+
+    def _in_step(self, record: Record) -> Record:
+        """Scale a count of samples to the model's step, and refuse times at another rate."""
+        if len(record) == 1:
+            if record.calendar and self.unit in DATE_UNITS:  # One date shows no unit of its own.
+                calendar = replace(record.calendar, origin=record.moments[0], unit=self.unit)
+                record = replace(record, time=np.zeros(1), unit=self.unit, calendar=calendar)
             return with_step(record, self.dt)
+        if record.counts_in_ones:
+            if record.time_name and self.conventions.count_step:
+                return with_step(record, self.conventions.count_step)
+            if not record.unit and None in (record.time_name, self.time_name):
+                return with_step(record, self.dt)
         other_unit = record.unit and self.unit and record.unit != self.unit
         if other_unit or not 0.2 < record.spacing / self.dt < 5:
             step = f"{record.spacing:g} {record.unit}".rstrip()

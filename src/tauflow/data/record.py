@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from .. import plotting
-from ..display import Displayed
+from ..display import Displayed, unused_heading
 from ..errors import DataError
+from .arguments import default_names, each_recording, is_table, named_inputs, names_columns
 from .calendar import Calendar
-from .checks import as_columns, as_time, check_increasing, check_size
+from .checks import as_columns, as_time, check_dimensions, check_increasing
+from .conventions import NO_CONVENTIONS, Conventions
 from .grid import grid_rows, typical_step
 
 
@@ -43,6 +45,8 @@ class Record(Displayed):
         Turns ``time`` back into dates.
     notes : tuple of str
         What the reader decided or left out, for showing to the user.
+    conventions : Conventions
+        How its table was read. A model reads later tables in the same way.
 
     Examples
     --------
@@ -62,6 +66,7 @@ class Record(Displayed):
     name: str = ""
     calendar: Calendar | None = None
     notes: tuple[str, ...] = ()
+    conventions: Conventions = NO_CONVENTIONS
 
     def __len__(self) -> int:
         return len(self.time)
@@ -108,6 +113,11 @@ class Record(Displayed):
         return ax
 
     @property
+    def counts_in_ones(self) -> bool:
+        """Whether the times are whole numbers that step by 1, as a count of samples does."""
+        return self.dt == 1 and not (self.time % 1).any()
+
+    @property
     def spacing(self) -> float:
         """The usual time between samples. It exceeds ``dt`` where most of a grid is absent."""
         usual = float(np.quantile(np.diff(self.time), 0.5, method="lower")) if len(self) > 1 else 0
@@ -122,9 +132,13 @@ class Record(Displayed):
         time = self.future_time(steps)
         return self.calendar.dates(time) if self.calendar else time
 
+    def labels(self, time: np.ndarray) -> np.ndarray:
+        """Return values of ``time`` as they are written out: numbers, or dates as ISO text."""
+        return self.calendar.labels(time) if self.calendar else time
+
     def time_column(self, time: np.ndarray) -> dict[str, np.ndarray]:
-        """Return ``{heading: values}`` to start a result table: numbers, or dates as ISO text."""
-        return {self.time_name or "time": self.calendar.labels(time) if self.calendar else time}
+        """Return ``{heading: labels}``, to start a table of results."""
+        return {unused_heading(self.time_name or "time", self.signal_names): self.labels(time)}
 
 
 def as_records(
@@ -154,15 +168,60 @@ def as_records(
     >>> [record.signals.shape for record in as_records([np.zeros(5), np.ones(3)], dt=0.1)]
     [(5, 1), (3, 1)]
     """
-    parts = recordings(data)
-    times = one_each(time, len(parts), "time")
-    drives = one_each(inputs, len(parts), "inputs")
     records = [
         with_step(record, dt)
-        for part, own_time, own_inputs in zip(parts, times, drives, strict=True)
-        for record in _convert(part, own_time, own_inputs, signals)
+        for part in each_recording(data, time, inputs)
+        for record in convert(*part, signals)
     ]
     return check_alike(records)
+
+
+def convert(
+    data: Any, time: Any, inputs: Any, signals: Any, usual: Conventions = NO_CONVENTIONS
+) -> list[Record]:
+    """Convert one array, table or Record. Only a table can hold several recordings."""
+    if is_table(data):
+        return _convert_table(data, time, inputs, signals, usual)
+    if signals is not None or any(names_columns(choice) and choice for choice in (time, inputs)):
+        raise DataError(
+            "Columns can be chosen by name only in a table. Index the array instead, and pass "
+            "time and inputs as arrays."
+        )
+    record = data
+    if not isinstance(data, Record):
+        values = as_columns(data, "data")
+        count = np.arange(len(values), dtype=np.float64)
+        record = Record(count, values, values[:, :0], default_names("x", values), (), 1.0)
+    check_dimensions(len(record), record.signals.shape[1], "data")
+    if not names_columns(inputs):
+        values, names = named_inputs(inputs, len(record))
+        record = replace(record, inputs=values, input_names=names)
+    if not names_columns(time):
+        time, unit, calendar = as_time(time, len(record))
+        check_increasing(time)
+        record = replace(
+            record, time=time, dt=typical_step(time), time_name="time", unit=unit, calendar=calendar
+        )
+    return [record]
+
+
+def _convert_table(
+    data: Any, time: Any, inputs: Any, signals: Any, usual: Conventions
+) -> list[Record]:
+    # These import pandas, which arrays do not need.
+    from .roles import records_from_table
+    from .table import table_from_frame
+
+    # Arrays join the table, so that they follow its rows when those are grouped or reversed.
+    table = table_from_frame(data)
+    if not names_columns(inputs):
+        values, names = named_inputs(inputs, len(table.frame))
+        inputs = [table.add(name, column) for name, column in zip(names, values.T, strict=True)]
+    if not names_columns(time):
+        as_time(time, len(table.frame))
+        name = getattr(time, "name", None)
+        time = table.add(name if isinstance(name, str) else "time", np.asarray(time))
+    return records_from_table(table, time, signals, inputs, usual=usual)
 
 
 def check_alike(records: list[Record]) -> list[Record]:
@@ -188,9 +247,17 @@ def with_step(record: Record, dt: float | None) -> Record:
     _check_step(dt)
     if len(record) == 1 or math.isclose(dt, record.dt, rel_tol=0.01 if record.time_name else 1e-9):
         return replace(record, dt=float(dt))
-    if record.dt == 1 and not (record.time % 1).any():
-        time = (record.time - record.time[0]) * dt
-        return replace(record, time=time, dt=float(dt), time_name=None, unit="", calendar=None)
+    if record.counts_in_ones:
+        count_step = float(dt) if record.time_name else None
+        return replace(
+            record,
+            time=(record.time - record.time[0]) * dt,
+            dt=float(dt),
+            time_name=None,
+            unit="",
+            calendar=None,
+            conventions=replace(record.conventions, count_step=count_step),
+        )
     raise DataError(
         f"dt={dt:g} disagrees with the data's own times, whose step is {record.dt:g}. "
         "Leave dt out, or remove the times."
@@ -252,101 +319,3 @@ def _check_step(dt: Any) -> None:
             "dt is the time between samples and must be a positive number, not "
             f"{reprlib.repr(dt)}.{' Pass the times as time=.' * (np.ndim(dt) > 0)}"
         )
-
-
-def is_table(data: Any) -> bool:
-    """Recognise pandas and Polars objects without importing either."""
-    return type(data).__module__.partition(".")[0] in ("pandas", "polars")
-
-
-def _is_series_list(data: Any) -> bool:
-    return (
-        isinstance(data, list | tuple)
-        and len(data) > 0
-        and (isinstance(data[0], Record | list | tuple) or getattr(data[0], "shape", ()) != ())
-    )
-
-
-def _names_columns(choice: Any) -> bool:
-    """Tell column names or a column's number from an array of values."""
-    if isinstance(choice, list | tuple):
-        return all(isinstance(item, str) for item in choice)
-    return choice is None or isinstance(choice, str | int)
-
-
-def recordings(data: Any) -> list[Any]:
-    if not _is_series_list(data):
-        return [data]
-    if all(isinstance(part, list | tuple) and len(part) < min(len(data), 10) for part in data):
-        raise DataError(
-            f"data is a list of {len(data)} short lists, which would be read as separate "
-            "recordings. If they are rows, pass numpy.array(data)."
-        )
-    return list(data)
-
-
-def one_each(argument: Any, count: int, what: str) -> list[Any]:
-    if not _is_series_list(argument):
-        if count == 1 or _names_columns(argument):
-            return [argument] * count
-    elif len(argument) == count:
-        return list(argument)
-    raise DataError(
-        f"There are {count} recordings, so {what} must be a list of {count} arrays, each with one "
-        "row a sample."
-    )
-
-
-def _convert(data: Any, time: Any, inputs: Any, signals: Any) -> list[Record]:
-    if is_table(data):
-        return _convert_table(data, time, inputs, signals)
-    if signals is not None or any(_names_columns(choice) and choice for choice in (time, inputs)):
-        raise DataError(
-            "Columns can be chosen by name only in a table. Index the array instead, and pass "
-            "time and inputs as arrays."
-        )
-    record = data
-    if not isinstance(data, Record):
-        values = as_columns(data, "data")
-        count = np.arange(len(values), dtype=np.float64)
-        record = Record(count, values, values[:, :0], _default_names("x", values), (), 1.0)
-    check_size(len(record), record.signals.shape[1], "data")
-    if not _names_columns(inputs):
-        values, names = _named_inputs(inputs, len(record))
-        record = replace(record, inputs=values, input_names=names)
-    if not _names_columns(time):
-        time, unit, calendar = as_time(time, len(record))
-        check_increasing(time)
-        record = replace(
-            record, time=time, dt=typical_step(time), time_name="time", unit=unit, calendar=calendar
-        )
-    return [record]
-
-
-def _convert_table(data: Any, time: Any, inputs: Any, signals: Any) -> list[Record]:
-    # These import pandas, which arrays do not need.
-    from .columns import table_from_frame
-    from .table import records_from_table
-
-    # Arrays join the table, so that they follow its rows when those are grouped or reversed.
-    table = table_from_frame(data)
-    if not _names_columns(inputs):
-        values, names = _named_inputs(inputs, len(table.frame))
-        inputs = [table.add(name, column) for name, column in zip(names, values.T, strict=True)]
-    if not _names_columns(time):
-        as_time(time, len(table.frame))
-        name = getattr(time, "name", None)
-        time = table.add(name if isinstance(name, str) else "time", np.asarray(time))
-    return records_from_table(table, time, signals, inputs)
-
-
-def _named_inputs(inputs: Any, rows: int) -> tuple[np.ndarray, tuple[str, ...]]:
-    values = as_columns(inputs, "inputs", rows)
-    labels = getattr(inputs, "columns", [getattr(inputs, "name", None)])
-    named = all(isinstance(label, str) and label for label in labels)
-    return values, tuple(labels) if named else _default_names("u", values)
-
-
-def _default_names(letter: str, values: np.ndarray) -> tuple[str, ...]:
-    count = values.shape[1]
-    return (letter,) if count == 1 else tuple(f"{letter}{k + 1}" for k in range(count))

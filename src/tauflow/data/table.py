@@ -1,211 +1,213 @@
-"""Give a table's columns their roles, and cut its rows into recordings."""
+"""A table's columns before they have roles: finding them by name, and reading their numbers."""
 
 from __future__ import annotations
 
 import re
-from calendar import month_abbr
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..errors import DataError
-from .checks import as_time, check_size
-from .columns import Table, as_list, is_none, option
-from .grid import typical_step
-from .record import Record
-from .timeaxis import find_time, names_time, read_time, ticks_evenly, time_unit
 
-_GROUP_HEADING = (
-    r"(?i)(run|trial|id|group|set|subject|recording|experiment|series|replicate)(.?id)?"
-)
-_GENERATED_NAME = r"column\d+"
+MISSING = {"", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "nd", "n.d.", "missing", "<na>"}
+MISSING |= {"-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "?", "#n/a", "#na", "nat", "\\n"}
+_SIGN = "[-+\N{MINUS SIGN}]?"
+NUMBER = {m: rf"{_SIGN}(?:\d+(?:[{m}]\d*)?|[{m}]\d+)(?:[eE][-+]?\d+)?" for m in ".,"}
+GENERATED_NAME = r"column\d+"  # Of a column without a heading.
+_USUAL_CODES = [-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999, -32768]
+_USUAL_CODES += [999, 999.9, 9999, 9999.9, 99999]
 
 
-def records_from_table(
-    table: Table,
-    time: Any = None,
-    signals: Any = None,
-    inputs: Any = None,
-    group: Any = None,
-    missing: Any = None,
-    day_first: bool | None = None,
-) -> list[Record]:
-    """Make recordings of a table. The options are those of `tauflow.read`."""
-    check_size(len(table.frame), 0, "The table")
-    if not any(map(as_list, (time, signals, inputs, group))):
-        table = _unfold_months(table)
-    signal_names, input_names = table.find(signals), table.find(inputs)
-    time_names, group_names = ([] if is_none(k) else table.find(k) for k in (time, group))
-    chosen = signal_names + input_names + time_names + group_names
-    if twice := [name for name in chosen if chosen.count(name) > 1]:
-        raise DataError(f"Column {twice[0]!r} was chosen twice. Give each column one role.")
-    free = [name for name in table.names if name not in chosen and table.frame[name].notna().any()]
-    if not as_list(time):
-        time_names = find_time(table, free)
-    free = [name for name in free if name not in time_names]
-
-    stamps, zone = np.arange(len(table.frame), dtype=np.float64), None
-    if time_names:
-        table = replace(table, frame=table.frame.dropna(how="all"))
-        stamps, zone = read_time(table, time_names, day_first)
-        _refuse_unknown_times(table, time_names, stamps)
-    elif empty := int(table.frame.isna().all(axis=1).sum()):
-        table.notes.append(f"{empty} empty rows count as missing samples, as there are no times.")
-    if group is None:
-        group_names = _find_group(table, free, stamps)
-    free = [name for name in free if name not in group_names]
-    signal_names = signal_names or _find_signals(table, free, bool(time_names))
-    values = _measurements(table, signal_names + input_names, missing)
-
-    records = []
-    for label, rows in _rows_by_label(table, group_names).items():
-        rows = _in_time_order(table, rows, stamps, time_names)
-        axis, unit, calendar = as_time(stamps[rows], len(rows), zone)
-        record = Record(
-            time=axis if time_names else np.arange(len(rows), dtype=np.float64),
-            signals=values[rows, : len(signal_names)],
-            inputs=values[rows, len(signal_names) :],
-            signal_names=tuple(signal_names),
-            input_names=tuple(input_names),
-            dt=typical_step(axis) if time_names else 1.0,
-            time_name="date" if len(time_names) > 1 else next(iter(time_names), None),
-            unit=unit or (time_unit(table, time_names[0]) if time_names else ""),
-            name=label,
-            calendar=calendar,
-            notes=tuple(table.notes),
-        )
-        records.append(record)
-    return records
+def option(flag: str, value: str = "COLUMN") -> str:
+    """Name an option for users of the command line and of Python alike."""
+    keyword = {"signal": "signals"}.get(flag, flag)
+    return f"--{flag} {value} ({keyword}= in tauflow.read)"
 
 
-def _unfold_months(table: Table) -> Table:
-    """Read a year a row and twelve months across, as climate indices come, as one series."""
-    year, *months = table.names[:13]
-    named = [name[:3].lower() for name in months] == [name.lower() for name in month_abbr[1:]]
-    bare = len(table.names) == 13 and all(re.fullmatch(_GENERATED_NAME, k) for k in table.names)
-    if not ((named or bare) and table.is_numeric(year)):
-        return table
-    years = table.frame[year]
-    if not (years.between(1000, 3000).all() and (years.diff()[1:].abs() == 1).all()):
-        return table
-    columns = {
-        "year": years.repeat(12),
-        "month": np.tile(np.arange(1, 13), len(years)),
-        "value": table.frame[months].to_numpy().ravel(),
-    }
-    note = "Each row was read as a year of twelve months. To keep the columns apart, pass --time 1."
-    frame = pd.DataFrame(columns).sort_values(["year", "month"])
-    return replace(table, frame=frame, notes=[*table.notes, note])
+def as_list(choice: Any) -> list[Any]:
+    """Accept nothing, one item or several."""
+    return [] if choice is None else [choice] if np.ndim(choice) == 0 else list(choice)
 
 
-def _refuse_unknown_times(table: Table, names: list[str], stamps: np.ndarray) -> None:
-    if np.isnan(stamps).any():
-        row = np.isnan(stamps).argmax()
-        cells = table.cells(names, row)
-        raise DataError(
-            f"The time in {table.place(row)} ({cells or 'empty'}, column {names[0]!r}) cannot be "
-            f"read. Correct or remove that row, or name another column with {option('time')}."
+def is_none(choice: Any) -> bool:
+    """Say whether the user switched a guess off with the word ``none``."""
+    return [str(item).lower() for item in as_list(choice)] == ["none"]
+
+
+@dataclass
+class Table:
+    """Columns with unique names. The frame's index holds line or row numbers, for messages."""
+
+    frame: pd.DataFrame
+    row_word: str = "row"
+    decimal: str = "."
+    units: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.frame.columns)
+
+    def place(self, row: Any) -> str:
+        """Describe where the row at this position stands in the user's file."""
+        return f"{self.row_word} {self.frame.index[row]}"
+
+    def cells(self, names: list[str], row: Any) -> str:
+        """Quote a row's cells in these columns."""
+        return " ".join(
+            str(cell).removesuffix(".0") for cell in self.frame[names].iloc[row].dropna()
         )
 
+    def lookup(self, choice: Any) -> str | None:
+        """Find a column by exact name, by name in any letter case, or by number from 1."""
+        text = str(choice).strip()
+        if isinstance(choice, str):
+            if text in self.names:
+                return text
+            alike = [name for name in self.names if name.casefold() == text.casefold()]
+            if len(alike) == 1:
+                return alike[0]
+        if text.isdecimal() and 1 <= int(text) <= len(self.names):
+            return self.names[int(text) - 1]
+        return None
 
-def _find_group(table: Table, free: list[str], stamps: np.ndarray) -> list[str]:
-    """Find labels that change just where time restarts, or that lead the table."""
-    restarts = stamps[1:] < stamps[:-1]
-    if restarts.mean() > 0.5 if restarts.size else False:  # Newest first.
-        restarts = stamps[1:] > stamps[:-1]
-    for name in free:
-        leads = name == table.names[0] and table.holds_words(name)
-        headed = re.fullmatch(_GROUP_HEADING, name) is not None
-        if not (leads or headed or restarts.any()):
-            continue
-        codes, labels = pd.factorize(table.frame[name])
-        changes = codes[1:] != codes[:-1]
-        if codes.min() < 0 or 2 * len(labels) > len(codes):
-            continue
-        in_blocks = changes.sum() == len(labels) - 1
-        at_restarts = restarts.any() and (changes == restarts).all()
-        share_times = len(np.unique(stamps)) < len(stamps) / 1.5
-        if (in_blocks and at_restarts) or ((leads or headed) and (in_blocks or share_times)):
-            return [name]
-    return []
+    def find(self, choices: Any) -> list[str]:
+        """Find each of the chosen columns, or say which there are."""
+        names = []
+        for choice in as_list(choices):
+            if (name := self.lookup(choice)) is None:
+                listing = ", ".join(f"{k} {name!r}" for k, name in enumerate(self.names, 1))
+                raise DataError(f"There is no column {choice!r}. The columns are: {listing}.")
+            names.append(name)
+        return names
 
+    def find_all(self, names: Sequence[str], among: list[str]) -> list[str]:
+        """Find these names, in any letter case, among some columns. Empty if any is absent."""
+        found = [self.lookup(name) for name in names]
+        return [name for name in found if name] if set(found) <= set(among) else []
 
-def _find_signals(table: Table, free: list[str], timed: bool) -> list[str]:
-    signals = []
-    for name in free:
-        known = table.frame[name].dropna()
-        if table.holds_words(name) or known.dtype.kind in "mM":
-            table.notes.append(f"Column {name!r} holds no measurements and was left out.")
-        elif len(known) == 1 and len(table.frame) > 3:
-            hint = "" if timed else f" If it is the step, pass --dt {known.iloc[0]}."
-            table.notes.append(f"Column {name!r} has only one value and was left out.{hint}")
-        elif timed and len(free) > 1 and _is_second_clock(table, name):
-            table.notes.append(f"Column {name!r} only counts time and was left out.")
-        else:
-            signals.append(name)
-            if len(free) > 1 and known.isin([0, 1]).all():
-                table.notes.append(
-                    f"Column {name!r} holds only 0 and 1. If it is a label, choose signals with "
-                    f"{option('signal')}."
+    def add(self, name: str, values: np.ndarray) -> str:
+        """Add a column, unless the table has it already, and return its name."""
+        if name not in self.names or not pd.Index(self.frame[name]).equals(pd.Index(values)):
+            name = unique_names([*self.names, name])[-1]
+            self.frame[name] = values
+        return name
+
+    def is_numeric(self, name: str) -> bool:
+        return self.frame[name].dtype.kind in "biuf"
+
+    def text(self, name: str) -> pd.Series:
+        """Return a column as trimmed text, with every spelling of a missing value as NA."""
+        text = self.frame[name].astype("string").str.strip()
+        return text.mask(text.str.lower().isin(MISSING))
+
+    def holds_words(self, name: str) -> bool:
+        """Tell a column of labels from a column of numbers with some stray text in it."""
+        if self.is_numeric(name):
+            return False
+        text = self.text(name).dropna()
+        words = ~text.str.match(r"\W{0,2}\d")
+        few_kinds = 10 * text.nunique() < len(text)
+        return bool(words.all() or (few_kinds and text[words].nunique() > 1 and words.mean() > 0.2))
+
+    def numbers(self, name: str, codes: Sequence[str] = ()) -> np.ndarray:
+        """Return a column as float64, with NaN for missing values and for the user's ``codes``."""
+        column = self.frame[name]
+        if not self.is_numeric(name):
+            text = self.text(name)
+            text = text.mask(text.isin(codes))
+            wrong = ~text.str.fullmatch(NUMBER[self.decimal]).fillna(True).to_numpy(bool)
+            if wrong.any():
+                value = text.iloc[wrong.argmax()]
+                fix = f"Correct it, or if it marks a gap pass {option('missing', repr(value[:40]))}"
+                if re.fullmatch(r"-?\d+([.,'\s]\d+)+", value):
+                    fix = f"Remove thousands separators, or pass {option('decimal', 'MARK')}"
+                raise DataError(
+                    f"Column {name!r} holds {value[:40]!r} in {self.place(wrong.argmax())}, which "
+                    f"is not a number. {fix}; or choose other columns with {option('signal')}."
                 )
-    if not signals:
-        raise DataError(
-            f"None of the columns {table.names} is left as a signal. Choose one with "
-            f"{option('signal')}."
-        )
-    return signals
+            column = text.str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-").astype("Float64")
+        values = column.to_numpy(np.float64, na_value=np.nan, copy=True)
+        values[np.isin(values, numeric_codes(codes))] = np.nan
+        if np.isinf(values).any():
+            raise DataError(
+                f"Column {name!r} is infinite in {self.place(np.isinf(values).argmax())}. "
+                "Leave the cell empty if the value is missing."
+            )
+        return values
+
+    def refuse_missing_codes(self, name: str, values: np.ndarray) -> None:
+        """Stop at a value such as -99.99 that stands far from the column's other values."""
+        coded = np.isin(values, _USUAL_CODES)
+        rest = values[~coded & ~np.isnan(values)]
+        if rest.size < 3:
+            return
+        low, high = rest.min(), rest.max()
+        reach = high - low
+        suspects = coded & ((values < low - reach) | (values > high + reach))
+        suspects |= coded & (values < 0) & (low >= 0)
+        # So is -1, where it is common in a varied column that is otherwise never negative.
+        minus_ones, zeros = (rest == -1).sum(), (rest == 0).sum()
+        common = minus_ones >= 5 and minus_ones > 3 * zeros
+        if common and (rest < 0).sum() == minus_ones and len(np.unique(rest)) > 20:
+            suspects |= values == -1
+        if suspects.any():
+            code = f"{values[suspects.argmax()]:g}"
+            raise DataError(
+                f"Column {name!r} holds {code} in {self.place(suspects.argmax())}, which looks "
+                f"like a code for a missing value. Pass {option('missing', code)} if it is, or "
+                "--missing none if it was measured."
+            )
 
 
-def _is_second_clock(table: Table, name: str) -> bool:
-    unnamed = re.fullmatch(_GENERATED_NAME, name)
-    if not ((unnamed or names_time(name)) and ticks_evenly(table, name)):
-        return False
-    if unnamed and name != table.names[0]:
-        raise DataError(
-            f"More than one column could be time, among them column {table.names.index(name) + 1}, "
-            f"and there is no header. Choose with {option('time')} and {option('signal')}."
-        )
-    return True
+def numeric_codes(codes: Sequence[str]) -> np.ndarray:
+    """Return missing-value codes as numbers, with NaN for those that are words."""
+    return pd.to_numeric([code.replace(",", ".") for code in codes], errors="coerce")
 
 
-def _measurements(table: Table, names: list[str], missing: Any) -> np.ndarray:
-    check_size(len(table.frame), len(names), "The table")
-    columns = [table.numbers(name, as_list(missing)) for name in names]
-    for name, values in zip(names, columns, strict=True):
-        if not as_list(missing):
-            table.refuse_missing_codes(name, values)
-    return np.column_stack(columns)
+def unique_names(headings: list[Any]) -> list[str]:
+    """Trim headings, name blank ones ``column3`` and so on, and tell repeated ones apart."""
+    names: list[str] = []
+    for number, heading in enumerate(headings, 1):
+        name = " ".join(heading.split()) if isinstance(heading, str) else ""
+        name = name or f"column{number}"
+        while name in names:
+            name = f"{name}_{number}"
+        names.append(name)
+    return names
 
 
-def _rows_by_label(table: Table, group_names: list[str]) -> dict[str, np.ndarray]:
-    if not group_names:
-        return {"": np.arange(len(table.frame))}
-    labels = table.frame[group_names[0]]
-    if labels.hasnans:
-        raise DataError(
-            f"Column {labels.name!r} has no label in {table.place(labels.isna().argmax())}. "
-            "Say on every row which recording it belongs to."
-        )
-    groups = labels.groupby(labels.astype(str).str.strip().to_numpy(), sort=False).indices
-    ordered = sorted(groups.items(), key=lambda group: group[1][0])
-    return {label.removesuffix(".0"): rows for label, rows in ordered}
+def table_from_frame(data: Any) -> Table:
+    """Wrap a pandas or Polars table or series. An index that holds time becomes a column."""
+    if not isinstance(data, pd.DataFrame | pd.Series):
+        data = _from_polars(data)
+    frame = data.to_frame(data.name or "x") if isinstance(data, pd.Series) else data
+    index = frame.index.to_timestamp() if isinstance(frame.index, pd.PeriodIndex) else frame.index
+    frame = frame.set_axis(index)
+    if any(level is not None for level in index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    elif index.dtype.kind in "fmM" or index.inferred_type == "date":
+        frame = frame.reset_index(names="time", allow_duplicates=True)
+    elif (
+        index.dtype.kind == "i"
+        and len(index) > 1
+        and np.diff(index).min() == 1 < np.diff(index).max()
+    ):
+        # Rows were dropped, and closing the gaps would shift everything after them.
+        frame = frame.reset_index(names="index", allow_duplicates=True)
+    frame = frame.set_axis(unique_names(list(frame.columns)), axis=1)
+    return Table(frame.reset_index(drop=True).infer_objects())
 
 
-def _in_time_order(
-    table: Table, rows: np.ndarray, stamps: np.ndarray, time_names: list[str]
-) -> np.ndarray:
-    if 2 * (stamps[rows[1:]] < stamps[rows[:-1]]).sum() >= len(rows):
-        rows = rows[::-1]
-    stalls = np.flatnonzero(stamps[rows[1:]] <= stamps[rows[:-1]])
-    if stalls.size:
-        before, row = rows[stalls[0] : stalls[0] + 2]
-        fault = "repeats" if stamps[row] == stamps[before] else "jumps back"
-        raise DataError(
-            f"Time ({time_names[0]!r}) {fault} at {table.cells(time_names, row)} in "
-            f"{table.place(row)}. If there are several recordings, name their labels with "
-            f"{option('group')}. Otherwise sort the rows and remove repeats, or pass --time none "
-            "if this column is not time."
-        )
-    return rows
+def _from_polars(data: Any) -> pd.DataFrame:
+    # Column by column, because to_pandas needs pyarrow.
+    columns = {}
+    for series in data.to_frame() if hasattr(data, "to_frame") else data.lazy().collect():
+        column = pd.Series(series.to_numpy())
+        if zone := getattr(series.dtype, "time_zone", None):
+            column = column.dt.tz_localize("UTC").dt.tz_convert(zone)
+        columns[series.name or "x"] = column
+    return pd.DataFrame(columns)

@@ -1,5 +1,6 @@
 """Find the table in a text file: its separator, its header, and where its samples start and end."""
 
+import contextlib
 import csv
 import io
 import re
@@ -8,9 +9,10 @@ from collections import Counter
 import pandas as pd
 
 from ..errors import DataError
-from .checks import check_size
-from .columns import MISSING, NUMBER, Table, option, unique_names
-from .timeaxis import DATE, names_time
+from .checks import check_dimensions
+from .stamps import DATE
+from .table import MISSING, NUMBER, Table, option, unique_names
+from .time_columns import names_time
 
 _SEPARATORS = ("\t", ",", ";", "|", " ")
 _LINES_EXAMINED = 200
@@ -21,47 +23,72 @@ _VALUE = re.compile(rf"{NUMBER['.']}$|{NUMBER[',']}$|{DATE}[^,;|\t]*$|\d+:\d\d[\
 _Rows = dict[int, list[str]]  # Cells by line index.
 
 
-def parse_text(text: str, decimal: str | None = None) -> Table:
-    """Split delimited text into a table whose index holds line numbers."""
-    lines = text.splitlines()
-    comments = {}
-    if any(mark in text for mark in ("#", "%", "//")):
-        comments = {
-            k: line[found.end() :]
-            for k, line in enumerate(lines)
-            if (found := _COMMENT.match(line))
-        }
+def parse_text(text: str, decimal: str | None = None, usual_decimal: str | None = None) -> Table:
+    """Split delimited text into a table whose index holds line numbers.
+
+    The usual decimal mark settles only what the text leaves open.
+    """
+    lines = [line.rstrip("\n") for line in io.StringIO(text, newline=None)]
+    comments = {
+        k: line[found.end() :] for k, line in enumerate(lines) if (found := _COMMENT.match(line))
+    }
     for k in comments:
         lines[k] = ""
-    separator, rows = _choose_separator(lines, decimal)
+    separator = _choose_separator(lines, decimal, usual_decimal)
+    if '"' in text:
+        _join_wrapped_cells(lines, separator)
+    rows = _first_rows(lines, separator)
+    if not any(map(_count_values, rows.values())):
+        raise DataError(
+            f"There are no numbers in the first {_LINES_EXAMINED} lines. Give a table with one row "
+            "a sample: CSV, TSV, columns separated by spaces, .xlsx, .parquet or .npy."
+        )
     width = Counter(len(row) for row in rows.values() if _count_values(row)).most_common(1)[0][0]
     start = _first_sample(rows, width)
     above = {k: row for k, row in rows.items() if k < start}
     if not above and start - 1 in comments:  # As numpy.savetxt writes its header.
-        row = _split(comments[start - 1], separator)
+        row = split_cells(comments[start - 1], separator)
         above = {start - 1: row} if len(row) == width else {}
     header, units, titles = _split_heading(above, width)
     typical = max((row for k, row in rows.items() if k >= start), key=_count_values)
     end = _end_of_samples(lines, separator, typical, start)
     samples = [row for k, row in rows.items() if start <= k < end]
     width = max(width, len(header))
-    check_size(end - start, width, "The file")
+    check_dimensions(end - start, width, "The file")
 
-    decimal = decimal or _decimal_mark(samples, separator)
+    decimal = decimal or _decimal_mark(samples, separator == ";" or usual_decimal == ",")
     frame = _read_cells(lines, start, end, separator, decimal, width)
     frame.columns = unique_names((header + [""] * width)[:width])
     table = Table(frame, "line", decimal, dict(zip(frame.columns, units, strict=False)))
-    skipped = [k for k in (*titles, *range(end, len(lines))) if any(_split(lines[k], separator))]
+    skipped = [
+        k for k in (*titles, *range(end, len(lines))) if any(split_cells(lines[k], separator))
+    ]
     if skipped:
         numbers = ", ".join(str(k + 1) for k in skipped)
         table.notes.append(f"Skipped as titles or footers: line {numbers}.")
     return table
 
 
-def _split(line: str, separator: str) -> list[str]:
+def split_cells(line: str, separator: str) -> list[str]:
     line = line.replace("\t", " ").strip() if separator == " " else line
     cells = next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), [])
     return [cell.strip() for cell in cells]
+
+
+def _first_rows(lines: list[str], separator: str) -> _Rows:
+    rows = (split_cells(line, separator) for line in lines[:_LINES_EXAMINED])
+    return {k: row for k, row in enumerate(rows) if any(row)}
+
+
+def _join_wrapped_cells(lines: list[str], separator: str) -> None:
+    """Put a row whose quoted cells hold line breaks on its first line, and blank the others."""
+    reader, first = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), 0
+    with contextlib.suppress(csv.Error):  # A stray quote, as in a title, wraps nothing.
+        for _ in reader:
+            end = reader.line_num
+            if end > first + 1:
+                lines[first:end] = [" ".join(lines[first:end])] + [""] * (end - first - 1)
+            first = end
 
 
 def _count_values(row: list[str]) -> int:
@@ -72,18 +99,17 @@ def _count_words(row: list[str]) -> int:
     return sum(cell.lower() not in MISSING for cell in row) - _count_values(row)
 
 
-def _choose_separator(lines: list[str], decimal: str | None) -> tuple[str, _Rows]:
+def _choose_separator(lines: list[str], decimal: str | None, usual_decimal: str | None) -> str:
     """Take the separator that yields the most numbers and dates, then the fewest other cells."""
-    head = {k: line for k, line in enumerate(lines[:_LINES_EXAMINED]) if line.strip()}
-    splits = {mark: {k: _split(line, mark) for k, line in head.items()} for mark in _SEPARATORS}
+    splits = {mark: list(_first_rows(lines, mark).values()) for mark in _SEPARATORS}
 
     def merit(mark: str) -> tuple[int, int]:
-        rows = [row for row in splits[mark].values() if _count_values(row)]
+        rows = [row for row in splits[mark] if _count_values(row)]
         return sum(map(_count_values, rows)), -sum(map(_count_words, rows))
 
     best = max(_SEPARATORS[:-1], key=merit)
     # Dates and labels contain spaces, so spaces separate only where nothing else does the job.
-    last = [row for row in splits[best].values() if _count_values(row)][-10:]
+    last = [row for row in splits[best] if _count_values(row)][-10:]
     run_together = any(
         re.fullmatch(r"[-+\d.,eE]+(\s+\S+)+", cell) and not _VALUE.match(cell)
         for row in last
@@ -91,17 +117,14 @@ def _choose_separator(lines: list[str], decimal: str | None) -> tuple[str, _Rows
     )
     if run_together or 2 * sum(len(row) > 1 for row in last) <= len(last):
         best = max(best, " ", key=merit)
-    if merit(best)[0] == 0:
-        raise DataError(
-            f"There are no numbers in the first {_LINES_EXAMINED} lines. Give a table with one row "
-            "a sample: CSV, TSV, columns separated by spaces, .xlsx, .parquet or .npy."
-        )
     # One heading over lines such as 1,5 means one column with decimal commas.
-    headings = [row for row in splits[","].values() if not _count_values(row)]
-    alone = decimal == "," or (headings and len(headings[-1]) == 1 and _count_words(headings[-1]))
-    if best == "," and alone and all(_count_values(splits[";"][k]) for k in list(head)[-2:]):
-        best = ";"
-    return best, {k: row for k, row in splits[best].items() if any(row)}
+    headings = [row for row in splits[","] if not _count_values(row)]
+    alone = (
+        len(headings[-1]) == 1 == _count_words(headings[-1]) if headings else usual_decimal == ","
+    )
+    if best == "," and (alone or decimal == ",") and all(map(_count_values, splits[";"][-2:])):
+        return ";"
+    return best
 
 
 def _first_sample(rows: _Rows, width: int) -> int:
@@ -149,27 +172,30 @@ def _split_heading(above: _Rows, width: int) -> tuple[list[str], list[str], list
 def _end_of_samples(lines: list[str], separator: str, typical: list[str], start: int) -> int:
     """Step back over empty lines, notes and totals at the foot of the file."""
     for end in range(len(lines), start + 1, -1):
-        row = _split(lines[end - 1], separator)
+        row = split_cells(lines[end - 1], separator)
         stub = len(row) == 1 and len(typical) > 2
         caption = len(typical) > 1 and _count_words(row[:1]) > _count_words(typical[:1])
         prose = _count_words(row) > _count_words(typical) and not _count_values(row)
-        total = (
-            re.match(r"(?i)(total|sum|mean|average)\b", "".join(row[:1]))
-            and row[0] != typical[0]
-            and _count_values(row) < _count_values(typical)
-        )
-        if any(row) and not (stub or caption or prose or total):
+        if any(row) and not (stub or caption or prose or _is_total(row, typical, lines, end - 1)):
             return end
     return start + 1
 
 
-def _decimal_mark(samples: list[list[str]], separator: str) -> str:
+def _is_total(row: list[str], typical: list[str], lines: list[str], line: int) -> bool:
+    """Tell a row such as "Total,55" from one of a recording that is labelled so."""
+    if not re.match(r"(?i)(total|sum|mean|average)\b", row[0]) or row[0] == typical[0]:
+        return False
+    is_label = any(row[0] in earlier for earlier in lines[max(line - 20, 0) : line])
+    return _count_values(row) < _count_values(typical) or not is_label
+
+
+def _decimal_mark(samples: list[list[str]], expect_commas: bool) -> str:
     cells = [cell for row in samples for cell in row]
     commas = [cell for cell in cells if "," in cell and re.fullmatch(NUMBER[","], cell)]
     points = [cell for cell in cells if "." in cell and re.fullmatch(NUMBER["."], cell)]
     if len(commas) <= len(points):
         return "."
-    if separator != ";" and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell) for cell in commas):
+    if not expect_commas and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell) for cell in commas):
         raise DataError(
             f"The comma in {commas[0]!r} could mark decimals or thousands. For decimals pass "
             f"{option('decimal', ',')}; otherwise save the file without thousands separators."
@@ -198,7 +224,7 @@ def _read_cells(
     frame.index += start
     suspects = frame.index[frame[width].notna() | (frame[width - 1].isna() & (separator == " "))]
     for line in suspects:
-        cells = _split(lines[line - 1], separator)
+        cells = split_cells(lines[line - 1], separator)
         if cells and len(cells) != width:
             raise DataError(
                 f"Line {line} has {len(cells)} fields, where the table has {width}. Give every "

@@ -30,7 +30,7 @@ _BATCH_VALUES = 50_000
 class _Trials(NamedTuple):
     """The fields of `Backtest` that have one row for each origin."""
 
-    recordings: Floats
+    recordings: Ints
     time: Floats
     truth: Floats
     mean: Floats
@@ -91,7 +91,7 @@ def backtest(
         raise TauflowError("Fit with labels= first, and then call model.backtest on later data.")
     records = as_records(data, dt=dt, time=time, inputs=inputs, signals=signals)
     _check(records, steps, origins, level)
-    count = origins // as_count(fits, "fits", 1, min(origins, MAX_FITS))
+    per_fit = origins // as_count(fits, "fits", 1, min(origins, MAX_FITS))
     cuts = []
     for record in records:
         first, end = max(round(train * len(record)), 1), max(len(record) - steps + 1, 1)
@@ -108,7 +108,7 @@ def backtest(
     def stretch(edges: Ints) -> tuple["Model", list[_Trials]]:
         known = [record[:first] for record, first in zip(records, edges[0], strict=True)]
         model = fit(known, **options)
-        return model, _trials(model, records, edges.T - 1, steps, count, level)
+        return model, _trials(model, records, edges.T - 1, steps, per_fit, level)
 
     stretches = [np.array(pair) for pair in itertools.pairwise(np.transpose(cuts))]
     models, trials = zip(*parallel_map(stretch, stretches), strict=True)
@@ -120,8 +120,6 @@ def backtest_model(
 ) -> Backtest:
     """Do the work of `Model.backtest`."""
     _check(records, steps, origins, level)
-    if records[0].inputs.shape[1] != len(model.layout.input_names):
-        raise DataError(f"Pass inputs= too, with columns {list(model.layout.input_names)}.")
     first = 0 if start is None else as_count(start, "start", 1, max(map(len, records))) - 1
     spans = np.array([(first, len(record)) for record in records])
     return _gathered([model], records, _trials(model, records, spans, steps, origins, level), level)
@@ -150,9 +148,11 @@ def _trials(
     needs = max(member.needs for member in model.members)
     grids = [grid_steps(record, model.dt) for record in records]
     usable = [
-        _usable(*each, needs, steps) for each in zip(records, grids, spans.tolist(), strict=True)
+        _usable(record, grid, span, needs, steps)
+        for record, grid, span in zip(records, grids, spans.tolist(), strict=True)
     ]
-    which, rows = np.repeat(range(len(usable)), [*map(len, usable)]), np.concatenate(usable)
+    which = np.repeat(np.arange(len(usable)), [len(own) for own in usable])
+    rows = np.concatenate(usable)
     if not len(rows):
         raise DataError(
             f"No origin has the {needs} samples before it that the model looks back over, and "
@@ -196,15 +196,14 @@ class _Case(NamedTuple):
 
 def _case(model: "Model", record: Record, grid: Floats, number: int, row: int, steps: int) -> _Case:
     leads, memory = grid - grid[row], model.ensemble.memory
+    # Two steps to spare at each end, from which uneven samples are moved onto the grid.
     first, near, end = np.searchsorted(leads, [-memory - 2, -2.4, steps + 2.5])
-    # One sample more, so that the rows reach the last lead even across a gap.
-    rows = slice(near, end + 1)
-    later = Samples.at_times(leads[rows], record.signals[rows], record.inputs[rows])
+    # One sample more on each side, so that the rows reach far enough even across a gap.
+    past, coming = slice(max(first - 1, 0), row + 1), slice(near, end + 1)
+    later = Samples.at_times(leads[coming], record.signals[coming], record.inputs[coming])
     ahead = np.minimum(np.arange(1, steps + 1) - round(leads[near]), len(later) - 1)
-    history = record[max(first - 1, 0) : row + 1]
-    gappy = (
-        np.isnan(history.signals).any() or (np.diff(leads[max(first - 1, 0) : row + 1]) != 1).any()
-    )
+    history = record[past]
+    gappy = np.isnan(history.signals).any() or (np.diff(leads[past]) != 1).any()
     return _Case(number, history, later.inputs[ahead], later.aligned()[ahead], bool(gappy))
 
 

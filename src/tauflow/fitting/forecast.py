@@ -8,7 +8,7 @@ import numpy as np
 from tauflow import plotting
 from tauflow.arrays import Floats
 from tauflow.data.record import Record
-from tauflow.display import Tabulated
+from tauflow.display import Tabulated, unused_heading
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,12 +39,12 @@ class Forecast(Tabulated):
         """Return the time, then each signal's mean, lower edge and upper edge."""
         steps = len(self.mean)
         columns = self.history.time_column(self.history.future_time(steps))
-        for channel, name in enumerate(self.history.signal_names):
-            for suffix, values in (("", self.mean), ("_lower", self.lower), ("_upper", self.upper)):
-                heading = name + suffix
-                while heading in columns:
-                    heading += "_"
-                columns[heading] = values.reshape(steps, -1)[:, channel]
+        names = self.history.signal_names
+        for channel, name in enumerate(names):
+            columns[name] = self.mean.reshape(steps, -1)[:, channel]
+            for side, edge in (("lower", self.lower), ("upper", self.upper)):
+                heading = unused_heading(f"{name}_{side}", [*names, *columns])
+                columns[heading] = edge.reshape(steps, -1)[:, channel]
         return columns
 
     def __repr__(self) -> str:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tauflow.data.record import Record, as_records, one_each, recordings
+from tauflow.data.arguments import each_recording, one_each
+from tauflow.data.record import Record, as_records
 from tauflow.discovery.grouping import repays_processes
 from tauflow.errors import TauflowError
 from tauflow.fitting.fit import fit
@@ -47,13 +48,12 @@ def fit_many(
     >>> [model.delays.round(1) for model in fit_many(series)]
     [array([17.]), array([23.])]
     """
-    parts, report = recordings(series), reporter(progress)
-    drives, times = one_each(inputs, len(parts), "inputs"), one_each(time, len(parts), "time")
     records = [
         record
-        for part, own_inputs, own_time in zip(parts, drives, times, strict=True)
+        for part, own_time, own_inputs in each_recording(series, time, inputs)
         for record in as_records(part, dt=dt, time=own_time, inputs=own_inputs, signals=signals)
     ]
+    count, report = len(records), reporter(progress)
     labels = _labels(options.pop("labels", None), records)
 
     def fit_one(job: tuple[int, Record, Any]) -> Model | TauflowError:
@@ -67,7 +67,6 @@ def fit_many(
                 return named
             raise named from None
 
-    count = len(records)
     return parallel_map(
         fit_one,
         list(zip(range(count), records, labels, strict=True)),

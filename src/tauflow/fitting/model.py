@@ -11,7 +11,7 @@ from tauflow.analysis.spectrum import Spectrum
 from tauflow.analysis.subject import Subject
 from tauflow.arrays import Floats
 from tauflow.checks import as_count, check_level
-from tauflow.data.checks import as_columns
+from tauflow.data.arguments import each_recording, lists_recordings, one_or_list
 from tauflow.data.layout import Layout
 from tauflow.data.record import Record
 from tauflow.discovery.delays import Delays
@@ -23,8 +23,10 @@ from tauflow.fitting import storage, summary
 from tauflow.fitting.backtest_result import Backtest
 from tauflow.fitting.backtests import backtest_model
 from tauflow.fitting.chaos import ensemble_spectrum
+from tauflow.fitting.cleaning import cleaned
 from tauflow.fitting.ensemble import Ensemble
 from tauflow.fitting.forecast import Forecast
+from tauflow.fitting.future_inputs import split_inputs
 from tauflow.fitting.futures import Origins
 from tauflow.fitting.member import Member
 from tauflow.fitting.subjects import run_leader, subject_of
@@ -32,7 +34,7 @@ from tauflow.fitting.supplied.estimates import Estimates
 from tauflow.fitting.validation import Validation
 from tauflow.models.given import uses_time
 from tauflow.threads import single_blas
-from tauflow.training.preparation import as_samples, grid_steps
+from tauflow.training.preparation import as_samples
 from tauflow.training.samples import Samples
 
 MAX_STEPS = 1_000_000
@@ -217,77 +219,8 @@ class Model(Displayed):
         ``data``, ``inputs`` and ``time`` are as for `smooth`. The first ``start`` samples of each
         recording serve only as history: skip those that the model was fitted to, which flatter it.
         """
-        records = self.layout.records(data, time, inputs)
+        records = self.layout.whole_records(data, time, inputs)
         return backtest_model(self, records, steps, start, origins, level)
-
-    def origin(self, history: Any, steps: int, inputs: Any, time: Any) -> tuple[Record, Origins]:
-        """Check the arguments of `forecast`, and put the end of the history on the model's grid."""
-        records = self.layout.records(history, time)
-        if len(records) > 1:
-            raise DataError(f"The history holds {len(records)} recordings. Pass one of them.")
-        record, future = self._with_inputs(records[0], inputs, steps)
-        if not math.isclose(record.dt, self.dt, rel_tol=1e-3):
-            record = replace(record, dt=self.dt)
-        if uses_time(self.network):
-            future = np.column_stack([future, record.future_time(steps)])
-        first = np.searchsorted(
-            record.time, record.time[-1] - self.ensemble.memory * self.dt * 1.0001 - self.dt / 2
-        )
-        samples = self._samples(record[first:])
-        last = np.array([len(samples) - 1])
-        return record, Origins(self.ensemble.filled(samples), last, future[None])
-
-    def _whole_records(self, data: Any, time: Any, inputs: Any) -> list[Record]:
-        """Convert data that must come with all the model's inputs."""
-        records, names = self.layout.records(data, time, inputs), self.layout.input_names
-        if any(record.inputs.shape[1] != len(names) for record in records):
-            raise DataError(f"Pass inputs= too, with columns {list(names)}.")
-        return records
-
-    def _samples(self, record: Record) -> Samples:
-        known = ~np.isnan(np.hstack([record.signals, record.inputs])).all(axis=0)
-        if not known.all():
-            raise DataError(
-                f"{self.layout.names[known.argmin()]!r} has no value in the {len(record)} samples "
-                "that the model would start from. Pass data that end with measurements."
-            )
-        return as_samples(with_clock(record, self.network), self.dt)
-
-    def _with_inputs(self, record: Record, inputs: Any, steps: int) -> tuple[Record, Floats]:
-        names, rows = self.layout.input_names, len(record)
-        if not names:
-            if inputs is not None:
-                raise DataError("This model has no inputs. Leave inputs out, or fit it with them.")
-            return record, np.empty((steps, 0))
-        has_past = record.inputs.shape[1] > 0
-        wanted = (
-            f"{steps} rows" if has_past else f"{rows + steps} rows ({rows} past, {steps} future)"
-        )
-        if inputs is None:
-            raise DataError(
-                f"The future inputs are missing: this model is driven by {', '.join(names)}. "
-                f"Pass inputs= with {wanted}, or on the command line, --inputs FILE."
-            )
-        headings = [str(name) for name in getattr(inputs, "columns", ())]
-        values = (
-            as_columns(inputs, "inputs")
-            if not set(names) <= set(headings)
-            else as_columns(inputs[list(names)], "inputs")
-        )
-        if values.shape[1] != len(names) or len(values) not in (
-            rows + steps,
-            steps * has_past or -1,
-        ):
-            raise DataError(
-                f"inputs has {len(values)} rows and {values.shape[1]} columns, but past and future "
-                f"inputs for {steps} steps need {wanted}, with a column for each of {list(names)}."
-            )
-        if np.isnan(values[-steps:]).any():
-            step = np.isnan(values[-steps:]).any(axis=1).argmax() + 1
-            raise DataError(f"A future input is missing at step {step}. Give every one a value.")
-        if len(values) > steps:
-            record = replace(record, inputs=values[:rows], input_names=names)
-        return record, values[-steps:]
 
     @single_blas
     def smooth(self, data: Any, inputs: Any = None, *, time: Any = None) -> Any:
@@ -303,20 +236,38 @@ class Model(Displayed):
         -------
         ndarray of the shape of the signals, or a list of them
         """
-        results = []
-        for record in self._whole_records(data, time, inputs):
-            samples, steps = self._samples(record), grid_steps(record, self.dt)
-            self.ensemble.check_range(samples.states, self.layout.signal_names)
-            result = _at(self.ensemble.smooth(samples), steps - np.rint(steps[0]))
-            head = np.searchsorted(steps, steps[0] + max(member.needs for member in self.members))
-            if not samples[: int(steps[head - 1] - steps[0]) + 1].complete:
-                result[:head] = _interpolated(steps, record.signals, result, head)
-            results.append(result)
-        if isinstance(data, list | tuple) and np.ndim(
-            data[0] if not isinstance(data[0], Record) else [0]
-        ):
-            return [_like(part, result) for part, result in zip(data, results, strict=True)]
-        return _like(data, results[0]) if len(results) == 1 else results
+        results = [
+            _like(part, cleaned(self.ensemble, record, self._samples(record), self.dt))
+            for part, own_time, own_inputs in each_recording(data, time, inputs)
+            for record in self.layout.whole_records(part, own_time, own_inputs)
+        ]
+        return one_or_list(data, results)
+
+    def origin(self, history: Any, steps: int, inputs: Any, time: Any) -> tuple[Record, Origins]:
+        """Check the arguments of `forecast`, and put the end of the history on the model's grid."""
+        records = self.layout.records(history, time)
+        if len(records) > 1:
+            raise DataError(f"The history holds {len(records)} recordings. Pass one of them.")
+        record, future = split_inputs(records[0], inputs, self.layout.input_names, steps)
+        if not math.isclose(record.dt, self.dt, rel_tol=1e-3):
+            record = replace(record, dt=self.dt)
+        if uses_time(self.network):
+            future = np.column_stack([future, record.future_time(steps)])
+        # A little to spare, for rounding in the times and in the step.
+        reach = (1.0001 * self.ensemble.memory + 0.5) * self.dt
+        first = np.searchsorted(record.time, record.time[-1] - reach)
+        samples = self._samples(record[first:])
+        last = np.array([len(samples) - 1])
+        return record, Origins(self.ensemble.filled(samples), last, future[None])
+
+    def _samples(self, record: Record) -> Samples:
+        known = ~np.isnan(np.hstack([record.signals, record.inputs])).all(axis=0)
+        if not known.all():
+            raise DataError(
+                f"{self.layout.names[known.argmin()]!r} has no value in the {len(record)} samples "
+                "that the model would start from. Pass data that end with measurements."
+            )
+        return as_samples(with_clock(record, self.network), self.dt)
 
 
 def with_clock(record: Record, network: Network) -> Record:
@@ -329,30 +280,7 @@ def with_clock(record: Record, network: Network) -> Record:
     return replace(record, inputs=inputs, input_names=(*record.input_names, "t"))
 
 
-def _at(states: Floats, rows: Floats) -> Floats:
-    if not (rows % 1).any():
-        return states[rows.astype(int)]
-    from scipy.interpolate import CubicSpline
-
-    return CubicSpline(np.arange(len(states)), states)(rows)
-
-
-def _interpolated(steps: Floats, measured: Floats, smooth: Floats, head: int) -> Floats:
-    """Return the first samples as measured, and bridged. With no past, a model cannot do better."""
-    from scipy.interpolate import PchipInterpolator
-
-    known, result = np.vstack([measured[:head], smooth[head : head + 2]]), smooth[:head].copy()
-    for column, values in zip(result.T, known.T, strict=True):
-        times = steps[: len(values)][given := ~np.isnan(values)]
-        if len(times) > 1:
-            column[:] = PchipInterpolator(times, values[given])(
-                np.clip(steps[:head], *times[[0, -1]])
-            )
-    return result
-
-
 def _like(data: Any, values: Floats) -> Floats:
     """Drop the axis of the channels if the data had none."""
-    first = data[0] if isinstance(data, list | tuple) else data
-    flat = not isinstance(first, Record) and np.ndim(data) == 1
-    return values[..., 0] if flat else values
+    first = data[0] if lists_recordings(data) else data
+    return values[..., 0] if not isinstance(first, Record) and np.ndim(first) == 1 else values

@@ -40,6 +40,7 @@ _KINDS = {
     "Evidence": "discovery.delays",
     "Coupling": "discovery.search",
     "Layout": "data.layout",
+    "Conventions": "data.conventions",
     "Noise": "training.likelihood",
     "Scaling": "training.scaling",
     "Season": "training.season",
@@ -98,19 +99,23 @@ def load(path: PathLike) -> Any:
         text = _OPENING + file.read()
     try:
         document = json.loads(text)
-        version = document["version"]
-        if version <= FORMAT_VERSION:
-            if _digest(document["model"]) != document["sha256"]:
-                raise ValueError("its checksum is wrong")
-            return _decode(document["model"])
+        if (version := document["version"]) > FORMAT_VERSION:
+            raise _TooNew(
+                f"has format version {version}, and this release reads up to {FORMAT_VERSION}"
+            )
+        if _digest(document["model"]) != document["sha256"]:
+            raise ValueError("its checksum is wrong")
+        return _decode(document["model"])
+    except _TooNew as error:
+        raise ModelFileError(f"{path} {error}. Upgrade tauflow.") from None
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         raise ModelFileError(
             f"{path} is cut short or damaged ({error}). Restore a copy, or fit the model again."
         ) from None
-    raise ModelFileError(
-        f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
-        "Upgrade tauflow."
-    )
+
+
+class _TooNew(Exception):
+    """The file is whole, but a later release wrote it."""
 
 
 def _digest(content: Any) -> str:
@@ -145,4 +150,11 @@ def _decode(value: Any) -> Any:
     fields = {name: _decode(item) for name, item in value["fields"].items()}
     if kind == "dict":
         return fields
-    return getattr(importlib.import_module(f"tauflow.{_KINDS[kind]}"), kind)(**fields)
+    if kind not in _KINDS:
+        raise _TooNew(f"holds a {kind!r}, which this release does not know")
+    build = getattr(importlib.import_module(f"tauflow.{_KINDS[kind]}"), kind)
+    if unknown := set(fields) - {field.name for field in dataclasses.fields(build)}:
+        raise _TooNew(
+            f"gives a {kind} the field {min(unknown)!r}, which this release does not know"
+        )
+    return build(**fields)

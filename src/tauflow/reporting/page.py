@@ -12,7 +12,7 @@ import jinja2
 import numpy as np
 
 from tauflow.data.record import Record
-from tauflow.errors import DataError, TauflowError
+from tauflow.errors import TauflowError
 from tauflow.files import PathLike, check_writable, replace_atomically
 from tauflow.fitting.changing.changing_model import ChangingModel
 from tauflow.fitting.changing.drift_model import NO_DRIFT
@@ -77,9 +77,7 @@ def report(
         )
     check_writable(path)
     layout, announce, sections = model.layout, reporter(progress), {}
-    records = layout.records(data, time, inputs)
-    if any(record.input_names != layout.input_names for record in records):
-        raise DataError(f"The data lack the model's inputs, {list(layout.input_names)}. Add them.")
+    records = layout.whole_records(data, time, inputs)
     for heading, part, build in _plan(model, records):
         title = f"{heading}, {part}" if part else heading
         announce(f"report: {title}")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tauflow.arrays import Floats, Ints
+from tauflow.data.arguments import one_or_list
 from tauflow.data.record import Record
 from tauflow.discovery.delays import Delays
 from tauflow.fitting.changing.segmentation import Segmentation
@@ -46,11 +47,10 @@ class ChangingModel(Model, abc.ABC):
         Segmentation, or a list of them for a list or a table of several recordings
         """
         results = []
-        for record in self._whole_records(data, time, inputs):
+        for record in self.layout.whole_records(data, time, inputs):
             rows = rows_of_samples(record, self.dt)
             results.append(self._segmented(record, self._samples(record), rows))
-        listed = isinstance(data, list | tuple) and not np.isscalar(data[0])
-        return results if listed or len(results) > 1 else results[0]
+        return one_or_list(data, results)
 
     @abc.abstractmethod
     def _segmented(self, record: Record, samples: Samples, rows: Ints) -> Segmentation: ...
