@@ -1,5 +1,6 @@
 """A model of many channels, made of one model for each small group of them."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
@@ -11,9 +12,11 @@ from tauflow.data.record import Record
 from tauflow.discovery.delays import Delays, longest_lag
 from tauflow.discovery.grouping import Grouping, Groups
 from tauflow.errors import TauflowError
+from tauflow.fitting.assembly import INTERRUPTED
 from tauflow.fitting.ensemble import Ensemble
 from tauflow.fitting.futures import Origins
 from tauflow.fitting.model import Model
+from tauflow.fitting.stopgap import stopgap
 from tauflow.fitting.validation import Split, Validation
 from tauflow.parallel import parallel_map
 from tauflow.training.preparation import checked_samples
@@ -157,12 +160,30 @@ def fit_groups(
     effort: float,
     report: Callable[[str], None],
 ) -> GroupedModel:
-    """Find the groups on the samples that validation leaves, and fit each with ``fit_one``."""
+    """Find the groups on the samples that validation leaves, and fit each with ``fit_one``.
+
+    After an interrupt, the groups that have a model keep it, and the others get a `stopgap`.
+    """
     samples, dt = checked_samples(records)
     training = Split.of(samples).training
     report("scanning for couplings")
     grouping = Grouping.of(training, longest_lag(training, dt, max_delay), jointly)
     effort = max(effort * grouping.thrift, 0.1)
-    models = grouping.each(lambda own: fit_one(own, effort=effort), records, report)
-    note = grouping.describe(records[0].signal_names)
-    return GroupedModel(groups=tuple(models), channels=grouping.groups, notes=(note,))
+    kept: dict[int, Model] = {}
+
+    def keep(index: int, model: Model) -> None:
+        kept[index] = model
+        if INTERRUPTED in model.notes:  # That fit took the interrupt for its own.
+            raise KeyboardInterrupt
+
+    notes: tuple[str, ...] = (grouping.describe(records[0].signal_names),)
+    try:
+        models = grouping.each(lambda own: fit_one(own, effort=effort), records, report, keep)
+    except KeyboardInterrupt:
+        notes += (INTERRUPTED,)
+        parts = grouping.split(records)
+        if left := len(parts) - len(kept):
+            notes += (f"Of {len(parts)} groups, {left} got only a plain autoregression.",)
+            warnings.warn(f"{INTERRUPTED} {notes[-1]} Interrupt again to abandon it.", stacklevel=2)
+        models = parallel_map(lambda k: kept.get(k) or stopgap(parts[k]), range(len(parts)))
+    return GroupedModel(groups=tuple(models), channels=grouping.groups, notes=notes)

@@ -78,14 +78,14 @@ def fit_supplied(
     contaminated = prepared.contaminated
 
     report(f"training the {type(network).__name__}")
-    selection = _validated(training.train(split.training), prepared, split, extent, seed)
+    selection = validated(training.train(split.training), prepared, split, extent, seed)
     if isinstance(training, EquationTraining):
         extent = replace(extent, room=_ROOM_FOR_EQUATIONS)
     else:  # Equations are judged later: some parameter may only show in the last samples.
         _check(selection.validation)
     report("training on all the data")
     member = training.finish(samples)
-    _check(_validated(member, prepared, split, extent, seed).validation)
+    _check(validated(member, prepared, split, extent, seed).validation)
 
     estimates = training.estimates() if isinstance(training, EquationTraining) else None
     filler = Member.of(prepared.filler.network, prepared.filler.posterior, prepared.scaling, seed)
@@ -132,12 +132,13 @@ def _matched(record: Record, network: Any) -> Record:
     return record
 
 
-def _validated(
-    member: Member, prepared: Prepared, split: Split, extent: Extent, seed: int
+def validated(
+    member: Member | None, prepared: Prepared, split: Split, extent: Extent, seed: int
 ) -> Selection:
+    """Judge a member beside an autoregression or, given None, that autoregression itself."""
     linear = train_filler(prepared.scaling.standardised(split.training)) or prepared.filler
     baseline = Member.of(linear.network, linear.posterior, prepared.scaling, seed)
-    horizon = min(split.longest_horizon, _HORIZON)
+    member, horizon = member or baseline, min(split.longest_horizon, _HORIZON)
     judge = Judge([member, baseline], split, extent, horizon, seed, False)
     return judge.select([member], replace(baseline, share=0.0))
 

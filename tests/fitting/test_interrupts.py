@@ -1,0 +1,104 @@
+"""Ctrl-C during a fit of many signals or of regimes."""
+
+import itertools
+import os
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+import tauflow
+from tauflow.fitting.assembly import INTERRUPTED, Assembly
+from tauflow.fitting.candidates import Search
+
+OPTIONS = {"width": 0, "latent": False, "effort": 0.1, "delays": [], "max_delay": 10}
+
+
+def signals(rows, channels):
+    """Return separate autoregressions, of which 0.6 standard deviations cannot be predicted."""
+    noise = np.random.default_rng(0).standard_normal((rows, channels))
+    return lfilter([1], [1, -0.8], noise, axis=0)
+
+
+def interrupt(monkeypatch, owner, method, call):
+    original, calls = getattr(owner, method), itertools.count(1)
+
+    def interrupted(self):
+        if next(calls) == call:
+            raise KeyboardInterrupt
+        return original(self)
+
+    monkeypatch.setattr(owner, method, interrupted)
+
+
+def stopgaps(model):
+    return [group.discovery.verdict == "not searched" for group in model.groups]
+
+
+@pytest.mark.parametrize(
+    ("stage", "expected"),
+    [((Search, "explore"), [False, False, True]), ((Assembly, "run"), [False, True, True])],
+)
+def test_groups_keep_what_they_have_and_the_rest_still_forecast(stage, expected, monkeypatch):
+    monkeypatch.setenv("TAUFLOW_THREADS", "1")
+    y = signals(900, 3)
+    interrupt(monkeypatch, *stage, call=2)
+    with pytest.warns(UserWarning, match="Interrupt again"):
+        model = tauflow.fit(y[:400], jointly=1, **OPTIONS)
+    assert stopgaps(model) == expected
+    assert INTERRUPTED in model.notes
+    assert f"Of 3 groups, {sum(expected)} got only" in repr(model)
+    whole = tauflow.fit(y[:400, :1], **OPTIONS)
+    assert np.array_equal(model.groups[0].network.weights, whole.network.weights)
+    scores = model.backtest(y, 1, start=400, origins=200).to_dict()["by_signal"].values()
+    assert [score["model"] for score in scores] == pytest.approx([0.6] * 3, rel=0.2)
+
+
+def test_a_second_interrupt_abandons_the_fit(monkeypatch):
+    def refuse(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Assembly, "run", refuse)
+    monkeypatch.setattr("tauflow.fitting.grouped.stopgap", refuse)
+    with pytest.warns(UserWarning, match="Interrupt again"), pytest.raises(KeyboardInterrupt):
+        tauflow.fit(signals(100, 2), jointly=1, **OPTIONS)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs process groups")
+@pytest.mark.parametrize("rows", [400, 1000], ids=["threads", "processes"])
+def test_ctrl_c_at_the_terminal_saves_a_model_beside_the_earlier_one(rows, tmp_path):
+    y = signals(rows, 16)
+    np.savetxt(tmp_path / "y.csv", y, delimiter=",")
+    (earlier := tmp_path / "y.tauflow").write_text("a finished model")
+    with subprocess.Popen(
+        [sys.executable, "-m", "tauflow", "fit", "y.csv", "-o", "y.tauflow", "--progress"],
+        cwd=tmp_path,
+        env=os.environ | {"TAUFLOW_THREADS": "2"},
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        # A test run that was started in the background ignores the signal, and so would this.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        next(line for line in process.stderr if "2 of 16 groups done" in line)
+        os.killpg(process.pid, signal.SIGINT)
+        said = process.stderr.read()
+    assert process.returncode == 0, said
+    assert "Traceback" not in said
+    assert earlier.read_text() == "a finished model"
+    (saved,) = set(tmp_path.glob("*.tauflow")) - {earlier}
+    model = tauflow.load(saved)
+    assert 0 < sum(stopgaps(model)) <= 14
+    assert np.abs(model.forecast(y, 1).mean - 0.8 * y[-1]).mean() < 0.4
+
+
+def test_a_model_of_regimes_says_that_one_was_interrupted(monkeypatch):
+    labels = np.repeat([0, 1], 200)
+    interrupt(monkeypatch, Search, "explore", call=2)
+    with pytest.warns(UserWarning, match="interrupted"):
+        model = tauflow.fit(signals(400, 1)[:, 0] * (1 + 3 * labels), labels=labels, **OPTIONS)
+    assert INTERRUPTED in model.notes
