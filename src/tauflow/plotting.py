@@ -23,6 +23,34 @@ def literal(text: str) -> str:
     return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
+def time_axis(ax: Any, label: str, dated: bool) -> None:
+    """Label the horizontal axis, and keep its dates from running into each other."""
+    from matplotlib import dates
+
+    ax.set_xlabel(literal(label))
+    if dated:
+        locator = dates.AutoDateLocator(minticks=3, maxticks=7)
+        ax.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
+
+
+def error_axes(ax: Any) -> None:
+    """Count whole steps across, and write a short logarithmic scale in plain numbers."""
+    from matplotlib import ticker
+
+    ax.locator_params(axis="x", integer=True)
+    low, high = ax.get_ylim()
+    if 2 * low < high < 100 * low:
+        ticks = (1, 2, 5) if high > 5 * low else range(1, 10)
+        ax.yaxis.set_major_locator(ticker.LogLocator(subs=ticks))
+        ax.yaxis.set_major_formatter("{x:g}")
+        ax.yaxis.set_minor_formatter(ticker.NullFormatter())
+
+
+def legend_above(ax: Any, **options: Any) -> None:
+    """Put the legend where it hides nothing."""
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), frameon=False, **options)
+
+
 def new_figure(width: float = 8.0, height: float = 4.5) -> Any:
     """Return a figure for a file, which needs no display."""
     from matplotlib.figure import Figure

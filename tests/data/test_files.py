@@ -1,4 +1,5 @@
 import csv
+import errno
 
 import numpy as np
 import pytest
@@ -19,6 +20,17 @@ def test_an_interrupted_write_leaves_the_earlier_file(tmp_path):
         interrupt()
     assert path.read_bytes() == b"old"
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_full_disk_names_the_file_and_leaves_the_earlier_one(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (path := tmp_path / "out.csv").write_text("old")
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.raises(OSError, match=r"No space.*out\.csv"):
+        write_csv(path, {"x": [1]})
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
 def test_permissions_and_links_are_as_after_an_ordinary_write(tmp_path):

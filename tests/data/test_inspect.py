@@ -15,6 +15,7 @@ def inspect(*arguments):
 
 def test_inspect_describes_standard_input():
     assert "day: 0 to 4, step 1 day, 1 absent" in inspect("-").stdout
+    assert "step 2 days" in CliRunner().invoke(main, ["inspect", "-"], "day,y\n0,1\n2,5").stdout
     (summary,) = json.loads(inspect("-", "--input", "u", "--json").stdout)["recordings"]
     assert [column["name"] for column in summary["inputs"]] == ["u"]
     assert (summary["signals"][0]["mean"], summary["signals"][0]["missing"]) == (5, 1)

@@ -87,6 +87,25 @@ def test_one_missing_code_does_not_let_another_through(file):
     assert read(path, missing=[-99.99, "none"])[0].signals[-1] == 9999
 
 
+def test_numbered_stages_are_pointed_out_as_a_possible_label():
+    table = pd.DataFrame({"count": np.arange(60) % 7, "stage": np.repeat([3, 1, 2], 20)})
+    (note,) = read(table, time="none")[0].notes
+    assert "'stage'" in note
+    assert "--signal" in note
+
+
+def test_too_many_rows_are_refused_before_they_are_unpacked(tmp_path, monkeypatch):
+    table = pd.DataFrame({"x": np.zeros(1000)})
+    table.to_parquet(tmp_path / "a.parquet")
+    table.to_csv(tmp_path / "a.csv")
+    monkeypatch.setattr("tauflow.data.checks.MAX_ROWS", 500)
+    monkeypatch.delattr("pandas.read_parquet")
+    monkeypatch.delattr("csv.reader")
+    for path in tmp_path.iterdir():
+        with pytest.raises(DataError, match="over 500 rows"):
+            read(path)
+
+
 def test_an_array_is_no_file():
     with pytest.raises(DataError, match="as_records"):
         read(np.ones(5))

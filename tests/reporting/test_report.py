@@ -13,7 +13,7 @@ from click.testing import CliRunner
 import tauflow
 from tauflow.cli import main
 from tauflow.reporting.feedback import feedback_curve
-from tauflow.reporting.skill import one_step_errors
+from tauflow.reporting.residuals import one_step_errors
 
 HOSTILE = '<script>alert(1)</script> $\\frac{$ & "{{ 7*7 }}"'
 
@@ -153,6 +153,8 @@ def test_sections_that_do_not_apply_say_why(tmp_path):
         assert not section(page, heading).img
     with pytest.raises(tauflow.DataError, match="lack the model's inputs"):
         tauflow.report(model, y, tmp_path / "page.html")
+    with pytest.raises(tauflow.DataError, match="'x' has no values"):
+        tauflow.report(model, y * np.nan, tmp_path / "page.html", inputs=u)
     with pytest.raises(tauflow.TauflowError, match=r"report\(model, data, path\)"):
         tauflow.report(y, model, tmp_path / "page.html")
 

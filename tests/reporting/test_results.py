@@ -97,5 +97,17 @@ def test_plot_makes_its_own_axes():
     import matplotlib.pyplot as plt
 
     ax = records()[0].plot()
-    np.testing.assert_array_equal(ax.lines[1].get_ydata(), records()[0].inputs[:, 0])
+    np.testing.assert_array_equal(ax.lines[0].get_ydata(), records()[0].signals[:, 0])
+    (drive,) = ax.figure.axes[1].lines
+    np.testing.assert_array_equal(drive.get_ydata(), records()[0].inputs[:, 0])
     plt.close(ax.figure)
+
+
+@pytest.mark.parametrize(
+    ("text", "label"),
+    [("time_s,x", "time_s"), ("Days,x", "Days"), ("time,x\nms,V", "time (ms)"), ("t,x", "t")],
+)
+def test_the_time_axis_names_its_unit_once(tmp_path, text, label):
+    (tmp_path / "y.csv").write_text(f"{text}\n0,1\n1,5\n2,3\n")
+    (record,) = tauflow.read(tmp_path / "y.csv")
+    assert record.plot(plotting.new_figure().subplots()).get_xlabel() == label

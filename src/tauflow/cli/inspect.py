@@ -61,10 +61,12 @@ def _summarise(record: Record) -> dict[str, Any]:
 
 
 def _describe(summary: dict[str, Any]) -> str:
+    from ..data.calendar import in_words
+
     title = f"Recording {summary['name']}: " if summary["name"] else ""
     span = (summary["start"], summary["end"])
     start, end = (value if isinstance(value, str) else f"{value:.12g}" for value in span)
-    step = f"step {summary['dt']:g} {summary['unit']}".rstrip()
+    step = "step " + in_words(f"{summary['dt']:g}", summary["unit"])
     if not summary["even"]:
         step = f"uneven, median {step}"
     elif summary["absent"]:

@@ -46,9 +46,14 @@ class Calendar:
             moments = (date.replace(tzinfo=UTC) for date in dates.astype("M8[us]").tolist())
             return np.array([moment.astimezone(self.zone).isoformat() for moment in moments])
         coarsest = ("M8[M]",) if dates.dtype == "M8[M]" else ("M8[D]", "M8[s]", "M8[ms]", "M8[us]")
-        return next(dates.astype(k) for k in coarsest if (dates.astype(k) == dates).all()).astype(
-            str
-        )
+        exact = next(kind for kind in coarsest if (dates.astype(kind) == dates).all())
+        return dates.astype(exact).astype(str)
+
+
+def in_words(number: str, unit: str) -> str:
+    """Write a time such as ``9 s``, ``1 day`` or ``2 days``."""
+    plural = unit in ("day", "week", "month", "year") and number != "1"
+    return f"{number} {unit}{'s' * plural}".rstrip()
 
 
 def count_duration(elapsed: np.ndarray) -> tuple[np.ndarray, str]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import DataError
 from .arguments import each_recording, find_headings
-from .calendar import DATE_UNITS
+from .calendar import DATE_UNITS, in_words
 from .conventions import NO_CONVENTIONS, Conventions
 from .record import Record, check_alike, convert, with_step
 
@@ -46,7 +46,7 @@ class Layout:
         if error > 1e-6 * max(value, self.dt):
             decimals = max(1 - math.floor(math.log10(error)), 0)
             text = f"{value:.{decimals}f} ± {error:.{decimals}f}"
-        return f"{text} {self.unit}".rstrip()
+        return in_words(text, self.unit)
 
     def records(self, data: Any, time: Any = None, inputs: Any = None) -> list[Record]:
         """Convert more data of the same kind. Their inputs may be absent."""
@@ -95,7 +95,7 @@ class Layout:
                 return with_step(record, self.dt)
         other_unit = record.unit and self.unit and record.unit != self.unit
         if other_unit or not 0.2 < record.spacing / self.dt < 5:
-            step = f"{record.spacing:g} {record.unit}".rstrip()
+            step = in_words(f"{record.spacing:g}", record.unit)
             raise DataError(
                 f"These data step by {step}, but the model steps by {self.duration(self.dt)}. "
                 "Give times in the unit and at about the rate that the model was fitted to."

@@ -1,6 +1,8 @@
 """Read samples line by line, as they arrive."""
 
+import itertools
 import math
+import re
 from collections.abc import Iterable, Iterator
 
 import pandas as pd
@@ -10,16 +12,15 @@ from .layout import Layout
 from .table import MISSING, Table, numeric_codes, unique_names
 from .text import split_cells
 
+_MOST_TITLES = 10
+
 
 def read_live(file: Iterable[str], layout: Layout) -> Iterator[list[float]]:
     """Yield the values of a model's signals and inputs, for each line of CSV after the header."""
-    lines = iter(file)
-    header = next(lines, "")
-    separator = max(",;\t", key=header.count)
-    table = Table(pd.DataFrame(columns=unique_names(split_cells(header, separator))))
-    if absent := [name for name in layout.names if table.lookup(name) is None]:
-        raise DataError(f"The first line must name the columns, and lacks {absent}.")
+    lines = enumerate(file, 1)
+    table, separator = _header(lines, layout.names)
     places = [table.names.index(name) for name in table.find(layout.names)]
+    times = [table.names.index(name) for name in table.find_all(layout.usual.time, table.names)]
     codes = layout.conventions.missing
     coded, commas = set(numeric_codes(codes)), separator == ";" or layout.conventions.decimal == ","
 
@@ -35,7 +36,21 @@ def read_live(file: Iterable[str], layout: Layout) -> Iterator[list[float]]:
             ) from None
         return math.nan if value in coded else value
 
-    for line, text in enumerate(lines, 2):
-        if text.strip():
-            cells = split_cells(text, separator) + [""] * len(table.names)
+    for line, text in lines:
+        cells = split_cells(text.replace("\N{MINUS SIGN}", "-"), separator)
+        cells += [""] * len(table.names)
+        # Where there are times, a row without one holds units, a total or nothing.
+        if text.strip() and (not times or re.search(r"\d", cells[times[0]])):
             yield [number(cells[place], line) for place in places]
+
+
+def _header(lines: Iterator[tuple[int, str]], names: tuple[str, ...]) -> tuple[Table, str]:
+    """Read on to the line that names the columns. Returns them, and what separates them."""
+    absent = list(names)
+    for _, text in itertools.islice(lines, _MOST_TITLES):
+        separator = max(",;\t", key=text.count)
+        table = Table(pd.DataFrame(columns=unique_names(split_cells(text, separator))))
+        absent = min(absent, [name for name in names if table.lookup(name) is None], key=len)
+        if not absent:
+            return table, separator
+    raise DataError(f"The header must name the columns, and lacks {absent}.")

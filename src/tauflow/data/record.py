@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import reprlib
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -18,6 +19,8 @@ from .calendar import Calendar
 from .checks import as_columns, as_time, check_dimensions, check_increasing
 from .conventions import NO_CONVENTIONS, Conventions
 from .grid import grid_rows, typical_step
+
+_MOST_IN_LEGEND = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,17 +103,27 @@ class Record(Displayed):
         return table
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw the signals, and the inputs dashed, against time."""
-        ax = plotting.axes(ax)
-        for names, values, style in (
-            (self.signal_names, self.signals, "-"),
-            (self.input_names, self.inputs, "--"),
-        ):
-            for name, column in zip(names, values.T, strict=True):
-                ax.plot(self.moments, column, style, linewidth=1, label=plotting.literal(name))
-        ax.set_xlabel(plotting.literal(self.time_name or "time"))
-        ax.legend(loc="upper right")
+        """Draw the signals against time, and the inputs dashed on a second scale."""
+        ax, lines = plotting.axes(ax), []
+        right = ax.twinx() if self.input_names else None
+        columns = np.hstack([self.signals, self.inputs]).T
+        for k, name in enumerate(self.signal_names + self.input_names):
+            own, style = (ax, "-") if right is None or k < len(self.signal_names) else (right, "--")
+            label = plotting.literal(name)
+            lines += own.plot(self.moments, columns[k], style, color=f"C{k}", lw=1, label=label)
+        if right is not None:
+            right.set_ylabel("inputs")
+        self.label_time_axis(ax)
+        plotting.legend_above(ax, handles=lines[:_MOST_IN_LEGEND], ncols=4)
         return ax
+
+    def label_time_axis(self, ax: Any) -> None:
+        """Set up axes on which `moments` run across."""
+        label = self.time_name or "time"
+        names_unit = any(word.startswith(self.unit) for word in re.split(r"[\W_]", label.lower()))
+        if not (names_unit or self.calendar):
+            label += f" ({self.unit})"
+        plotting.time_axis(ax, label, dated=self.calendar is not None)
 
     @property
     def counts_in_ones(self) -> bool:

@@ -142,10 +142,10 @@ def _find_signals(table: Table, free: list[str], timed: bool) -> list[str]:
             table.notes.append(f"Column {name!r} only counts time and was left out.")
         else:
             signals.append(name)
-            if len(free) > 1 and known.isin([0, 1]).all():
+            if len(free) > 1 and _could_be_label(known):
                 table.notes.append(
-                    f"Column {name!r} holds only 0 and 1. If it is a label, choose signals with "
-                    f"{option('signal')}."
+                    f"Column {name!r} holds only a few whole numbers. If it is a label or an "
+                    f"input, choose the signals with {option('signal')}."
                 )
     if not signals:
         raise DataError(
@@ -153,6 +153,17 @@ def _find_signals(table: Table, free: list[str], timed: bool) -> list[str]:
             f"{option('signal')}."
         )
     return signals
+
+
+def _could_be_label(values: pd.Series) -> bool:
+    """Say whether a column is a flag, or a few whole numbers that seldom change."""
+    if values.dtype.kind not in "biuf":
+        return False
+    numbers = values.to_numpy(np.float64)
+    if not np.isfinite(numbers).all() or (numbers % 1).any():
+        return False
+    steady = 10 * np.count_nonzero(np.diff(numbers)) < len(numbers)
+    return bool(values.isin([0, 1]).all() or (steady and values.nunique() <= 20))
 
 
 def _is_second_clock(table: Table, name: str) -> bool:

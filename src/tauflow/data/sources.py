@@ -14,7 +14,7 @@ from bs4 import UnicodeDammit
 
 from ..errors import DataError
 from .arguments import is_table
-from .checks import as_columns
+from .checks import as_columns, check_dimensions
 from .table import Table, table_from_frame
 from .text import parse_text
 
@@ -66,6 +66,9 @@ def _load_binary(file: io.BytesIO, suffix: str) -> Table:
     if suffix == ".npy":
         return table_from_frame(pd.DataFrame(as_columns(np.load(file), "The array")))
     if suffix == ".parquet":
+        from pyarrow.parquet import read_metadata
+
+        check_dimensions(read_metadata(file).num_rows, 0, "The file")  # It may unpack to far more.
         return table_from_frame(pd.read_parquet(file))
     sheets = pd.read_excel(file, sheet_name=None, header=None, dtype=object, engine="openpyxl")
     name = max(sheets, key=lambda name: len(sheets[name]))

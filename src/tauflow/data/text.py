@@ -28,14 +28,12 @@ def parse_text(text: str, decimal: str | None = None, usual_decimal: str | None 
 
     The usual decimal mark settles only what the text leaves open.
     """
-    lines = [line.rstrip("\n") for line in io.StringIO(text, newline=None)]
-    comments = {
-        k: line[found.end() :] for k, line in enumerate(lines) if (found := _COMMENT.match(line))
-    }
-    for k in comments:
-        lines[k] = ""
+    # Before the lines take memory. Those that may be titles do not count.
+    check_dimensions(max(text.count("\n") - _LINES_EXAMINED, 1), 0, "The file")
+    lines = text.splitlines()
+    comments = _blank_comments(lines) if any(mark in text for mark in ("#", "%", "//")) else {}
     separator = _choose_separator(lines, decimal, usual_decimal)
-    if '"' in text:
+    if '"' in text and any(line.count('"') % 2 for line in lines):
         _join_wrapped_cells(lines, separator)
     rows = _first_rows(lines, separator)
     if not any(map(_count_values, rows.values())):
@@ -73,6 +71,15 @@ def split_cells(line: str, separator: str) -> list[str]:
     line = line.replace("\t", " ").strip() if separator == " " else line
     cells = next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), [])
     return [cell.strip() for cell in cells]
+
+
+def _blank_comments(lines: list[str]) -> dict[int, str]:
+    """Empty the lines that are comments, and return their text by line index."""
+    comments = {}
+    for k, line in enumerate(lines):
+        if mark := _COMMENT.match(line):
+            comments[k], lines[k] = line[mark.end() :], ""
+    return comments
 
 
 def _first_rows(lines: list[str], separator: str) -> _Rows:
@@ -155,16 +162,20 @@ def _split_heading(above: _Rows, width: int) -> tuple[list[str], list[str], list
     """Sort the lines above the samples into header, units and titles."""
     lines = [k for k, row in above.items() if set("".join(row)) - set("-=")]
 
-    def is_header(line: int) -> bool:
-        row = above[line]
-        return _count_words(row) > 0 and len(row) >= width - (width > 2) and _count_values(row) < 1
+    def has_names(line: int) -> bool:  # The heading of an index may be absent.
+        return _count_words(above[line]) > 0 and len(above[line]) >= width - (width > 2)
 
-    if len(lines) > 1 and is_header(lines[-2]) and width > 1:
+    if (
+        len(lines) > 1
+        and width > 1
+        and has_names(lines[-2])
+        and not _count_values(above[lines[-2]])
+    ):
         first, second = above[lines[-2]], above[lines[-1]]
         fuller = sum(map(bool, first)) >= sum(map(bool, second))
         if fuller and (any(map(names_time, first)) or not any(map(names_time, second))):
             return first, second, lines[:-2]
-    if lines and _count_words(above[lines[-1]]) and len(above[lines[-1]]) >= width - (width > 2):
+    if lines and has_names(lines[-1]):
         return above[lines[-1]], [], lines[:-1]
     return [], [], lines
 

@@ -132,11 +132,11 @@ class Backtest(Tabulated):
         for name, label in labels.items():
             ax.semilogy(leads, columns[name], marker=marker, label=label)
         ax.set(xlabel="steps ahead", ylabel="error (standard deviations)")
-        ax.locator_params(axis="x", integer=True)
+        plotting.error_axes(ax)
         right, label = ax.twinx(), f"within the {100 * self.level:g} % band"
         right.plot(leads, 100 * columns["coverage"], "--", color="0.4", marker=marker, label=label)
         right.axhline(100 * self.level, color="0.7", linestyle=":")
         right.set(ylabel="measurements within the band (%)", ylim=(0, 102))
-        lines = [*ax.lines[-len(labels) :], right.lines[0]]
-        ax.legend(handles=lines, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=len(lines))
+        handles = [*ax.lines[-len(labels) :], right.lines[0]]
+        plotting.legend_above(ax, handles=handles, ncols=len(handles), columnspacing=1)
         return ax

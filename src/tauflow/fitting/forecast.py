@@ -67,6 +67,6 @@ class Forecast(Tabulated):
                 self.time, lower[channel], upper[channel], color=colour, alpha=0.2, linewidth=0
             )
         ax.axvline(past[-1], color="0.5", linestyle=":")
-        ax.set_xlabel(plotting.literal(recent.time_name or "time"))
-        ax.legend(title=f"forecast, {100 * self.level:g} % band", loc="upper left")
+        recent.label_time_axis(ax)
+        ax.legend(title=f"forecast, {100 * self.level:g} % band")
         return ax

@@ -12,7 +12,7 @@ import jinja2
 import numpy as np
 
 from tauflow.data.record import Record
-from tauflow.errors import TauflowError
+from tauflow.errors import DataError, TauflowError
 from tauflow.files import PathLike, check_writable, replace_atomically
 from tauflow.fitting.changing.changing_model import ChangingModel
 from tauflow.fitting.changing.drift_model import NO_DRIFT
@@ -20,16 +20,16 @@ from tauflow.fitting.changing.regime_model import RegimeModel
 from tauflow.fitting.grouped import GroupedModel
 from tauflow.fitting.model import Model
 from tauflow.progress import reporter
-from tauflow.reporting.dynamics import attractor_section, exponent_section
+from tauflow.reporting.attractors import attractor_section
+from tauflow.reporting.delays import delay_section
+from tauflow.reporting.exponents import exponent_section
 from tauflow.reporting.feedback import feedback_section
-from tauflow.reporting.measurements import (
-    data_section,
-    delay_section,
-    parameter_section,
-    regime_section,
-)
+from tauflow.reporting.forecasts import forecast_section
+from tauflow.reporting.parameters import parameter_section
+from tauflow.reporting.regimes import regime_section
+from tauflow.reporting.residuals import residual_section
 from tauflow.reporting.section import Section, listed
-from tauflow.reporting.skill import forecast_section, residual_section
+from tauflow.reporting.series import data_section
 from tauflow.threads import single_blas
 
 _MOST_GROUPS = 3
@@ -78,6 +78,10 @@ def report(
     check_writable(path)
     layout, announce, sections = model.layout, reporter(progress), {}
     records = layout.whole_records(data, time, inputs)
+    empty = np.isnan(np.vstack([record.signals for record in records])).all(axis=0)
+    if empty.any():
+        name = layout.signal_names[empty.argmax()]
+        raise DataError(f"{name!r} has no values. Pass the data that the model was fitted to.")
     for heading, part, build in _plan(model, records):
         title = f"{heading}, {part}" if part else heading
         announce(f"report: {title}")
@@ -115,10 +119,10 @@ def _plan(
     if isinstance(model, ChangingModel) and NO_DRIFT not in model.notes:
         yield "Regimes", "", functools.partial(regime_section, model, records)
     whole, parts = [("", model, records)], _parts(model, records)
-    grouped = isinstance(model, GroupedModel)
+    if_grouped = whole if isinstance(model, GroupedModel) else []
     for heading, build, subjects in (
-        ("Evidence for the delays", delay_section, whole if grouped else parts),
-        ("Forecasts of held-out data", forecast_section, whole * grouped + parts),
+        ("Evidence for the delays", delay_section, if_grouped or parts),
+        ("Forecasts of held-out data", forecast_section, if_grouped + parts),
         ("Measured and learned attractors", attractor_section, parts),
         ("The learned feedback", feedback_section, parts),
         ("Residuals", residual_section, whole),

@@ -47,6 +47,11 @@ def _rendered(draw: Callable[[Any], Any], size: tuple[float, float]) -> str:
     return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
 
 
+def is_wide(ax: Any) -> bool:
+    """Say whether these axes are those of a picture's wide version."""
+    return ax.figure.get_figwidth() == _WIDE[0]
+
+
 def label(ax: Any, x: str, y: str) -> None:
     ax.set(xlabel=plotting.literal(x), ylabel=plotting.literal(y))
 

@@ -1,4 +1,4 @@
-"""The sections on the long run: the attractor, and the Lyapunov exponents."""
+"""The section that sets the measured attractor beside the learned one."""
 
 import functools
 import math
@@ -94,27 +94,3 @@ def _unfolding_lag(parts: list[Floats]) -> int:
     """Return half the autocorrelation's first zero, which opens a cycle without folding it."""
     longest = max(map(len, parts))
     return math.ceil(min(autocorrelation_zero(parts) / 2, _LONGEST_LAG * longest))
-
-
-def exponent_section(model: Model, records: Sequence[Record]) -> Section:
-    spectrum = model.lyapunov()
-    verdict = spectrum.summary().splitlines()[0]
-    verdict = verdict.replace("time units", model.layout.unit or "time units")
-    finding = " ".join([verdict, *spectrum.notes[:1]])
-    if np.isnan(spectrum.exponents).all():
-        return Section([" ".join(["Not shown.", *spectrum.notes])], topic="Chaos", finding=finding)
-    text = (
-        "The exponents are those of the learned model without its noise, per unit time. A "
-        "positive one means that small errors grow. The bars are two standard errors."
-    )
-    if spectrum.dimension > 0:
-        text += (
-            f" The Kaplan-Yorke dimension is {spectrum.dimension:.3g} ± "
-            f"{spectrum.dimension_error:.2g}."
-        )
-
-    def draw(ax: Any) -> None:
-        spectrum.plot(ax).set(title="", xlabel="rank", ylabel="exponent, per unit time")
-
-    pictures = [picture(verdict, draw)]
-    return Section([text, *spectrum.notes], pictures, spectrum.table(), "Chaos", finding)

@@ -1,0 +1,34 @@
+"""The section on the Lyapunov exponents, and the verdict on chaos."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tauflow.data.record import Record
+from tauflow.fitting.model import Model
+from tauflow.reporting.section import Section, picture
+
+
+def exponent_section(model: Model, records: Sequence[Record]) -> Section:
+    spectrum = model.lyapunov()
+    verdict = spectrum.summary().splitlines()[0]
+    verdict = verdict.replace("time units", model.layout.unit or "time units")
+    finding = " ".join([verdict, *spectrum.notes[:1]])
+    if np.isnan(spectrum.exponents).all():
+        return Section([" ".join(["Not shown.", *spectrum.notes])], topic="Chaos", finding=finding)
+    text = (
+        "The exponents are those of the learned model without its noise, per unit time. A "
+        "positive one means that small errors grow. The bars are two standard errors."
+    )
+    if spectrum.dimension > 0:
+        text += (
+            f" The Kaplan-Yorke dimension is {spectrum.dimension:.3g} ± "
+            f"{spectrum.dimension_error:.2g}."
+        )
+
+    def draw(ax: Any) -> None:
+        spectrum.plot(ax).set(title="", xlabel="rank", ylabel="exponent, per unit time")
+
+    pictures = [picture(verdict, draw)]
+    return Section([text, *spectrum.notes], pictures, spectrum.table(), "Chaos", finding)
