@@ -124,7 +124,7 @@ def test_a_stream_is_read_alike(remembered):
     rows = read_live(["U;Y\n", "1,5;2\n", "\n", "NA;-99,9\n", "7\n"], layout)
     assert_array_equal(list(rows), [[2, 1.5], [NAN, NAN], [NAN, 7]])
     timed = remembered("t,y\n0,1\n1,3\n2,2")
-    assert list(read_live(["Logger 7", "t,y", "s,V", "0,4", ",", "1,5"], timed)) == [[4], [5]]
+    assert list(read_live(["Logger 7", "t,y", "s,V", "0,4", ",", ",5"], timed)) == [[4], [5]]
     with pytest.raises(DataError, match="Line 2 holds 'oops'"):
         list(read_live(["y,u", "1,oops"], layout))
 

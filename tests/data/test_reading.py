@@ -72,6 +72,19 @@ def test_a_total_under_labelled_rows_is_skipped_but_a_recording_called_total_is_
     assert [(record.name, len(record)) for record in records] == [("a", 4), ("total", 4)]
 
 
+def test_a_last_recording_with_a_word_for_its_label_is_no_footer(file):
+    rows = "".join(f"{run},{t},{t % 3}\n" for run in (1, 2, "control") for t in range(4))
+    assert [record.name for record in read(file(f"run,t,x\n{rows}"))] == ["1", "2", "control"]
+
+
+def test_an_array_file_that_claims_a_huge_size_is_refused(tmp_path):
+    header = {"descr": "<f8", "fortran_order": False, "shape": (10**15,)}
+    with (tmp_path / "a.npy").open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+    with pytest.raises(DataError, match="not a readable"):
+        read(tmp_path / "a.npy")
+
+
 def test_labels_that_look_alike_are_one_and_a_mistyped_one_is_pointed_out(file):
     labels = ["E\N{COMBINING ACUTE ACCENT}", "É", "é", "É", "É", "É"]
     text = "run,t,x\n" + "".join(f"{run},{t},{t % 3}\n" for t, run in enumerate(labels))
@@ -104,6 +117,11 @@ def test_too_many_rows_are_refused_before_they_are_unpacked(tmp_path, monkeypatc
     for path in tmp_path.iterdir():
         with pytest.raises(DataError, match="over 500 rows"):
             read(path)
+
+
+def test_a_count_of_samples_is_not_taken_for_months(file):
+    assert read(file("sample,x\n200001,1\n200002,5\n"))[0].future(1).tolist() == [200003]
+    assert str(read(file("month,x\n200001,1\n200002,5\n"))[0].future(1)[0]) == "2000-03"
 
 
 def test_an_array_is_no_file():
@@ -146,6 +164,8 @@ def test_files_without_time(file, text, expected):
         ("date", ["30/01/2024", "31/01/2024", "01/02/2024"], "2024-02-02"),
         ("date", ["1/30/24", "1/31/24", "2/1/24"], "2024-02-02"),
         ("date", ["20240130", "20240131", "20240201"], "2024-02-02"),
+        ("time", ["202311", "202312", "202401"], "2024-02"),
+        ("quarter", ["2023Q3", "2023-Q4", "2024Q1"], "2024-04"),
         ("when", ["2023-10", "2023-11", "2023-12"], "2024-01"),
         ("month", ["Oct-23", "Nov-23", "Dec-23"], "2024-01"),
         ("Year,Month", ["2023,10", "2023,11", "2023,12"], "2024-01"),

@@ -39,8 +39,8 @@ def read_live(file: Iterable[str], layout: Layout) -> Iterator[list[float]]:
     for line, text in lines:
         cells = split_cells(text.replace("\N{MINUS SIGN}", "-"), separator)
         cells += [""] * len(table.names)
-        # Where there are times, a row without one holds units, a total or nothing.
-        if text.strip() and (not times or re.search(r"\d", cells[times[0]])):
+        # Where there are times, a row with no number at all is empty or holds the units.
+        if text.strip() and (not times or any(re.search(r"\d", cells[k]) for k in times + places)):
             yield [number(cells[place], line) for place in places]
 
 

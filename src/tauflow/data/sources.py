@@ -41,7 +41,7 @@ def load_table(path: Any, decimal: str | None, usual_decimal: str | None = None)
             raise
         except ImportError:
             raise DataError(f"To read {suffix} files, install tauflow[formats].") from None
-        except (ValueError, KeyError, EOFError, OSError, BadZipFile) as error:
+        except (ValueError, KeyError, EOFError, OSError, MemoryError, BadZipFile) as error:
             raise DataError(f"{path} is not a readable {suffix} file: {error}") from None
     text = UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup
     if text is None or "\0" in text:
@@ -64,7 +64,9 @@ def _content(path: str | os.PathLike[str]) -> bytes:
 
 def _load_binary(file: io.BytesIO, suffix: str) -> Table:
     if suffix == ".npy":
-        return table_from_frame(pd.DataFrame(as_columns(np.load(file), "The array")))
+        return table_from_frame(
+            pd.DataFrame(as_columns(np.lib.format.read_array(file), "The array"))
+        )
     if suffix == ".parquet":
         from pyarrow.parquet import read_metadata
 

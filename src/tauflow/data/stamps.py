@@ -17,6 +17,7 @@ DATE = (
     r"(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{4}[-/]\d\d?\b|\d\d?/\d{4}|\d{4}-?Q[1-4]|\d{8}T\d"
     rf"|(?:\d\d?[- ])?{_MONTH}[- ]\d+(?:, \d{{4}})?)"
 )
+_QUARTER = r"(\d{4})-?Q([1-4])"
 _CLOCK = r"\d+:\d\d"
 _OFFSET = r"(?<=\d) ?(?:Z|UTC|[-+]\d\d:?\d\d)$"
 CALENDAR_PARTS = ("year", "month", "day", "hour", "minute", "second")
@@ -62,12 +63,24 @@ def read_stamps(
         if re.match(r"\d\d?[-/.]\d\d?[-/.]\d\d", _first(text)):
             return _parse_day_and_month(text, day_first, usually_day_first)
         return _parse_dates(text)
-    values = table.numbers(name)
-    if ((values >= 1700_01_01) & (values <= 2200_12_31) & (values % 1 == 0)).all():
-        dates = pd.to_datetime(values.astype(int).astype(str), format="%Y%m%d", errors="coerce")
-        if not dates.hasnans:
-            return Stamps(dates.to_numpy())
-    return Stamps(values)
+    return Stamps(_packed_dates(table.numbers(name), name))
+
+
+def _packed_dates(values: np.ndarray, heading: str) -> np.ndarray:
+    """Read numbers that all have the form 20240131 or 202401 as dates. Others stay numbers."""
+    if (values % 1 != 0).any():
+        return values
+    is_days = ((values >= 1700_01_01) & (values <= 2200_12_31)).all()
+    # A count of samples could look like months, but would not go from 202312 to 202401.
+    turns_year = (np.abs(np.diff(values)) == 89).any()
+    is_months = ((values >= 1700_01) & (values <= 2200_12)).all() and (
+        turns_year or re.search("(?i)date|month|mm$", heading)
+    )
+    if not (is_days or is_months):
+        return values
+    layout, kind = ("%Y%m%d", "M8[us]") if is_days else ("%Y%m", "M8[M]")
+    dates = pd.to_datetime(values.astype(int).astype(str), format=layout, errors="coerce")
+    return values if dates.hasnans else dates.to_numpy().astype(kind)
 
 
 def _starts_with(table: Table, name: str, pattern: str) -> bool:
@@ -110,6 +123,9 @@ def _parse_dates(text: pd.Series) -> Stamps:
     first = _first(text)
     if re.fullmatch(rf"{_MONTH}-\d\d", first):  # As spreadsheets show months.
         return Stamps(pd.to_datetime(text, format="%b-%y", errors="coerce").to_numpy("M8[M]"))
+    if re.fullmatch(_QUARTER, first):
+        months = text.str.replace(_QUARTER, lambda q: f"{q[1]}-{3 * int(q[2]) - 2:02}", regex=True)
+        return _parse_dates(months)
     layout = "ISO8601" if re.match(r"\d{4}\D\d(?!.*[AaPp][Mm]$)", first) else "mixed"
     dates = pd.to_datetime(text, format=layout, utc=True, errors="coerce")
     in_utc = dates.dt.tz_convert(None).to_numpy()

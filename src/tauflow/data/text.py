@@ -184,20 +184,23 @@ def _end_of_samples(lines: list[str], separator: str, typical: list[str], start:
     """Step back over empty lines, notes and totals at the foot of the file."""
     for end in range(len(lines), start + 1, -1):
         row = split_cells(lines[end - 1], separator)
-        stub = len(row) == 1 and len(typical) > 2
-        caption = len(typical) > 1 and _count_words(row[:1]) > _count_words(typical[:1])
-        prose = _count_words(row) > _count_words(typical) and not _count_values(row)
-        if any(row) and not (stub or caption or prose or _is_total(row, typical, lines, end - 1)):
-            return end
+        if any(row):
+            above = [split_cells(line, separator) for line in lines[max(end - 20, start) : end - 1]]
+            if not _is_footer(row, typical, above):
+                return end
     return start + 1
 
 
-def _is_total(row: list[str], typical: list[str], lines: list[str], line: int) -> bool:
-    """Tell a row such as "Total,55" from one of a recording that is labelled so."""
-    if not re.match(r"(?i)(total|sum|mean|average)\b", row[0]) or row[0] == typical[0]:
+def _is_footer(row: list[str], typical: list[str], above: list[list[str]]) -> bool:
+    values, usual_values = _count_values(row), _count_values(typical)
+    is_labelled = any(other[:1] == row[:1] for other in above)
+    if is_labelled and values >= max(usual_values - 1, 2):  # A recording may be called "total".
         return False
-    is_label = any(row[0] in earlier for earlier in lines[max(line - 20, 0) : line])
-    return _count_values(row) < _count_values(typical) or not is_label
+    stub = len(row) == 1 and len(typical) > 2
+    caption = len(typical) > 1 and _count_words(row[:1]) > _count_words(typical[:1])
+    prose = _count_words(row) > _count_words(typical) and not values
+    total = re.match(r"(?i)(total|sum|mean|average)\b", row[0]) and not is_labelled
+    return bool(stub or caption or prose or total)
 
 
 def _decimal_mark(samples: list[list[str]], expect_commas: bool) -> str:
