@@ -124,6 +124,12 @@ def test_a_count_of_samples_is_not_taken_for_months(file):
     assert str(read(file("month,x\n200001,1\n200002,5\n"))[0].future(1)[0]) == "2000-03"
 
 
+def test_the_label_of_a_single_recording_is_no_signal():
+    (record,) = read(pd.DataFrame({"culture": 4, "day": range(30), "adults": np.arange(30) % 7}))
+    assert record.signal_names == ("adults",)
+    assert "'culture'" in record.notes[0]
+
+
 def test_an_array_is_no_file():
     with pytest.raises(DataError, match="as_records"):
         read(np.ones(5))

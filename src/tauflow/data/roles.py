@@ -138,6 +138,9 @@ def _find_signals(table: Table, free: list[str], timed: bool) -> list[str]:
         elif len(known) == 1 and len(table.frame) > 3:
             hint = "" if timed else f" If it is the step, pass --dt {known.iloc[0]}."
             table.notes.append(f"Column {name!r} has only one value and was left out.{hint}")
+        elif timed and len(free) > 1 and name == table.names[0] and _is_constant(known):
+            # As when one recording is cut from a table of several.
+            table.notes.append(f"Column {name!r} is a label that never changes, and was left out.")
         elif timed and len(free) > 1 and _is_second_clock(table, name):
             table.notes.append(f"Column {name!r} only counts time and was left out.")
         else:
@@ -153,6 +156,10 @@ def _find_signals(table: Table, free: list[str], timed: bool) -> list[str]:
             f"{option('signal')}."
         )
     return signals
+
+
+def _is_constant(values: pd.Series) -> bool:
+    return len(values) >= 20 and values.nunique() == 1
 
 
 def _could_be_label(values: pd.Series) -> bool:
