@@ -10,6 +10,8 @@ states, inputs, signals. A row is ``offset + stride * frame``, with stride 0 for
 Frame 0 is the last sample of the history.
 """
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -82,8 +84,9 @@ class Program(NamedTuple):
 
 def column_of(system: System, source: Source, channel: int) -> int:
     """Return where a quantity stands within a frame of the tape."""
-    before = {Source.STATE: 0, Source.SIGNAL: system.states + system.inputs}
-    return before.get(source, system.states) + channel
+    if source is Source.STATE:
+        return channel
+    return system.states + system.inputs * (source is Source.SIGNAL) + channel
 
 
 class ProgramBuilder:
@@ -157,9 +160,7 @@ class ProgramBuilder:
                 slopes += [(read, number, delay) for read, delay in pairs]
         slope_frame = self.frame_size + 2 * (len(taps) + part.outputs) + part.memo
         head = [
-            address_of(part.field.evaluate, PASS_SIGNATURE),
-            address_of(part.field.pull_back, PASS_SIGNATURE),
-            address_of(part.field.accumulate, ACCUMULATE_SIGNATURE),
+            *_addresses(part.field.evaluate, part.field.pull_back, part.field.accumulate),
             *(part.first_weight, len(self.shapes), self.frame_size, slope_frame),
         ]
         self.shapes += [len(taps), part.outputs, *part.shape]
@@ -228,6 +229,17 @@ class ProgramBuilder:
             *(self.first_emitter, self.width, self.scratch, depth, self.frame_size),
         )
         return program, rows
+
+
+@functools.cache  # Signatures are slow to hash, and learning a delay builds a program at each step.
+def _addresses(
+    evaluate: Callable, pull_back: Callable, accumulate: Callable
+) -> tuple[int, int, int]:
+    return (
+        address_of(evaluate, PASS_SIGNATURE),
+        address_of(pull_back, PASS_SIGNATURE),
+        address_of(accumulate, ACCUMULATE_SIGNATURE),
+    )
 
 
 def _below(row: Row, count: int) -> Row:

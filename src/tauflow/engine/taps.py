@@ -120,8 +120,8 @@ def stencils(
     """Return a tap's weights by age in samples, then their slope for each parameter."""
     lags, masses, lag_slopes, mass_slopes = reading.quadrature(values, dt)
     results: list[Stencil] = [{} for _ in range(1 + len(values))]
-    on_weight = np.vstack([masses, mass_slopes]).T.tolist()
-    on_slope = np.vstack([np.zeros_like(masses), masses * lag_slopes / dt]).T.tolist()
+    on_weight = zip(masses.tolist(), *mass_slopes.tolist(), strict=True)
+    on_slope = zip([0.0] * len(masses), *(masses * lag_slopes / dt).tolist(), strict=True)
     for lag, by_weight, by_slope in zip((lags / dt).tolist(), on_weight, on_slope, strict=True):
         for age, weight, slope in _point(source, lag, moment):
             for result, a, b in zip(results, by_weight, by_slope, strict=True):
