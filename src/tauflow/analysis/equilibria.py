@@ -276,11 +276,22 @@ def newton_steps(
         slopes, scaled = slopes / norms[..., None], rates / norms
     finite = np.isfinite(slopes).all(axis=(1, 2)) & np.isfinite(scaled).all(axis=1)
     slopes[~finite], scaled[~finite] = 0.0, 0.0
-    inverse = np.linalg.pinv(slopes, 1e-12)
+    inverse = _pseudo_inverses(slopes)
     steps = -np.einsum("nij,nj->ni", inverse, scaled)
     left = np.abs(scaled + np.einsum("nij,nj->ni", slopes, steps))
     cancels = finite & (left <= 1e-9 * slopes.any(axis=2)).all(axis=1) | ~rates.any(axis=1)
     return steps * scales, cancels, np.einsum("nij,nji->n", inverse, slopes) > len(sizes) - 0.5
+
+
+def _pseudo_inverses(matrices: Floats) -> Floats:
+    """Invert matrices whose rows are at most 1 in size. Only the nearly singular need an SVD."""
+    inverses = np.full_like(matrices, np.inf)
+    with np.errstate(all="ignore"):
+        regular = np.linalg.slogdet(matrices).sign != 0
+        inverses[regular] = np.linalg.inv(matrices[regular])
+    doubtful = ~(np.abs(inverses).max(axis=(1, 2)) < 1e6)
+    inverses[doubtful] = np.linalg.pinv(matrices[doubtful], 1e-12)
+    return inverses
 
 
 def _newton(
