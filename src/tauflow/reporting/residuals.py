@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from tauflow.arrays import Floats
+from tauflow.arrays import Floats, Ints
 from tauflow.data.record import Record
 from tauflow.errors import DataError
 from tauflow.fitting.futures import Origins
 from tauflow.fitting.model import Model, with_clock
+from tauflow.parallel import parallel_map
 from tauflow.reporting.section import (
     LEARNED,
     MEASURED,
@@ -24,6 +25,7 @@ from tauflow.training.preparation import as_samples
 
 _FEWEST_RESIDUALS, _MOST_RESIDUALS = 20, 400
 _HISTORY_VALUES = 100_000  # Over all the residuals' histories. Long ones make residuals fewer.
+_BATCHES = 8  # To smooth all those histories at once takes hundreds of megabytes.
 _CORRELATED = 0.01  # The Ljung-Box test's level.
 
 
@@ -37,8 +39,13 @@ def one_step_errors(model: Model, record: Record) -> Floats:
     rows = np.arange(first, len(samples))
     if (~np.isnan(samples.measured[rows])).sum(axis=0).min() < _FEWEST_RESIDUALS:
         raise DataError(f"Fewer than {_FEWEST_RESIDUALS} samples at the end have a whole history.")
-    origins = Origins(ensemble.filled(samples), rows - 1, samples.inputs[rows, None])
-    return samples.aligned()[rows] - ensemble.forecast(origins, 0.9)[0, :, 0]
+    filled = ensemble.filled(samples)
+
+    def expected(own: Ints) -> Floats:
+        return ensemble.forecast(Origins(filled, own - 1, samples.inputs[own, None]), 0.9)[0, :, 0]
+
+    means = parallel_map(expected, np.array_split(rows, _BATCHES))
+    return samples.aligned()[rows] - np.vstack(means)
 
 
 def residual_section(model: Model, records: Sequence[Record]) -> Section:
