@@ -1,99 +1,113 @@
-"""Time and peak memory of each operation, in a process of its own, from small to very large."""
+"""Time and peak memory of each operation, in a process of its own, from small to very large.
 
+    python -m benchmarks.speed [--processor] [NAME ...]
+
+A name is a section (start_up, operations, extremes) or an operation, such as "fit drift".
+"""
+
+import argparse
+import json
 import os
+import pickle
+import re
 import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+import tauflow
+from benchmarks import meter
 from benchmarks.common import print_table
+from benchmarks.operations import OPERATIONS, VARIABLES
 from benchmarks.series import Chaotic, ikeda_rate, mackey_glass, with_noise
 
 
-def measure(*command, **settings):
-    """Return the seconds, the peak megabytes and the standard error of a command."""
-    start, environment = time.perf_counter(), os.environ | settings
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=environment, text=True
-    ) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed:\n{output}")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024, output
+@dataclass
+class Bench:
+    """Runs things in ``folder``. ``clock`` is "seconds" of the wall clock, or "processor"."""
+
+    folder: Path
+    clock: str = "seconds"
+
+    def _run(self, *arguments, **settings):
+        start = time.perf_counter()
+        run = subprocess.run(
+            [sys.executable, "-P", meter.__file__, *map(str, arguments)],
+            cwd=self.folder,
+            env=os.environ | settings,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        whole = {"seconds": time.perf_counter() - start, "text": run.stderr}
+        if run.returncode:
+            raise SystemExit(f"{arguments} failed:\n{run.stderr}")
+        return [whole | json.loads(line) for line in re.findall(f"{meter.MARK}(.*)", run.stderr)]
+
+    def _file(self, name, n):
+        """Return the name of a file that holds a variable. A number stands for itself."""
+        value = VARIABLES[name](n)
+        if isinstance(value, int):
+            return str(value)
+        if not isinstance(value, np.ndarray):
+            tauflow.save(value, self.folder / f"{name}.tauflow")
+            return f"{name}.tauflow"
+        if not (path := self.folder / f"{name}-{n}.csv").exists():
+            np.savetxt(path, value, "%.8g", header="x", comments="")
+        return path.name
+
+    def command(self, line, n=0, **settings):
+        words = re.sub(r"{(\w+)}", lambda match: self._file(match[1], n), line).split()
+        return self._run("command", *words, **settings)[0]
+
+    def python(self, expression, cases):
+        """Return the cost of an expression with each of several dicts of variables."""
+        files = [self.folder / f"{number}.pickle" for number in range(len(cases))]
+        for file, variables in zip(files, cases, strict=True):
+            file.write_bytes(pickle.dumps(variables))
+        return self._run("python", expression, *files)
+
+    def variables(self, expression, n):
+        names = compile(expression, "", "eval").co_names
+        files = {name: self._file(name[:-5], n) for name in names if name.endswith("_file")}
+        return files | {name: VARIABLES[name](n) for name in names if name in VARIABLES}
+
+    def cell(self, cost):
+        return f"{float(f'{cost[self.clock]:.2g}'):g} s, {cost['megabytes']:.0f} MB"
 
 
-def command_line(*arguments, **settings):
-    return measure(sys.executable, "-m", "tauflow", *map(str, arguments), **settings)
+def operation_rows(bench, operation):
+    name, sizes, unit, python, command = operation
+    costs = {}
+    if python:
+        costs["Python"] = bench.python(python, [bench.variables(python, n) for n in sizes])
+    if command:
+        costs["command"] = [bench.command(command, n) for n in sizes]
+    size = f"{' / '.join(f'{n:,}' for n in sizes)} {unit}" if unit else ""
+    for through, own in costs.items():
+        cells = [*map(bench.cell, own)]
+        yield [name, through, size, *(cells if unit else ["", *cells, ""])]
 
 
-def in_python(folder, statement):
-    """Time a statement alone. It sees ``y`` and ``model``, and runs twice if it is quick."""
-    program = f"""
-import pathlib, time, numpy, tauflow
-y, path = numpy.load(r"{folder / "y.npy"}"), pathlib.Path(r"{folder / "model.tauflow"}")
-model = tauflow.load(path) if path.exists() else None
-for _ in range(2):
-    start = time.perf_counter()
-    result = {statement}
-    if (seconds := time.perf_counter() - start) > 3:
-        break
-print(getattr(result, "delays", ""), seconds)
-"""
-    _, megabytes, output = measure(sys.executable, "-c", program)
-    found, _, seconds = output.strip().rpartition(" ")
-    return float(seconds), megabytes, found
+def operations(bench, chosen=OPERATIONS):
+    rows = (row for operation in chosen for row in operation_rows(bench, operation))
+    headings = ["Operation", "Through", "Sizes", "Small", "Usual", "Ten times that"]
+    print_table("Every operation", headings, rows)
 
 
-def write(folder, y):
-    np.save(folder / "y.npy", y)
-    names = ",".join(f"x{i}" for i in range(y.shape[1]))
-    np.savetxt(folder / "y.csv", y, "%.8g", ",", header=names, comments="")
-
-
-def cell(seconds, megabytes, _):
-    return f"{float(f'{seconds:.2g}'):g} s, {megabytes:.0f} MB"
-
-
-def operations(folder):
-    data, model = folder / "y.csv", folder / "model.tauflow"
-    cases = {
-        "fit": ("tauflow.fit(y)", ["fit", data, "-o", model]),
-        "read, inspect": (f"tauflow.read(r'{data}')", ["inspect", data]),
-        "delays": ("tauflow.find_delays(y)", ["delays", data]),
-        "forecast, 100 steps": (
-            "model.forecast(y, 100)",
-            ["forecast", model, data, "--steps", 100],
-        ),
-        "smooth": ("model.smooth(y)", ["smooth", model, data]),
-        "backtest": ("model.backtest(y, 20)", ["backtest", data, "--model", model, "--steps", 20]),
-        "lyapunov, analyze": ("model.lyapunov(2)", ["analyze", model]),
-        "load": ("tauflow.load(path)", None),
-    }
-    sizes, rows = (300, 3000, 30_000), {}
-    for size in sizes:
-        write(folder, with_noise(mackey_glass().sample(size), 0.05))
-        for name, (statement, arguments) in cases.items():
-            if arguments:
-                rows.setdefault((name, "command line"), []).append(cell(*command_line(*arguments)))
-            rows.setdefault((name, "Python"), []).append(cell(*in_python(folder, statement)))
-    headings = ["Operation", "Through", *(f"{size:,} samples" for size in sizes)]
-    print_table("Mackey-Glass at 5 % noise", headings, [[*key, *row] for key, row in rows.items()])
-
-
-def start_up(folder):
-    write(folder, with_noise(mackey_glass().sample(300), 0.05))
-    rows = [["tauflow --help", cell(*command_line("--help")), ""]]
+def start_up(bench):
+    rows = [["tauflow --help", bench.cell(bench.command("--help")), ""]]
     for name in ("The first fit ever", "The next one"):
-        result = command_line("fit", folder / "y.csv", NUMBA_CACHE_DIR=str(folder / "cache"))
-        rows.append([name, cell(*result), "yes" if "compiling" in result[2] else "no"])
+        cost = bench.command("fit {y}", 300, NUMBA_CACHE_DIR=str(bench.folder / "cache"))
+        rows.append([name, bench.cell(cost), "yes" if "compiling" in cost["text"] else "no"])
     print_table("Starting up", ["Command", "Cost", "Says that it compiles"], rows)
 
 
-def extremes(folder):
+def extremes(bench):
     laser = Chaotic(ikeda_rate, (1.0,), 0.25, 0, (500.0,))
     channels = [mackey_glass(17 + 0.65 * i).sample(10_000, i) for i in range(20)]
     cases = {
@@ -102,26 +116,32 @@ def extremes(folder):
         "A million samples": (mackey_glass().sample(1_000_000, substeps=2), "120 s, 2 GB"),
         "Twenty channels of 10,000": (np.hstack(channels), "120 s"),
     }
-    rows = []
+    rows, fit = [], "' '.join(f'{delay:.2f}' for delay in tauflow.fit(y).delays)"
     for name, (clean, target) in cases.items():
-        np.save(folder / "y.npy", with_noise(clean, 0.05))
-        result = in_python(folder, "tauflow.fit(y)")
-        found = result[2].strip("[]").split()
-        delays = (
-            ", ".join(f"{float(d):.2f}" for d in found)
-            if len(found) < 3
-            else f"{len(found)} delays"
-        )
-        rows.append([name, cell(*result), target, delays or "none"])
+        (cost,) = bench.python(fit, [{"y": with_noise(clean, 0.05)}])
+        found = cost["text"].split()
+        delays = ", ".join(found) if len(found) < 3 else f"{len(found)} delays"
+        rows.append([name, bench.cell(cost), target, delays or "none"])
     print_table("Default fits at 5 % noise", ["Data", "Cost", "Target", "Delays found"], rows)
 
 
-def main(sections=()):
-    for section in (start_up, operations, extremes):
-        if not sections or section.__name__ in sections:
-            with tempfile.TemporaryDirectory() as folder:
-                section(Path(folder))
+def main():
+    sections = {section.__name__: section for section in (start_up, operations, extremes)}
+    known = {operation.name: operation for operation in OPERATIONS}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(sections))
+    parser.add_argument("--processor", action="store_true", help="processor time, of all cores")
+    options = parser.parse_args()
+    if unknown := set(options.names) - {*sections, *known}:
+        parser.error(f"{sorted(unknown)} are not among {[*sections, *known]}")
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["TAUFLOW_CACHE_DIR"] = folder  # No equations are compiled already.
+        bench = Bench(Path(folder), "processor" if options.processor else "seconds")
+        for name in filter(sections.get, options.names):
+            sections[name](bench)
+        if chosen := [known[name] for name in options.names if name in known]:
+            operations(bench, chosen)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()
