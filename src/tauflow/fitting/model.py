@@ -267,10 +267,10 @@ class Model(Displayed):
                 f"{self.layout.names[known.argmin()]!r} has no value in the {len(record)} samples "
                 "that the model would start from. Pass data that end with measurements."
             )
-        return as_samples(with_clock(record, self.network), self.dt)
+        return as_samples(with_time_input(record, self.network), self.dt)
 
 
-def with_clock(record: Record, network: Network) -> Record:
+def with_time_input(record: Record, network: Network) -> Record:
     """Add the time as the last input, for equations that read it."""
     if not uses_time(network):
         return record

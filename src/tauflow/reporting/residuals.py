@@ -10,7 +10,7 @@ from tauflow.arrays import Floats, Ints
 from tauflow.data.record import Record
 from tauflow.errors import DataError
 from tauflow.fitting.futures import Origins
-from tauflow.fitting.model import Model, with_clock
+from tauflow.fitting.model import Model, with_time_input
 from tauflow.parallel import parallel_map
 from tauflow.reporting.section import (
     LEARNED,
@@ -34,7 +34,9 @@ def one_step_errors(model: Model, record: Record) -> Floats:
     ensemble = model.ensemble
     count = _HISTORY_VALUES // (ensemble.memory * len(record.signal_names))
     count = int(np.clip(count, 2 * _FEWEST_RESIDUALS, _MOST_RESIDUALS))
-    samples = as_samples(with_clock(record[-count - ensemble.memory :], model.network), model.dt)
+    samples = as_samples(
+        with_time_input(record[-count - ensemble.memory :], model.network), model.dt
+    )
     first = max(len(samples) - count, *(member.needs for member in model.members))
     rows = np.arange(first, len(samples))
     if (~np.isnan(samples.measured[rows])).sum(axis=0).min() < _FEWEST_RESIDUALS:

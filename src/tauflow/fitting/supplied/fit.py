@@ -16,7 +16,7 @@ from tauflow.fitting.assembly import recent_rows
 from tauflow.fitting.ensemble import Ensemble
 from tauflow.fitting.futures import Extent
 from tauflow.fitting.member import Member
-from tauflow.fitting.model import Model, with_clock
+from tauflow.fitting.model import Model, with_time_input
 from tauflow.fitting.selection import Judge, Selection
 from tauflow.fitting.supplied.delays import delays_of
 from tauflow.fitting.supplied.equation_options import EquationOptions
@@ -66,7 +66,7 @@ def fit_supplied(
             f"DelayNetwork([17.0]), not {network!r:.60}."
         )
     records = [_matched(record, network) for record in records]
-    prepared = prepare([with_clock(record, network) for record in records])
+    prepared = prepare([with_time_input(record, network) for record in records])
     samples, layout = prepared.samples, Layout.of(records[0], prepared.dt)
     training: EquationTraining | NetworkTraining
     if isinstance(network, Equations):
