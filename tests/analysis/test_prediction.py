@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tauflow import DataError, DivergenceError, Equations, prediction_error
+from tauflow import DataError, DivergenceError, Equations, as_records, prediction_error
 
 
 def test_the_error_of_a_decay_has_a_closed_form():
@@ -24,3 +24,12 @@ def test_hidden_states_come_from_the_history():
 def test_divergence_is_an_error():
     with pytest.raises(DivergenceError, match="diverged"):
         prediction_error(Equations("x' = x^2"), np.arange(50.0), 20)
+
+
+def test_recordings_with_different_steps_are_refused():
+    records = [
+        *as_records(np.sin(np.arange(50)), dt=1.0),
+        *as_records(np.sin(np.arange(50)), dt=2.0),
+    ]
+    with pytest.raises(DataError, match="steps run from 1 to 2"):
+        prediction_error(Equations("x' = -x"), records, 3)

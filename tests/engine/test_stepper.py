@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from oracles import central_differences
@@ -110,7 +112,7 @@ def test_every_derivative_matches_finite_differences(discrete):
     starts = np.arange(20) + 20
 
     def by_parameters(point):
-        moved = System(**{**vars(system), "delays": tuple(point[-2:])})
+        moved = replace(system, delays=tuple(point[-2:]))
         return Stepper(moved, stepper.scheme, 13).run(point[:-2], series, starts)
 
     expected = central_differences(by_parameters, np.append(weights, system.delays), 1e-6)

@@ -33,7 +33,9 @@ def test_the_field_is_the_text():
     np.testing.assert_allclose(rates, [first, second], atol=1e-13)
 
 
-@pytest.mark.parametrize("text", [EVERY_FUNCTION + "a = 0.8; b = 1.3", EVERY_READING], ids="fr")
+@pytest.mark.parametrize(
+    "text", [EVERY_FUNCTION + "a = 0.8; b = 1.3", EVERY_READING], ids=["functions", "readings"]
+)
 def test_derivatives_match_finite_differences(text):
     system = Equations(text)
     columns = system.system.states + system.system.inputs

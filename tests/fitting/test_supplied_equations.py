@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from oracles import noisy
 from scipy.signal import lfilter
 
 import tauflow
@@ -15,10 +16,6 @@ from tauflow.systems import lorenz, mackey_glass
 
 TRUTH = {"a": 0.2, "b": 0.1, "n": 10.0, "tau": 17.0}
 ROUGH = mackey_glass(a=0.26, b=0.07, n=13, tau=12)
-
-
-def noisy(x, share):
-    return x + share * x.std(axis=0) * np.random.default_rng(0).standard_normal(x.shape)
 
 
 def check_recovery(model, truth, share):

@@ -59,8 +59,8 @@ def test_an_embedding_interpolates_between_samples():
     [
         (lambda: TDNN(order=0), "order must be"),
         (lambda: ORNN(channels=0), "channels must be"),
-        (lambda: embed(np.ones(9), 3, -1), "none negative"),
-        (lambda: embed(np.ones(9), 3, 0), "one positive time"),
+        (lambda: embed(np.ones(9), 3, -1), "lag must be a positive"),
+        (lambda: embed(np.ones(9), 3, 0), "lag must be a positive"),
         (lambda: embed(np.ones(9), 3, 5), "needs 11"),
         (lambda: embed([np.ones(9), np.ones(9)], 2, 1), "one recording"),
     ],

@@ -1,3 +1,4 @@
+import warnings
 from types import SimpleNamespace
 
 import numpy as np
@@ -58,3 +59,20 @@ def test_a_delay_between_samples_is_learned():
     assert minimize(cost, tolerance=1e-6, max_iterations=200).parameters[-1] == pytest.approx(
         17.4, abs=0.01
     )
+
+
+def test_a_failed_line_search_is_silent_and_leaves_other_threads_their_filters():
+    seen = []
+
+    def watched(x):
+        seen.append(warnings.filters)
+        return value_and_gradient(x)
+
+    best = minimize(SimpleNamespace(value_and_gradient=watched), np.zeros(5), "bfgs", tolerance=0)
+    assert not best.converged  # It ended when no search could go on.
+    assert all(filters is warnings.filters for filters in seen)
+
+
+def test_bfgs_stops_where_the_gradient_is_exactly_zero():
+    flat = SimpleNamespace(value_and_gradient=lambda x: (1.0, np.zeros(2)))
+    assert minimize(flat, np.zeros(2), "bfgs", tolerance=0).iterations == 0

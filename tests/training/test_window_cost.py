@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracles import mackey_glass
 
-from tauflow import DataError, DelayNetwork, TauflowError, WindowCost
+from tauflow import DataError, DelayNetwork, Equations, TauflowError, WindowCost, minimize
 
 
 def test_value_matches_a_plain_euler_loop():
@@ -102,3 +102,9 @@ def test_delays_outside_their_range_cost_infinity():
 def test_bad_requests_name_their_cause(make, error, words):
     with pytest.raises(error, match=words):
         make()
+
+
+def test_equations_that_read_the_time_are_given_the_samples_times():
+    time = 0.05 * np.arange(200)
+    cost = WindowCost(Equations("x' = a*cos(t)", a=1.0), 2 * np.sin(time), dt=0.05)
+    assert minimize(cost).parameters == pytest.approx([2.0], abs=1e-4)

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 
 from tauflow import plotting
-from tauflow.analysis.linear import LinearModel, linearised, named, steady_field
-from tauflow.analysis.results import Result
+from tauflow.analysis.linear import LinearModel, linearised, steady_field
+from tauflow.analysis.newton import resting_states
+from tauflow.analysis.results import Result, beside, named
 from tauflow.analysis.roots import Complexes
-from tauflow.analysis.slopes import SteadyField
 from tauflow.analysis.subject import Subject
-from tauflow.arrays import Bools, Floats
+from tauflow.arrays import Floats
 from tauflow.errors import TauflowError
 from tauflow.models import given
 
 MOST_EQUILIBRIA = 20
-_STARTS, _ITERATIONS = 600, 80
+_STARTS = 600
 _MARGIN = 0.25  # A fitted model is searched this share of its data's range beyond them.
-_SAME = 1e-5
+_SAME = 1e-5  # Equilibria within this share of their size are one.
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +43,11 @@ class Equilibrium:
             "stable" if growth < -rounding else "unstable" if growth > rounding else "marginal"
         )
         return cls(linear.state, roots, verdict)
+
+    @property
+    def leading_root(self) -> complex:
+        """The rightmost root, or minus infinity where every departure vanishes outright."""
+        return complex(self.roots[0] if len(self.roots) else -np.inf)
 
     @property
     def stable(self) -> bool:
@@ -69,9 +74,7 @@ class Equilibria(Result):
         return iter(self.points)
 
     def columns(self) -> dict[str, Any]:
-        roots = np.array(
-            [point.roots[0] if len(point.roots) else -np.inf for point in self], complex
-        )
+        roots = np.array([point.leading_root for point in self], complex)
         states = np.reshape([point.state for point in self], (-1, len(self.variables)))
         facts = {
             "stability": [point.stability for point in self],
@@ -103,11 +106,6 @@ class Equilibria(Result):
         if len(self):
             ax.legend(fontsize="small")
         return ax
-
-
-def beside(users: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
-    """Join columns, without letting a heading of ours replace one of the user's."""
-    return users | {key + "_" * (key in users): values for key, values in own.items()}
 
 
 def equilibria(
@@ -147,7 +145,7 @@ def equilibria(
         notes.append("A kernel's tail is cut off, which adds roots that decay about as fast as it.")
     points = []
     for state in states[np.lexsort(states.T[::-1])]:
-        if is_smooth(subject, state, levels):
+        if _is_smooth(subject, state, levels):
             points.append(Equilibrium.of(linearised(subject, state, levels), n))
         else:
             notes.append(f"It also rests at {named(subject.variables, state)}, with no derivative.")
@@ -193,14 +191,14 @@ def operating_point(subject: Subject, levels: Floats, at: Any) -> LinearModel:
             "inputs, or pass a state near one as at=."
         )
     for state in states if at is None else ():
-        if is_smooth(subject, state, levels):
+        if _is_smooth(subject, state, levels):
             linear = linearised(subject, state, levels)
             if Equilibrium.of(linear, 1).stable:
                 return linear
     return linearised(subject, states[0], levels)
 
 
-def is_smooth(subject: Subject, state: Floats, levels: Floats) -> bool:
+def _is_smooth(subject: Subject, state: Floats, levels: Floats) -> bool:
     point = subject.scaling.forward(np.r_[state, levels])
     with np.errstate(all="ignore"):
         return bool(np.isfinite(steady_field(subject).by_lag(point)[1]).all())
@@ -221,15 +219,9 @@ def _bounds(subject: Subject, within: Any) -> Floats | None:
     return np.array([low, high]) + _MARGIN * np.array([low - high, high - low])
 
 
-def _search(
-    subject: Subject, levels: Floats, within: Any, at: Floats | None = None
-) -> tuple[Floats, list[str]]:
-    """Return distinct equilibria in the user's units, the nearest to ``at`` first, and notes."""
-    states, rng, bounds = subject.states, np.random.default_rng(0), _bounds(subject, within)
-    defaults = getattr(subject.network, "default_history", {})
-    usual = np.array([defaults.get(name, 1.0) for name in subject.variables])
-    usual = usual if subject.recent is None else subject.recent[:, :states].mean(axis=0)
-    centre = subject.scaling.forward(usual if at is None else at)
+def _starts(centre: Floats, bounds: Floats | None) -> tuple[Floats, Floats]:
+    """Return starts within the bounds or else over many decades, and each state's usual size."""
+    states, rng = len(centre), np.random.default_rng(0)
     if bounds is None:
         sizes = np.where(centre, np.abs(centre), 1.0)
         decades = np.r_[rng.normal(0, 1, _STARTS // 2), rng.uniform(-8, 10, _STARTS // 2)]
@@ -238,9 +230,21 @@ def _search(
         starts[::2] = np.abs(starts[::2])
     else:
         sizes, starts = bounds[1] - bounds[0], rng.uniform(bounds[0], bounds[1], (_STARTS, states))
+    return np.vstack([np.zeros(states), centre, starts]), sizes
+
+
+def _search(
+    subject: Subject, levels: Floats, within: Any, at: Floats | None = None
+) -> tuple[Floats, list[str]]:
+    """Return distinct equilibria in the user's units, the nearest to ``at`` first, and notes."""
+    states, bounds = subject.states, _bounds(subject, within)
+    defaults = getattr(subject.network, "default_history", {})
+    usual = np.array([defaults.get(name, 1.0) for name in subject.variables])
+    usual = usual if subject.recent is None else subject.recent[:, :states].mean(axis=0)
+    centre = subject.scaling.forward(usual if at is None else at)
+    starts, sizes = _starts(centre, bounds)
     driven = subject.scaling.forward(levels, states)
-    starts = np.vstack([np.zeros(states), centre, starts])
-    points, isolated = _newton(steady_field(subject), starts, driven, sizes)
+    points, isolated = resting_states(steady_field(subject), starts, driven, sizes)
 
     notes, kept = [], np.ones(len(points), dtype=bool)
     if bounds is not None and at is None:
@@ -249,7 +253,7 @@ def _search(
             notes.append("Equilibria far outside the range of the data are left out.")
     order = np.argsort(np.linalg.norm((points - centre) / sizes, axis=1))
     if len(degenerate := order[(kept & ~isolated)[order]]) > 1:
-        # A conserved quantity gives a continuum. The first start that reached it stands for all.
+        # A conserved quantity gives a continuum. The nearest of its points stands for all.
         if (np.ptp(points[degenerate], axis=0) > 1e-3 * sizes).any():
             notes.append("Some equilibria are not isolated. Only the nearest of those is listed.")
         kept[degenerate[1:]] = False
@@ -261,63 +265,3 @@ def _search(
             notes.append(f"Only the nearest {MOST_EQUILIBRIA} are listed. Narrow it with within=.")
             break
     return subject.scaling.inverse(np.reshape(found[:MOST_EQUILIBRIA], (-1, states))), notes
-
-
-def newton_steps(
-    field: SteadyField, states: Floats, driven: Floats, sizes: Floats
-) -> tuple[Floats, Bools, Bools]:
-    """Return Newton's steps, whether each would cancel the rate, and whether it is unique."""
-    rates, slopes = _imbalance(field, states, driven)
-    with np.errstate(all="ignore"):
-        scales = np.abs(states) + sizes
-        slopes = slopes * scales[:, None]
-        norms = np.abs(slopes).max(axis=2)
-        norms = np.where(norms > 0, norms, 1.0)
-        slopes, scaled = slopes / norms[..., None], rates / norms
-    finite = np.isfinite(slopes).all(axis=(1, 2)) & np.isfinite(scaled).all(axis=1)
-    slopes[~finite], scaled[~finite] = 0.0, 0.0
-    inverse = _pseudo_inverses(slopes)
-    steps = -np.einsum("nij,nj->ni", inverse, scaled)
-    left = np.abs(scaled + np.einsum("nij,nj->ni", slopes, steps))
-    cancels = finite & (left <= 1e-9 * slopes.any(axis=2)).all(axis=1) | ~rates.any(axis=1)
-    return steps * scales, cancels, np.einsum("nij,nji->n", inverse, slopes) > len(sizes) - 0.5
-
-
-def _pseudo_inverses(matrices: Floats) -> Floats:
-    """Invert matrices whose rows are at most 1 in size. Only the nearly singular need an SVD."""
-    inverses = np.full_like(matrices, np.inf)
-    with np.errstate(all="ignore"):
-        regular = np.linalg.slogdet(matrices).sign != 0
-        inverses[regular] = np.linalg.inv(matrices[regular])
-    doubtful = ~(np.abs(inverses).max(axis=(1, 2)) < 1e6)
-    inverses[doubtful] = np.linalg.pinv(matrices[doubtful], 1e-12)
-    return inverses
-
-
-def _newton(
-    field: SteadyField, starts: Floats, driven: Floats, sizes: Floats
-) -> tuple[Floats, Bools]:
-    """Return where the starts converged, and which of those points are isolated."""
-    states, active = starts.copy(), np.arange(len(starts))
-    settled, isolated = np.zeros((2, len(starts)), dtype=bool)
-    for _ in range(_ITERATIONS):
-        steps, cancels, unique = newton_steps(field, states[active], driven, sizes)
-        lengths = np.abs(steps / (np.abs(states[active]) + sizes)).max(axis=1)
-        states[active] += steps / np.maximum(lengths / 2, 1.0)[:, None]
-        settled[active], isolated[active] = cancels & (lengths < 1e-11), unique
-        if not len(active := active[lengths >= 1e-11]):
-            break
-    # Far out, a rate such as exp(-x) vanishes by underflow alone.
-    settled &= isolated | (np.abs(states) <= 10 * sizes).all(axis=1)
-    states, isolated = states[settled], isolated[settled]
-    if len(states):  # A multiple root, as of x^3, is only approached. A round value may be exact.
-        rounded = states.round(9) + 0.0
-        exact = ~_imbalance(field, rounded, driven)[0].any(axis=1)
-        exact &= (np.abs(rounded - states) < 1e-10 * sizes).all(axis=1)
-        states[exact] = rounded[exact]
-    return np.where(np.abs(states) < 1e-20 * sizes, 0.0, states), isolated
-
-
-def _imbalance(field: SteadyField, states: Floats, driven: Floats) -> tuple[Floats, Floats]:
-    with np.errstate(all="ignore"):
-        return field.imbalance(np.hstack([states, np.tile(driven, (len(states), 1))]))

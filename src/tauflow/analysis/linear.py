@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tauflow import plotting
-from tauflow.analysis.results import Result
+from tauflow.analysis.results import Result, named
 from tauflow.analysis.roots import Complexes, characteristic_matrix, delayed_sum, rightmost_roots
 from tauflow.analysis.slopes import SteadyField
 from tauflow.analysis.subject import Subject
@@ -15,7 +15,7 @@ from tauflow.checks import as_count
 from tauflow.errors import TauflowError
 
 MAX_ROOTS = 512
-_LISTED = 24
+_LISTED = 24  # Terms in a printed equation.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,10 +56,9 @@ class LinearModel(Result):
         """Evaluate the transfer function, shape ``(*s.shape, states, inputs)``."""
         s = np.asarray(s, dtype=complex)
         matrix = characteristic_matrix(s, self.A, self.delays, self.dt)
+        drive = delayed_sum(s, self.B, self.input_delays)
         try:
-            return np.linalg.solve(matrix, delayed_sum(s, self.B, self.input_delays)).astype(
-                complex
-            )
+            return np.linalg.solve(matrix, drive).astype(complex)
         except np.linalg.LinAlgError:
             raise TauflowError(
                 "The response is infinite at a root. Move off it a little."
@@ -102,10 +101,6 @@ class LinearModel(Result):
         if 1 < len(ax.lines) <= 13:
             ax.legend()
         return ax
-
-
-def named(names: tuple[str, ...], values: Floats) -> str:
-    return ", ".join(f"{name} = {value:.6g}" for name, value in zip(names, values, strict=True))
 
 
 def steady_field(subject: Subject) -> SteadyField:

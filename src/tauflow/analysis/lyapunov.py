@@ -9,20 +9,23 @@ from typing import Any
 import numpy as np
 
 from tauflow.analysis.spectrum import BALANCED, Spectrum, estimate
+from tauflow.analysis.starts import (
+    DEFAULT_EXPONENTS,
+    drive_of,
+    first_step,
+    history_and_inputs,
+    latest_rows,
+)
 from tauflow.analysis.subject import Subject
-from tauflow.analysis.tangent_flow import TRAJECTORIES, Drive, RunawayError, TangentFlow
-from tauflow.arrays import Floats, Ints
+from tauflow.analysis.tangent_flow import RunawayError, TangentFlow
+from tauflow.arrays import Floats
 from tauflow.checks import as_count
-from tauflow.engine.adaptive.plan import PAST, PlanBuilder
 from tauflow.engine.program import Scheme
-from tauflow.engine.stepper import Stepper
-from tauflow.engine.system import Network
-from tauflow.errors import DataError, DivergenceError, TauflowError
-from tauflow.models import given
+from tauflow.errors import DivergenceError, TauflowError
 
 MAX_EXPONENTS = 512
-_DEFAULT_EXPONENTS = 4
-_BLOCKS = 8
+_BLOCKS = 8  # Stretches of time whose scatter gives the errors.
+_FEWEST_ADVANCES = 64  # So that every block holds some.
 _DIGITS = 30.0  # The natural logarithm of the range that a history can hold.
 _MAX_WORK = 2e10  # Operations on packs at one step size: some tens of seconds.
 _MAX_HALVINGS = 8
@@ -115,17 +118,17 @@ def spectrum_of(
     notes = subject.notes
     if inputs is None and subject.input_names and subject.recent is None:
         inputs, notes = 0.0, ("No inputs were given, so they were held at zero.",)
-    past, driven = _start(subject, history, inputs)
+    past, driven = history_and_inputs(subject, history, inputs)
 
     def measure(scheme: Scheme, tolerance: float) -> Spectrum:
-        flow = TangentFlow(network, scheme, _drive(network, driven, scheme.dt))
+        flow = TangentFlow(network, scheme, drive_of(network, driven, scheme.dt))
         if n is not None and n > flow.size and not clip:
             advice = "Ask for fewer"
             if flow.depth and not network.system.discrete:
                 advice += f", or resolve the delay with steps shorter than {scheme.dt:g}"
             raise TauflowError(f"The model has {flow.size} exponents, not n={n}. {advice}.")
-        count = min(n or _DEFAULT_EXPONENTS, flow.size)
-        flow.start(_recent(past, flow.depth, scheme.dt), count, rng)
+        count = min(n or DEFAULT_EXPONENTS, flow.size)
+        flow.start(latest_rows(past, flow.depth, scheme.dt), count, rng)
         spectrum = _converge(flow, tolerance, allow_drift, effort * _MAX_WORK)
         # A perturbation that fades by more than the precision within one history is lost in it.
         floor = -_DIGITS / (max(flow.depth, 1) * scheme.dt)
@@ -135,7 +138,7 @@ def spectrum_of(
         return spectrum
 
     if scheme is None:
-        first = _first_step(network, past, driven, n or _DEFAULT_EXPONENTS)
+        first = first_step(network, past, driven, n or DEFAULT_EXPONENTS)
         spectrum = _refine(measure, first, tolerance)
     else:
         spectrum = measure(scheme, tolerance)
@@ -148,89 +151,6 @@ def spectrum_of(
         notes=notes + spectrum.notes,
         verdict=spectrum.verdict if spectrum.converged or spectrum.nonzero[0] else "cannot tell",
     )
-
-
-OnGrid = Floats | Callable[[float], Floats]
-"""Rows that are one step apart, or a function of time."""
-
-
-def _start(subject: Subject, history: Any, inputs: Any) -> tuple[OnGrid, OnGrid]:
-    """Return the history and the inputs, in the network's units."""
-    states, count, recent = subject.states, len(subject.input_names), subject.recent
-    history = (
-        recent[:, :states] if history is None and recent is not None else subject.history(history)
-    )
-    if inputs is None and count and recent is not None:
-        inputs = recent[:, states:]
-    given.check_inputs(subject.network, inputs)
-    inputs = given.in_order(inputs, subject.input_names, {}, "inputs") if count else ()
-    return (
-        subject.inward(_on_grid(history, states, "history", subject.scheme)),
-        subject.inward(_on_grid(inputs, count, "inputs", subject.scheme), states),
-    )
-
-
-def natural_step(subject: Subject, history: Any, levels: Floats) -> float:
-    """Return a step that resolves the model's motion from a history, in the user's unit."""
-    if subject.scheme:
-        return subject.unit * subject.scheme.dt
-    start = _start(subject, history, levels if len(levels) else None)
-    return _first_step(subject.network, *start, _DEFAULT_EXPONENTS)
-
-
-def _on_grid(value: Any, channels: int, what: str, scheme: Scheme | None) -> OnGrid:
-    if given.is_pair(value):
-        raise DataError(f"Give {what} as evenly spaced samples, without times, and pass their dt.")
-    if callable(value):
-        return given.checked_function(value, channels, what)
-    if np.size(value) <= channels:
-        return given.as_row(value, channels, what)[None]
-    if scheme is None:
-        raise DataError(f"{what} has more than {channels} values. If they are samples, pass dt.")
-    return given.as_rows(value, channels, what)
-
-
-def _recent(past: OnGrid, depth: int, dt: float) -> Floats:
-    ages = np.arange(-depth, 1)
-    if callable(past):
-        return np.array([past(time) for time in (ages * dt).tolist()])
-    return past[np.maximum(len(past) - 1 + ages, 0)]
-
-
-def _drive(network: Network, inputs: OnGrid, dt: float) -> Drive:
-    timed = given.uses_time(network)
-
-    def drive(samples: Ints) -> Floats:
-        samples = samples[None]
-        if callable(inputs):
-            values = np.array([[inputs(time) for time in (samples[0] * dt).tolist()]])
-        else:
-            if len(inputs) > 1:  # Each trajectory starts at another place in the record.
-                samples = samples + np.arange(TRAJECTORIES)[:, None] * len(inputs) // TRAJECTORIES
-            values = inputs[samples % len(inputs)]
-        return np.dstack([values, samples * dt]) if timed else values
-
-    return drive
-
-
-def _first_step(network: Network, past: OnGrid, inputs: OnGrid, n: int) -> float:
-    """Guess a step from the field's fastest rate at the start, and from the longest delay."""
-    system = replace(network.system, observed=None)
-    reach = PlanBuilder(system, network.weights, panels=1).reach(PAST)
-    # Each further exponent belongs to a mode with half a wave more within the delay.
-    dt = reach / (3 * n + 4) or 1.0
-    stepper = Stepper(system, Scheme(dt, "euler"), 1)
-    history = _recent(past, stepper.depth, dt)
-    driven = _drive(network, inputs, dt)(np.arange(-stepper.depth, 2))[0]
-    series = np.c_[np.vstack([history, history[-1]]), driven]
-    slopes = stepper.linearise(network.weights, series, np.array([stepper.depth])).by_history[
-        ..., 0
-    ]
-    belongs = stepper.load_columns[:, None] == np.arange(system.states)
-    slopes -= (belongs & (stepper.load_times[:, None] == 0)).T
-    sizes = np.nan_to_num(np.abs(slopes), posinf=0.0) @ belongs / dt
-    rate = np.abs(np.linalg.eigvals(sizes)).max()
-    return float(min(dt if reach else math.inf, 0.5 / rate) if rate else dt)
 
 
 def _refine(measure: Callable[[Scheme, float], Spectrum], dt: float, tolerance: float) -> Spectrum:
@@ -270,11 +190,14 @@ def _wanted(spectrum: Spectrum, tolerance: float) -> Floats:
 
 
 def _converge(flow: TangentFlow, tolerance: float, allow_drift: bool, work: float) -> Spectrum:
+    """Lengthen the run until the errors meet the tolerance, or ``work`` operations are spent."""
     n, shortest = flow.directions, 1000 + 40 * flow.depth
     times, goal = [0], float(shortest)
     records: list[tuple[Floats, Floats]] = []
     while True:
-        while flow.directions and ((flow.elapsed < goal and flow.work < work) or len(records) < 64):
+        while flow.directions and (
+            (flow.elapsed < goal and flow.work < work) or len(records) < _FEWEST_ADVANCES
+        ):
             records.append(flow.advance())
             times.append(flow.elapsed)
         if not flow.directions:

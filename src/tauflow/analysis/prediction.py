@@ -6,15 +6,14 @@ import numpy as np
 
 from tauflow.checks import as_count
 from tauflow.data.checks import MAX_ROWS, as_columns
-from tauflow.data.record import as_records, on_grid
 from tauflow.engine.observation import Observation
 from tauflow.engine.program import Scheme
 from tauflow.engine.stepper import Stepper
 from tauflow.engine.system import Network
 from tauflow.errors import DataError, DivergenceError
 from tauflow.models.free_run import why_diverged
-from tauflow.models.given import uses_time
-from tauflow.training.windows import cut_windows
+from tauflow.models.given import system_of
+from tauflow.training.windows import cut_windows, even_records, series_of
 
 _MAX_VALUES = 10_000_000  # Computed at most; longer records use every second origin, or fewer.
 
@@ -58,25 +57,26 @@ def prediction_error(
     >>> prediction_error(truth, truth.generate(300), steps=84) < 1e-3
     True
     """
-    records = [on_grid(record) for record in as_records(data, dt=dt, inputs=inputs)]
-    observation = Observation.of(network.system)
-    if history is None and len(observation.hidden):
+    records = even_records(data, dt, inputs)
+    system = system_of(network)
+    if history is None and len(Observation.of(system).hidden):
         raise DataError("The network has hidden states. Pass every state's values as history.")
-    histories = history if isinstance(history, list) and np.ndim(history[0]) else [history]
+    histories = (
+        history if isinstance(history, list) and any(map(np.ndim, history[:1])) else [history]
+    )
     if history is not None and len(histories) != len(records):
         raise DataError(f"There are {len(records)} recordings, but {len(histories)} histories.")
     series = []
     for i, record in enumerate(records):
-        driven = np.c_[record.inputs, record.time] if uses_time(network) else record.inputs
-        series.append(observation.series(record.signals, driven))
+        series.append(series_of(network, record))
         if history is not None:
             states = as_columns(histories[i], "history", len(record))
-            if states.shape[1] != (count := network.system.states):
+            if states.shape[1] != (count := system.states):
                 raise DataError(f"history has {states.shape[1]} columns, but needs {count}.")
             series[-1][:, :count] = states
 
     steps = as_count(steps, "steps", 1, min(MAX_ROWS, max(map(len, records))))
-    stepper = Stepper(network.system, Scheme(records[0].dt, method, substeps), steps)
+    stepper = Stepper(system, Scheme(records[0].dt, method, substeps), steps)
     measured = [record.signals for record in records]
     stride = 1 + steps * sum(part.size for part in measured) // _MAX_VALUES
     joined, starts, targets = cut_windows(stepper, series, measured, stride=stride)

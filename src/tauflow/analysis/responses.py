@@ -8,18 +8,19 @@ import numpy as np
 
 from tauflow import plotting
 from tauflow.analysis.equilibria import Equilibrium, operating_point
-from tauflow.analysis.linear import LinearModel, named
-from tauflow.analysis.results import Result
+from tauflow.analysis.linear import LinearModel
+from tauflow.analysis.results import Result, named
 from tauflow.analysis.roots import Complexes
 from tauflow.analysis.subject import Subject, position
 from tauflow.arrays import Floats
 from tauflow.errors import TauflowError
 from tauflow.models import given
 
-_SAMPLES = 1000
+_SAMPLES = 1000  # Of a step response in continuous time.
 _MOST_STEPS = 200_000
 _SMALL = 1e-5  # The step that stands for an infinitesimal one, as a share of the input's size.
-_POOR = 0.1
+_POOR = 0.1  # The misfit of a first-order lag that earns a note.
+_SETTLED = 2e-3  # The last eighth of a response stays this near the gain, for its size.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -126,7 +127,7 @@ class FrequencyResponse(Result):
         return ax
 
 
-class _Channel:
+class _Pathway:
     """One input and one variable of a model at a stable operating point."""
 
     def __init__(
@@ -184,9 +185,10 @@ def step_response(
       gain 2, time constant 5, dead time 3
     """
     subject = Subject.of(model, dt)
-    channel = _Channel(subject, input, output, at, inputs)
-    linear, source, target = channel.linear, channel.source, channel.target
-    if size is not None and not given.as_row(size, 1, "size")[0]:
+    pathway = _Pathway(subject, input, output, at, inputs)
+    linear, source, target = pathway.linear, pathway.source, pathway.target
+    size = None if size is None else float(given.as_row(size, 1, "size")[0])
+    if size == 0:
         raise TauflowError("size must not be zero. Leave it out for a small step.")
     spread = subject.scaling.spread[subject.states + source]
     standard = subject.recent is not None and spread != 1
@@ -201,11 +203,11 @@ def step_response(
         run = subject.simulate(linear.state, spacing + time, drive, rtol=1e-12)
         return np.asarray(time, float), (run[:, target] - linear.state[target]) / rise
 
-    duration, gain = channel.delay + 8 * channel.slowest, channel.gain
+    duration, gain = pathway.delay + 8 * pathway.slowest, pathway.gain
     for _ in range(6):  # A chain of lags, or a large step, takes longer than the slowest root.
         time, response = respond(duration)
         gain = gain if size is None else float(response[-1])
-        if np.abs(response[-len(time) // 8 :] - gain).max() <= 2e-3 * np.abs(response).max():
+        if np.abs(response[-len(time) // 8 :] - gain).max() <= _SETTLED * np.abs(response).max():
             break
         duration *= 2
     else:
@@ -214,8 +216,8 @@ def step_response(
             "model may oscillate or drift there: try a smaller size, or other inputs."
         )
     if abs(gain) <= 1e-6 * np.abs(response).max():
-        return StepResponse(*channel.labels, time, response, 0.0, math.nan, math.nan, math.nan)
-    return StepResponse(*channel.labels, time, response, gain, *_fit_lag(time, response / gain))
+        return StepResponse(*pathway.labels, time, response, 0.0, math.nan, math.nan, math.nan)
+    return StepResponse(*pathway.labels, time, response, gain, *_fit_lag(time, response / gain))
 
 
 def _lag(time: Floats, time_constant: float, dead_time: float) -> Floats:
@@ -264,27 +266,27 @@ def frequency_response(
     >>> frequency_response(lag, frequencies=[1 / (2 * np.pi)]).phase.round(6)
     array([-45.])
     """
-    channel = _Channel(Subject.of(model, dt), input, output, at, inputs)
-    step = channel.linear.dt
-    lowest = 0.005 / (channel.slowest + channel.delay)
+    pathway = _Pathway(Subject.of(model, dt), input, output, at, inputs)
+    step = pathway.linear.dt
+    lowest = 0.005 / (pathway.slowest + pathway.delay)
     if frequencies is None:
-        highest = 0.5 / step if step else 3 * np.abs(channel.roots).max()
-        if channel.delay and not step:  # Further on, the delay's phase hides everything else.
-            highest = min(highest, max(3 / channel.delay, 0.5 * abs(channel.roots[0])))
+        highest = 0.5 / step if step else 3 * np.abs(pathway.roots).max()
+        if pathway.delay and not step:  # Further on, the delay's phase hides everything else.
+            highest = min(highest, max(3 / pathway.delay, 0.5 * abs(pathway.roots[0])))
         frequencies = np.geomspace(lowest, highest, 400)
     frequencies = given.as_row(frequencies, np.size(frequencies), "frequencies")
     if not len(frequencies) or frequencies[0] < 0 or (np.diff(frequencies) <= 0).any():
         raise TauflowError("frequencies must be one or more rising numbers, none negative.")
     # The phase is unwrapped on a grid that is fine enough for the delays.
-    count = int(min(16 * frequencies[-1] * channel.delay, 20_000)) + 2
+    count = int(min(16 * frequencies[-1] * pathway.delay, 20_000)) + 2
     between = (
         np.linspace(0, frequencies[-1], count),
         np.geomspace(lowest, frequencies[-1] + lowest, 400),
     )
     grid = np.unique(np.r_[*between, frequencies])
-    response, asked = channel.transfer(grid), np.searchsorted(grid, frequencies)
+    response, asked = pathway.transfer(grid), np.searchsorted(grid, frequencies)
     phase = np.degrees(np.unwrap(np.angle(response)))[asked]
     response = response[asked]
     return FrequencyResponse(
-        *channel.labels, frequencies, response, np.abs(response), phase, channel.gain
+        *pathway.labels, frequencies, response, np.abs(response), phase, pathway.gain
     )

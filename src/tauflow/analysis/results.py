@@ -1,10 +1,11 @@
-"""What the result of every analysis offers, besides its text and its picture."""
+"""What the result of every analysis offers, and the pieces of its text and table."""
 
 import dataclasses
 from typing import Any
 
 import numpy as np
 
+from tauflow.arrays import Floats
 from tauflow.display import Tabulated
 
 
@@ -22,3 +23,13 @@ def _plain(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
     return np.stack([value.real, value.imag], axis=-1) if np.iscomplexobj(value) else value
+
+
+def beside(users: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """Join columns, without letting a heading of ours replace one of the user's."""
+    return users | {key + "_" * (key in users): values for key, values in own.items()}
+
+
+def named(names: tuple[str, ...], values: Floats) -> str:
+    """Write values as ``x = 1, y = 2``."""
+    return ", ".join(f"{name} = {value:.6g}" for name, value in zip(names, values, strict=True))

@@ -20,6 +20,7 @@ MAX_ORDER = 3000
 """The largest matrix whose eigenvalues are taken."""
 
 _FEWEST_NODES = 16
+_NODES_A_RADIAN = 0.6  # Of a root's phase across the delay. Chebyshev nodes need over 0.5.
 _SPARE_ORDER = 600  # The largest that is used for roots after the first.
 
 
@@ -61,6 +62,7 @@ def _check_order(order: float) -> None:
 
 
 def _of_map(matrices: Floats, ages: np.ndarray) -> Complexes:
+    """Return the logarithms of the multipliers, keeping only as much past as each state needs."""
     states = matrices.shape[1]
     read = np.zeros((ages.max(initial=0) + 1, states), dtype=bool)
     read[ages], read[0] = matrices.any(axis=1), True
@@ -90,7 +92,7 @@ def _of_equation(matrices: Floats, delays: Floats, n: int) -> Complexes:
         np.fill_diagonal(coupling, coupling.diagonal() - np.abs(instant.diagonal()))
         radius = np.abs(np.linalg.eigvals(coupling)).max()
         gap = max(real - instant.diagonal().max(), 0.0)
-        return _FEWEST_NODES + 0.6 * longest * (math.sqrt(max(radius**2 - gap**2, 0.0)))
+        return _FEWEST_NODES + _NODES_A_RADIAN * longest * math.sqrt(max(radius**2 - gap**2, 0.0))
 
     nodes = _FEWEST_NODES + 2 * n
     while True:

@@ -11,7 +11,7 @@ from tauflow.engine.adaptive.plan import point_delays
 from tauflow.engine.program import Scheme, column_of
 from tauflow.engine.stepper import Stepper
 from tauflow.engine.system import Network, Part, System
-from tauflow.engine.taps import Moment, Source, Tap, stencils
+from tauflow.engine.taps import AT_SAMPLE, Source, Tap, stencils
 from tauflow.errors import TauflowError
 from tauflow.models.given import uses_time
 
@@ -29,8 +29,8 @@ def as_point_delays(system: System, tap: Tap, step: float, panels: int) -> tuple
     """Return the lags and masses of a tap. A map's lie on its grid of ``step``."""
     if not system.discrete:
         return point_delays(system, tap.reading, panels)
-    values = tuple(system.delays[index] for index in tap.reading.parameters)
-    stencil = stencils(tap.source, tap.reading, values, step, Moment(0.0, 0.0, 1.0))[0]
+    values = system.delays_of(tap.reading)
+    stencil = stencils(tap.source, tap.reading, values, step, AT_SAMPLE)[0]
     return step * np.array(list(stencil)), np.array(list(stencil.values()))
 
 
@@ -48,7 +48,7 @@ class SteadyField:
             )
         system = self.system = network.system
         self._weights = network.weights
-        self._parts = (*self.system.emitters, self.system.dynamics)
+        self._parts = (*system.emitters, system.dynamics)
         self._reads = [
             [
                 (column_of(system, *tap[:2]), *as_point_delays(system, tap, step, _PANELS))

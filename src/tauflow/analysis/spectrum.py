@@ -13,10 +13,10 @@ from tauflow.arrays import Bools, Floats
 SIGNIFICANT = 4.0
 """An exponent within this many standard errors of zero is taken to be zero."""
 
+_RESOLUTION = 1e-7  # So is one that changes a perturbation by less than this in a step.
+
 BALANCED = "unstable equilibrium"
 """The verdict on a run that stands still, though any error would grow."""
-
-_RESOLUTION = 1e-7  # So is one that changes a perturbation by less than this in a step.
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from tauflow import plotting
-from tauflow.analysis.equilibria import Equilibrium, beside, newton_steps, operating_point
-from tauflow.analysis.linear import linearised, named, steady_field
-from tauflow.analysis.results import Result
+from tauflow.analysis.equilibria import Equilibrium, operating_point
+from tauflow.analysis.linear import linearised, steady_field
+from tauflow.analysis.newton import newton_steps
+from tauflow.analysis.results import Result, beside, named
 from tauflow.analysis.roots import Complexes
 from tauflow.analysis.subject import Subject
 from tauflow.analysis.sweeps import as_sweep
@@ -150,7 +151,7 @@ def stability(
             break
         points.append(point)
     states = np.array([point.state for point in points])
-    roots = np.array([point.roots[0] if len(point.roots) else -np.inf for point in points], complex)
+    roots = np.array([point.leading_root for point in points], complex)
     return Branch(
         parameter,
         values[: len(points)],
@@ -164,6 +165,8 @@ def stability(
 
 @dataclass
 class _Path:
+    """Continuation along one parameter, down to steps of ``precision``."""
+
     subject: Subject
     parameter: str
     levels: Floats
@@ -204,16 +207,16 @@ class _Path:
             last = length
 
     def crossing(self, start: float, point: Equilibrium, end: float) -> Crossing:
-        while abs(end - start) > self.precision and (middle := (start + end) / 2) not in (
-            start,
-            end,
-        ):
+        """Bisect for where the stability of ``point``, the equilibrium at ``start``, changes."""
+        while abs(end - start) > self.precision:
+            if (middle := (start + end) / 2) in (start, end):
+                break
             there = self.follow(point.state, start, middle)[1]
             if there.stable == point.stable:
                 start, point = middle, there
             else:
                 end = middle
-        turning, step = abs(point.roots[0].imag), self.subject.step
+        turning, step = abs(point.leading_root.imag), self.subject.step
         kind = "oscillation" if turning else "real root"
         if step and math.isclose(turning * step, math.pi):
             kind = "period doubling"
@@ -223,6 +226,7 @@ class _Path:
 
 
 def _near(back: Floats, here: Floats, there: Floats) -> bool:
+    """Say whether the way back from ``there`` ended ``here``."""
     return (
         np.abs(back - here).max() <= 0.01 * np.abs(there - here).max() + 1e-8 * np.abs(here).max()
     )

@@ -13,7 +13,7 @@ from tauflow.engine.program import Scheme
 from tauflow.engine.system import Network
 from tauflow.errors import DataError, DivergenceError, StiffnessError, TauflowError
 from tauflow.models import given
-from tauflow.models.given import Given, Samples
+from tauflow.models.given import Given, Sampled
 from tauflow.models.simulation import as_history, as_inputs, as_times, simulate
 from tauflow.training.scaling import Scaling
 
@@ -164,15 +164,15 @@ class Subject:
         defaults = getattr(self.network, "default_history", {})
         return given.in_order(history, self.variables, defaults, "history")
 
-    def _sampled(self, rows: Floats) -> Samples:
-        return Samples(self.unit * self.grid * np.arange(1.0 - len(rows), 1), rows)
+    def _sampled(self, rows: Floats) -> Sampled:
+        return Sampled(self.unit * self.grid * np.arange(1.0 - len(rows), 1), rows)
 
     def inward(self, value: Given, first: int = 0) -> Any:
         """Convert states, or with ``first=states`` inputs, to the network's units."""
         if callable(value):
             return lambda time: self.scaling.forward(value(time * self.unit), first)
-        if isinstance(value, Samples):
-            return Samples(value.times / self.unit, self.scaling.forward(value.values, first))
+        if isinstance(value, Sampled):
+            return Sampled(value.times / self.unit, self.scaling.forward(value.values, first))
         return self.scaling.forward(value, first)
 
     def simulate(self, history: Any, times: Any, inputs: Any = None, **options: Any) -> Floats:
@@ -220,13 +220,13 @@ class Subject:
         return self.scaling.inverse(states)
 
 
-def _continuing(past: Samples, inputs: Given) -> Given:
+def _continuing(past: Sampled, inputs: Given) -> Given:
     """Put the inputs that go with a history before those that were given."""
     if callable(inputs):
         return inputs
-    times, values = inputs if isinstance(inputs, Samples) else (np.zeros(1), inputs[None])
+    times, values = inputs if isinstance(inputs, Sampled) else (np.zeros(1), inputs[None])
     earlier = past.times < times[0]
-    return Samples(np.r_[past.times[earlier], times], np.vstack([past.values[earlier], values]))
+    return Sampled(np.r_[past.times[earlier], times], np.vstack([past.values[earlier], values]))
 
 
 def position(name: str | None, names: tuple[str, ...], what: str) -> int:

@@ -6,19 +6,22 @@ from typing import Any
 import numpy as np
 
 from tauflow import plotting
-from tauflow.analysis.equilibria import beside
-from tauflow.analysis.lyapunov import natural_step, spectrum_of
-from tauflow.analysis.results import Result
+from tauflow.analysis.lyapunov import spectrum_of
+from tauflow.analysis.results import Result, beside
+from tauflow.analysis.starts import natural_step
 from tauflow.analysis.subject import Subject, position
 from tauflow.arrays import Floats
 from tauflow.checks import as_count
-from tauflow.engine.adaptive.plan import PAST, PlanBuilder
+from tauflow.engine.adaptive.plan import longest_delay
+from tauflow.engine.checks import check_positive
 from tauflow.errors import DivergenceError, StiffnessError, TauflowError
 from tauflow.models import given
 from tauflow.parallel import parallel_map
 from tauflow.threads import single_blas
 
 MAX_VALUES = 10_000
+# Of the run at each value of a bifurcation diagram:
+_RUN_STEPS, _RUN_DELAYS = 4000, 300  # By default it is as long as the longer of these.
 _MOST_SAMPLES = 400_000
 _MOST_STEPS = 10_000_000
 _MOST_EXTREMA = 200
@@ -62,19 +65,7 @@ class BifurcationDiagram(Result):
 
     def __repr__(self) -> str:
         span = np.ptp(np.concatenate(self.maxima + self.minima))
-        words = []
-        for maxima, minima in zip(self.maxima, self.minima, strict=True):
-            levels = len(np.flatnonzero(np.diff(np.sort(maxima)) > 1e-3 * span)) + 1
-            if not len(maxima):
-                words.append("runs away")
-            elif np.ptp(np.r_[maxima, minima]) <= 1e-3 * span + 1e-6 * abs(maxima[0]):
-                words.append("no oscillation")
-            elif levels <= 8 and np.ptp(maxima) < (0.01 if levels == 1 else np.inf) * span:
-                words.append(
-                    f"a cycle with {levels} {'peak' if levels == 1 else 'different peaks'}"
-                )
-            else:
-                words.append("irregular, or not yet settled")
+        words = [_motion(*pair, span) for pair in zip(self.maxima, self.minima, strict=True)]
         return _stretches(f"Motion of {self.variable}", self.parameter, self.values, words)
 
     def plot(self, ax: Any = None) -> Any:
@@ -135,6 +126,20 @@ class ExponentSweep(Result):
         return ax
 
 
+def _motion(maxima: Floats, minima: Floats, span: float) -> str:
+    """Put one run's extrema into words. ``span`` is the range of the whole diagram."""
+    if not len(maxima):
+        return "runs away"
+    if np.ptp(np.r_[maxima, minima]) <= 1e-3 * span + 1e-6 * abs(maxima[0]):
+        return "no oscillation"
+    levels = np.count_nonzero(np.diff(np.sort(maxima)) > 1e-3 * span) + 1
+    if levels == 1 and np.ptp(maxima) < 0.01 * span:
+        return "a cycle with 1 peak"
+    if 1 < levels <= 8:
+        return f"a cycle with {levels} different peaks"
+    return "irregular, or not yet settled"
+
+
 def _stretches(title: str, parameter: str, values: Floats, words: list[str]) -> str:
     firsts = [i for i, word in enumerate(words) if not i or word != words[i - 1]]
     lines = [f"{title} along {parameter}:"]
@@ -189,14 +194,14 @@ def bifurcation_diagram(
     """
     subject, values = Subject.of(model, dt, parameter), as_sweep(values, 201)
     levels, column = subject.levels(inputs), position(variable, subject.variables, "variable")
-    if duration is not None and not given.as_row(duration, 1, "duration")[0] > 0:
-        raise TauflowError(f"duration must be a positive time, not {duration!r}.")
+    if duration is not None:
+        check_positive(duration, "duration")
 
     def extrema(value: float) -> tuple[Floats, Floats]:
         varied, held = subject.varied(parameter, value, levels)
-        step, network = natural_step(varied, history, held), varied.network
-        reach = varied.unit * PlanBuilder(network.system, network.weights, 1).reach(PAST)
-        length = duration or max(4000 * step, 300 * reach)
+        step = natural_step(varied, history, held)
+        reach = varied.unit * longest_delay(varied.network)
+        length = duration or max(_RUN_STEPS * step, _RUN_DELAYS * reach)
         if duration and duration > _MOST_STEPS * step:
             raise TauflowError(
                 f"duration={duration:g} is over the limit of {_MOST_STEPS:,} steps of {step:.3g}. "

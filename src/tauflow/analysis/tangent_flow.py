@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from tauflow.arrays import Floats, Ints
-from tauflow.engine.program import OUTPUTS, TAPS, Scheme
+from tauflow.engine.program import CALL_WORK, OUTPUTS, TAPS, Scheme
 from tauflow.engine.stepper import Stepper
 from tauflow.engine.system import Network
 from tauflow.errors import DivergenceError, TauflowError
@@ -16,9 +16,10 @@ TRAJECTORIES = 16
 _LONGEST = 1024  # Steps between orthonormalisations.
 _SCATTER = 1e-3  # The trajectories start this far apart, as a share of the history.
 _RUNAWAY = 1e100
-# Orthonormalising cancels digits. These are limits on the logarithm of what it cancels.
+# Orthonormalising cancels digits. These are limits on the logarithm of what it cancels: below the
+# first the stretches lengthen, and above the others they shorten, are redone, or lose a direction.
 _LENGTHEN, _SHORTEN, _REDO, _COLLAPSED = 9.0, 20.0, 25.0, 34.0
-_CALL_WORK = 150_000  # What a return to Python costs, in operations on packs.
+_RETURN_WORK = 150_000  # What a return to Python costs, in operations on packs.
 
 Drive = Callable[[Ints], Floats]
 """Gives the inputs at some sample numbers, with shape (trajectories or 1, samples, inputs)."""
@@ -110,7 +111,7 @@ class TangentFlow:
             by_parameter=False,
         )
         self.work += (
-            _CALL_WORK + steps * self._step_work() + 20 * self._basis[0].size * self.directions
+            _RETURN_WORK + steps * self._step_work() + 20 * self._basis[0].size * self.directions
         )
         if not np.abs(values[-1]).max() < _RUNAWAY:
             first = (np.abs(values) < _RUNAWAY).all(axis=(1, 2)).argmin()
@@ -129,9 +130,10 @@ class TangentFlow:
 
     @functools.cached_property
     def _operations(self) -> tuple[int, int]:
+        """The work of one step: in the fields, and in the reads of each direction."""
         program = self._stepper(1).program
         taps, outputs = program.operations[:, TAPS], program.operations[:, OUTPUTS]
-        fields = (self._system.weights + 30) * int((outputs + 1).sum())
+        fields = (self._system.weights + CALL_WORK) * int((outputs + 1).sum())
         return fields, len(program.entries) + int(taps @ outputs)
 
     def _step_work(self) -> int:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tauflow.arrays import Floats
+from tauflow.discovery.whitening import whitener
 
 # Unclipped, a spline could single out one wild value on each side, and correlate them perfectly.
 _TAIL = 0.005
@@ -31,14 +32,9 @@ def first_canonical_correlation(table: Floats, responses: int) -> float:
     """Return the highest correlation of a mix of the first columns with a mix of the others."""
     sums = np.ones(len(table)) @ table
     scatter = table.T @ table - np.outer(sums, sums) / len(table)
-    left = _whitener(scatter[:responses, :responses], len(table))
-    right = _whitener(scatter[responses:, responses:], len(table))
+    # B-splines sum to one and a predictor may be repeated, so some directions hold only rounding.
+    rounding = 1e-11 * len(table)
+    left = whitener(scatter[:responses, :responses], absolute=rounding)
+    right = whitener(scatter[responses:, responses:], absolute=rounding)
     cosines = np.linalg.svdvals(left.T @ scatter[:responses, responses:] @ right)
     return min(float(cosines.max(initial=0.0)), 1.0)
-
-
-def _whitener(scatter: Floats, rows: int) -> Floats:
-    # B-splines sum to one and a predictor may be repeated, so some directions hold only rounding.
-    variances, directions = np.linalg.eigh(scatter)
-    kept = variances > 1e-11 * rows
-    return directions[:, kept] / np.sqrt(variances[kept])

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tauflow.arrays import Floats, Ints
-from tauflow.data.record import as_records, on_grid
 from tauflow.errors import DataError
+from tauflow.training.windows import even_records
 
 Column = int | str
 """A name, or a position among the signals followed by the inputs."""
@@ -55,13 +55,8 @@ class Columns(NamedTuple):
 
 
 def even_columns(data: Any, dt: float | None, inputs: Any = None) -> Columns:
-    records = [on_grid(record) for record in as_records(data, dt=dt, inputs=inputs)]
-    first, steps = records[0], [record.dt for record in records]
-    if not math.isclose(min(steps), max(steps), rel_tol=1e-3):
-        raise DataError(
-            f"The recordings' steps run from {min(steps):g} to {max(steps):g}. Resample them at "
-            "one step, or pass them one at a time."
-        )
+    records = even_records(data, dt, inputs)
+    first = records[0]
     parts = [np.hstack([record.signals, record.inputs]) for record in records]
     return Columns(parts, first.signal_names + first.input_names, len(first.signal_names), first.dt)
 

@@ -6,10 +6,11 @@ from tauflow.arrays import Floats
 from tauflow.discovery.columns import thinned
 from tauflow.training.samples import Samples
 
-_SURELY_LATE = 60
-_LEAST_GAIN = (
-    0.01  # Of the unexplained variance. Less than this is more likely a flaw of the model.
-)
+_SURELY_LATE = 60  # Samples. An onset beyond this is no accident of a smooth input.
+_LEAST_GAIN = 0.01  # Of the unexplained variance. Less is more likely a flaw of the model.
+_MOST_EARLIER_LAGS = 60  # Tried before the strongest.
+_ROWS_A_LAG = 60  # For the linear model's order.
+_MOST_ROWS = 20_000
 
 
 def onset(samples: Samples, column: int, strongest: int, response: int) -> int | None:
@@ -19,9 +20,10 @@ def onset(samples: Samples, column: int, strongest: int, response: int) -> int |
     ``strongest`` is the lag at which a scan found most effect; the onset is not much later.
     """
     series, channels = samples.series, samples.states.shape[1]
-    order = int(np.clip(len(samples) // 60, 2, 8))
-    lags = np.arange(max(strongest - min(3 * response + 5, 60), -1), strongest + order + 1)[::-1]
-    rows = thinned(np.flatnonzero(samples.scored(max(lags[0], order))) - 1, 20_000)
+    order = int(np.clip(len(samples) // _ROWS_A_LAG, 2, 8))
+    earliest = max(strongest - min(3 * response + 5, _MOST_EARLIER_LAGS), -1)
+    lags = np.arange(earliest, strongest + order + 1)[::-1]
+    rows = thinned(np.flatnonzero(samples.scored(max(lags[0], order))) - 1, _MOST_ROWS)
     others = [c for c in range(series.shape[1]) if c != column]
     past = series[rows[:, None] - np.arange(order)][..., others].reshape(len(rows), -1)
     table = np.column_stack([np.ones(len(rows)), past, series[rows[:, None] - lags, column]])

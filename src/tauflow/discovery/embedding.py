@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,8 @@ from tauflow.arrays import Floats, Ints
 from tauflow.checks import as_count
 from tauflow.discovery.columns import Column, Columns, even_columns, read_back, thinned
 from tauflow.display import Tabulated
-from tauflow.errors import DataError, TauflowError
+from tauflow.engine.checks import check_positive
+from tauflow.errors import DataError
 
 _FEWEST_POINTS, _MOST_POINTS = 30, 10_000
 
@@ -164,8 +164,7 @@ def false_neighbours(
         lag = columns.dt * max(1, round(_first_zero(columns, column)))
     settings = {"lag": lag, "tolerance": tolerance, "stretch": stretch, "spread": spread}
     for name, value in settings.items():
-        if not (isinstance(value, Real) and 0 < float(value) < math.inf):
-            raise TauflowError(f"{name} must be a positive number, not {value!r}.")
+        check_positive(value, name)
 
     step = min(lag / columns.dt, columns.longest)
     # A point that reaches into a gap is dropped before it can reach across it.

@@ -11,9 +11,11 @@ from tauflow.arrays import Floats
 from tauflow.discovery.scan import Profile, Scanner, averaged, curves
 from tauflow.training.samples import Samples
 
-_CURVES = 8
-_WORTH_TRYING_IN_A_CROWD = 20.0
+_CURVES, _CURVES_IF_SHORT, _SHORT = 8, 5, 150  # Splines of each column, and rows.
+_FEW_CHANNELS = 4  # Up to this many, every channel's curves and their products enter each scan.
 _FEW_INPUTS = 2
+_WORTH_TRYING_IN_A_CROWD = 20.0  # Nats that an echo must gain among more inputs than that.
+_MOST_LEFT = 0.97  # Of the unexplained variance, after a further echo.
 _SHARP = 4.0  # Nats by which a lag must beat every lag away from it.
 
 
@@ -69,7 +71,7 @@ class Scans:
         rows, self.response = len(series), response_time(samples)
         smooth = averaged(series, (width + 1) // 2)
         smooth[:, self.channels :] = series[:, self.channels :]
-        size = _CURVES if rows > 150 else 5
+        size = _CURVES if rows > _SHORT else _CURVES_IF_SHORT
         self._features = [
             self._prepared(curves(column, size), i) for i, column in enumerate(smooth.T)
         ]
@@ -88,23 +90,23 @@ class Scans:
         return averaged(features, self.width)
 
     def _base(self, target: int, given: tuple[Echo, ...]) -> Floats:
-        present = self._present
-        parts = (
-            self._features[: self.channels]
-            if self.channels <= 4
-            else [self._features[target], present]
-        )
-        if 1 < self.channels <= 4:
-            pairs = itertools.combinations(present.T, 2)
-            parts = [*parts, self._prepared(np.column_stack([a * b for a, b in pairs]), 0)]
-        own = present if self.channels <= 4 else present[:, [target]]
+        """Return the regressors that every lag is scanned beside."""
+        present = own = self._present
+        if self.channels > _FEW_CHANNELS:
+            parts, own = [self._features[target], present], present[:, [target]]
+        else:
+            parts = self._features[: self.channels]
+            if products := [a * b for a, b in itertools.combinations(present.T, 2)]:
+                parts.append(self._prepared(np.column_stack(products), 0))
         parts += [shifted(own, lag) for lag in range(1, self.memory + 1)]
         for echo in given:
             # The neighbouring lags stand in for the part of the delay that falls between samples.
             features = self._features[echo.source]
             lagged = shifted(features, echo.lag)
             slope = shifted(features, echo.lag + 1) - shifted(features, max(echo.lag - 1, 0))
-            parts += [lagged, slope] + [lagged * present[:, [target]]] * (self.width == 1)
+            parts += [lagged, slope]
+            if self.width == 1:
+                parts.append(lagged * present[:, [target]])
         return np.hstack(parts)
 
     def profiles(
@@ -131,6 +133,7 @@ class Scans:
         return self.profiles(echo.target, given, [echo.source])[echo.source]
 
     def best_additions(self, given: tuple[Echo, ...], count: int, sources: set[int]) -> list[Echo]:
+        """Return up to ``count`` new echoes that gain more than chance would, the best first."""
         # Among many inputs, echoes would pile up by chance, each making the next scan dearer.
         found, crowded = [], len(self._features) - self.channels > _FEW_INPUTS
         least = _WORTH_TRYING_IN_A_CROWD if crowded else self._chance
@@ -141,7 +144,7 @@ class Scans:
                 for lag in profile.dips(count):
                     echo = Echo(source, target, lag)
                     new = not any(self._same(echo, other) for other in given)
-                    if new and profile.remaining[lag] < (0.97 if given else 1.0):
+                    if new and profile.remaining[lag] < (_MOST_LEFT if given else 1.0):
                         found.append((profile.gain(lag), echo))
         return [echo for gain, echo in sorted(found, reverse=True)[:count] if gain > least]
 
@@ -149,9 +152,11 @@ class Scans:
         return echo[:2] == other[:2] and abs(echo.lag - other.lag) <= self._radius(other.lag)
 
     def _radius(self, lag: int) -> int:
+        """Return how far from a lag others still belong to the same dip."""
         return max(2, self.width, min(round(0.3 * lag), 3 * self.response))
 
     def conditional(self, echoes: tuple[Echo, ...]) -> dict[Echo, Profile]:
+        """Return each echo's profile, given the others."""
         return {echo: self._profile(echo, tuple(e for e in echoes if e != echo)) for echo in echoes}
 
     def settled(self, echoes: tuple[Echo, ...]) -> tuple[Echo, ...]:
@@ -196,6 +201,7 @@ class Scans:
 
 
 def shifted(values: Floats, lag: int) -> Floats:
-    shifted = np.zeros_like(values)
-    shifted[lag:] = values[: max(len(values) - lag, 0)]
-    return shifted
+    """Return the values ``lag`` rows earlier, with zero before the first."""
+    earlier = np.zeros_like(values)
+    earlier[lag:] = values[: max(len(values) - lag, 0)]
+    return earlier

@@ -2,9 +2,9 @@
 
 For each lag, a smooth function of one column that long ago is added to a fixed regression. All the
 inner products that this needs are cross-correlations, so the cost is ``n log n`` however long the
-delays are. This is the maximal correlation of Appendix D with the left side left untransformed,
-and with both sides of the equation averaged over a few samples, which removes most measurement
-noise from the rate and biases nothing.
+delays are. This is `maximal_correlation` with the left side left untransformed, and with both sides
+of the equation averaged over a few samples, which removes most measurement noise from the rate and
+biases nothing.
 """
 
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from scipy import fft
 
 from tauflow.arrays import Bools, Floats
 from tauflow.discovery.ace import spline_basis
+from tauflow.discovery.whitening import whitener
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +52,7 @@ def curves(values: Floats, size: int) -> Floats:
         return np.empty((len(values), 0))
     basis = spline_basis(values, size)(values)
     basis = basis - basis.mean(axis=0)
-    variances, directions = np.linalg.eigh(basis.T @ basis / len(basis))
-    kept = variances > 1e-9 * max(variances.max(initial=0), 1e-300)
-    return basis @ (directions[:, kept] / np.sqrt(variances[kept]))
+    return basis @ whitener(basis.T @ basis / len(basis), relative=1e-9)
 
 
 class Scanner:
@@ -63,9 +62,7 @@ class Scanner:
         self.rows, self.longest = int(usable.sum()), longest
         self._size = fft.next_fast_len(len(target) + longest + 1, real=True)
         base = np.column_stack([np.ones(len(base)), base]) * usable[:, None]
-        variances, directions = np.linalg.eigh(base.T @ base)
-        kept = variances > 1e-13 * variances[-1]
-        orthonormal = base @ (directions[:, kept] / np.sqrt(variances[kept]))
+        orthonormal = base @ whitener(base.T @ base, relative=1e-13)
         residual = target * usable
         residual -= orthonormal @ (residual @ orthonormal)
         self._total = max(residual @ residual, 1e-300)

@@ -23,8 +23,8 @@ MAX_SPAN = 20_000
 """The most samples that one kernel may cover."""
 
 _NODES, _MASSES = np.polynomial.legendre.leggauss(3)
-_PANELS = 24
-_COMPLEX_STEP = 1e-30
+_PANELS = 24  # Across the support, before the samples divide them further.
+_COMPLEX_STEP = 1e-30  # As a share of the mean. Nothing is subtracted, so it can be this small.
 
 
 @dataclass(frozen=True)
@@ -191,11 +191,11 @@ class Distributed:
         return np.array([lags.ravel(), masses.ravel() / masses.sum()])
 
 
-Delays = Floats | Sequence[float | Kernel]
+DelaysOrKernels = Floats | Sequence[float | Kernel]
 """A model's delays, each a time or a kernel."""
 
 
-def as_delays_or_kernels(delays: Any, name: str = "delays") -> Delays:
+def as_delays_or_kernels(delays: Any, name: str = "delays") -> DelaysOrKernels:
     """Return an array if every delay is a time, and otherwise a tuple of times and kernels."""
     delays = [delays] if isinstance(delays, Kernel) else delays
     means = as_delays(delays, name)

@@ -18,10 +18,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tauflow.arrays import Floats, Ints
+from tauflow.checks import as_count
+from tauflow.engine.checks import check_positive
 from tauflow.engine.compiling import address_of
 from tauflow.engine.simd.calls import ACCUMULATE_SIGNATURE, PASS_SIGNATURE
-from tauflow.engine.system import Part, System
-from tauflow.engine.taps import STAGE, Moment, Source, Tap, stencils
+from tauflow.engine.system import Field, Part, System
+from tauflow.engine.taps import AT_SAMPLE, STAGE, Moment, Source, Tap, stencils
 from tauflow.errors import TauflowError
 
 # For each stage: its time in the step, which is also how far it moves along the previous stage's
@@ -30,22 +32,25 @@ _TABLEAUS = {
     "euler": ((0.0, 1.0),),
     "rk4": ((0.0, 1 / 6), (0.5, 1 / 3), (0.5, 1 / 3), (1.0, 1 / 6)),
 }
+CALL_WORK = 30  # For estimates of time: calling a field costs about as much as this many weights.
 MAX_SUBSTEPS = 256
-MAX_DEPTH = 1_000_000
+MAX_DEPTH = 1_000_000  # Samples of history.
 
 # The columns of Program.operations. EVALUATE is 0 where there is no field. The reads from
 # FIRST_READ are the TAPS taps, then SLOPES derivatives of taps with respect to delays.
 EVALUATE, PULL_BACK, ACCUMULATE, FIRST_WEIGHT, SHAPE, FRAME, SLOPE_FRAME = range(7)
 FIRST_READ, TAPS, SLOPES, OUTPUTS, OUT_OFFSET, OUT_STRIDE = range(7, 13)
-OPERATION = 13
+OPERATION = 13  # The number of columns, as are READ and ENTRY.
 # The columns of Program.reads, and of Program.entries.
 FIRST_ENTRY, END_ENTRY, SLOPE_TAP, SLOPE_DELAY = range(4)
 READ = 4
 OFFSET, STRIDE = range(2)
 ENTRY = 2
 
-Row = tuple[int, int]
-Read = list[tuple[Row, float]]
+_NO_FIELD = [0] * FIRST_READ  # The leading columns of an operation that only sums.
+
+Row = tuple[int, int]  # Offset and stride.
+Read = list[tuple[Row, float]]  # Rows, with their coefficients.
 
 
 @dataclass(frozen=True)
@@ -57,14 +62,10 @@ class Scheme:
     substeps: int = 1
 
     def __post_init__(self) -> None:
-        if not 0 < self.dt < np.inf:
-            raise TauflowError(f"dt must be a positive number, not {self.dt}.")
-        if self.method not in _TABLEAUS:
+        check_positive(self.dt, "dt")
+        if self.method not in tuple(_TABLEAUS):
             raise TauflowError(f"method must be 'euler' or 'rk4', not {self.method!r}.")
-        if self.substeps not in range(1, MAX_SUBSTEPS + 1):
-            raise TauflowError(
-                f"substeps must be a whole number from 1 to {MAX_SUBSTEPS}, not {self.substeps}."
-            )
+        as_count(self.substeps, "substeps", 1, MAX_SUBSTEPS)
 
 
 class Program(NamedTuple):
@@ -89,12 +90,28 @@ def column_of(system: System, source: Source, channel: int) -> int:
     return system.states + system.inputs * (source is Source.SIGNAL) + channel
 
 
+def addresses_of(field: Field) -> tuple[int, int, int]:
+    """Compile a field, and return where its evaluate, pull_back and accumulate lie."""
+    return _addresses(field.evaluate, field.pull_back, field.accumulate)
+
+
+@functools.cache  # Signatures are slow to hash, and learning a delay builds a program at each step.
+def _addresses(
+    evaluate: Callable, pull_back: Callable, accumulate: Callable
+) -> tuple[int, int, int]:
+    return (
+        address_of(evaluate, PASS_SIGNATURE),
+        address_of(pull_back, PASS_SIGNATURE),
+        address_of(accumulate, ACCUMULATE_SIGNATURE),
+    )
+
+
 class ProgramBuilder:
     """Collects one sample's operations. Until `finish`, rows are relative to the new frame."""
 
     def __init__(self, system: System, scheme: Scheme, learn_delays: bool) -> None:
         self.system, self.scheme, self.learn_delays = system, scheme, learn_delays
-        self.signals = sum(part.outputs for part in system.emitters)
+        self.signals = len(system.signals)
         self.width = system.states + system.inputs + self.signals
         self.operations: list[list[int]] = []
         self.reads: list[list[int]] = []
@@ -105,16 +122,16 @@ class ProgramBuilder:
         new_state = (0, self.width)
         out = self._reserve(system.states) if system.kicked else new_state
         if system.discrete:
-            self._apply(system.dynamics, Moment(0.0, 0.0, 1.0), 1, {}, out)
+            self._apply(system.dynamics, AT_SAMPLE, 1, {}, out)
         else:
             self._integrate(out)
         if system.kicked:
             kick = (system.inputs, self.width)
             sums = [[(_below(out, i), 1.0), (_below(kick, i), 1.0)] for i in range(system.states)]
-            self._add_operation([0] * 7, sums, [], system.states, new_state)
+            self._add_operation(_NO_FIELD, sums, [], system.states, new_state)
         self.first_emitter = len(self.operations)
         first_signal = (column_of(system, Source.SIGNAL, 0), self.width)
-        self._emit(Moment(0.0, 0.0, 1.0), 0, {}, first_signal)
+        self._emit(AT_SAMPLE, 0, {}, first_signal)
 
     def _integrate(self, out: Row) -> None:
         states, substeps = self.system.states, self.scheme.substeps
@@ -136,7 +153,7 @@ class ProgramBuilder:
                 for i, read in enumerate(result):
                     read.append((_below(rate, i), share * step))
             start = out if substep == substeps - 1 else self._reserve(states)
-            self._add_operation([0] * 7, result, [], states, start)
+            self._add_operation(_NO_FIELD, result, [], states, start)
 
     def _reserve(self, count: int) -> Row:
         self.scratch += count
@@ -158,11 +175,9 @@ class ProgramBuilder:
             if self.learn_delays:
                 pairs = zip(derivatives, tap.reading.parameters, strict=True)
                 slopes += [(read, number, delay) for read, delay in pairs]
-        slope_frame = self.frame_size + 2 * (len(taps) + part.outputs) + part.memo
-        head = [
-            *_addresses(part.field.evaluate, part.field.pull_back, part.field.accumulate),
-            *(part.first_weight, len(self.shapes), self.frame_size, slope_frame),
-        ]
+        slope_frame = self.frame_size + part.frame_size
+        places = part.first_weight, len(self.shapes), self.frame_size, slope_frame
+        head = [*addresses_of(part.field), *places]
         self.shapes += [len(taps), part.outputs, *part.shape]
         self.frame_size = slope_frame + len(slopes)
         self._add_operation(head, taps, slopes, part.outputs, out)
@@ -170,7 +185,7 @@ class ProgramBuilder:
     def _resolve(
         self, tap: Tap, moment: Moment, newest: int, stage: dict[Source, Read]
     ) -> list[Read]:
-        values = tuple(self.system.delays[index] for index in tap.reading.parameters)
+        values = self.system.delays_of(tap.reading)
         column = column_of(self.system, tap.source, tap.channel)
         reads = []
         for stencil in stencils(tap.source, tap.reading, values, self.scheme.dt, moment):
@@ -226,20 +241,13 @@ class ProgramBuilder:
             entries,
             np.array([coefficient for _, coefficient in self.entries]),
             np.array(self.shapes, dtype=np.int64),
-            *(self.first_emitter, self.width, self.scratch, depth, self.frame_size),
+            self.first_emitter,
+            self.width,
+            self.scratch,
+            depth,
+            self.frame_size,
         )
         return program, rows
-
-
-@functools.cache  # Signatures are slow to hash, and learning a delay builds a program at each step.
-def _addresses(
-    evaluate: Callable, pull_back: Callable, accumulate: Callable
-) -> tuple[int, int, int]:
-    return (
-        address_of(evaluate, PASS_SIGNATURE),
-        address_of(pull_back, PASS_SIGNATURE),
-        address_of(accumulate, ACCUMULATE_SIGNATURE),
-    )
 
 
 def _below(row: Row, count: int) -> Row:

@@ -7,7 +7,7 @@ import numpy as np
 
 from tauflow.arrays import Floats, Ints
 from tauflow.checks import as_weights
-from tauflow.engine import kernels
+from tauflow.engine import entry_points
 from tauflow.engine.program import TAPS, ProgramBuilder, Scheme, column_of
 from tauflow.engine.simd.packs import LANES, allocate
 from tauflow.engine.system import System
@@ -37,6 +37,8 @@ class Stepper:
     ----------
     depth : int
         How many rows before its start a window reads.
+    parameters, observed : int
+        How many there are.
     load_times, load_columns : ndarray, shape (loads,)
         The entries of the series that a window reads: rows from its start, and columns.
     """
@@ -46,6 +48,7 @@ class Stepper:
     ) -> None:
         self.system, self.scheme, self.steps = system, scheme, steps
         self.parameters = system.weights + learn_delays * len(system.delays)
+        self._learns_delays = self.parameters > system.weights
         self.program, read = ProgramBuilder(system, scheme, learn_delays).finish()
         width, columns = self.program.width, system.states + system.inputs
         self._origin = self.program.scratch + self.program.depth * width
@@ -61,7 +64,7 @@ class Stepper:
             observed = np.array([column_of(system, *item) for item in system.observed])
         self.observed = len(observed)
         times = np.arange(1, steps + 1)
-        self.route = kernels.Route(
+        self.route = entry_points.Route(
             np.concatenate([replayed, times]),
             self._origin + loaded,
             self.load_times * columns + self.load_columns,
@@ -70,7 +73,7 @@ class Stepper:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Build a copy afresh, since the program holds addresses within this process."""
-        build = functools.partial(Stepper, learn_delays=self.parameters > self.system.weights)
+        build = functools.partial(Stepper, learn_delays=self._learns_delays)
         return build, (self.system, self.scheme, self.steps)
 
     def _trace(self, by_step: Ints, by_emitters: Ints) -> tuple[Ints, Ints]:
@@ -114,7 +117,9 @@ class Stepper:
         """Return the observed values, shape ``(steps, observed, windows)``."""
         arguments = self.arguments(weights, series, starts)
         out = np.empty((self.steps, self.observed, len(arguments[-1])))
-        kernels.run(*arguments, allocate(self._tape_rows), allocate(self.program.frame_size), out)
+        entry_points.run(
+            *arguments, allocate(self._tape_rows), allocate(self.program.frame_size), out
+        )
         return out[..., : len(starts)]
 
     def linearise(
@@ -134,7 +139,7 @@ class Stepper:
         padded = np.zeros((0, 0, 0) if nudges is None else results[2].shape)
         if nudges is not None:
             padded[..., : len(starts)] = nudges
-        kernels.linearise(*arguments, padded, *self.adjoint_workspace(), *results)
+        entry_points.linearise(*arguments, padded, *self.adjoint_workspace(), *results)
         return Linearisation(*(result[..., : len(starts)] for result in results))
 
     def sensitivities(
@@ -164,7 +169,10 @@ class Stepper:
         arguments = self.arguments(weights, series, starts)
         windows, loads = len(arguments[-1]), len(self.load_times)
         directions = self.parameters if seeds is None else len(seeds)
-        if directions < self.parameters if by_parameter else self.parameters > self.system.weights:
+        # The kernel writes to a direction for each parameter that the program differentiates by.
+        if (by_parameter and directions < self.parameters) or (
+            self._learns_delays and not by_parameter
+        ):
             raise TauflowError(f"The {self.parameters} parameters need a direction each.")
         padded = np.zeros((0 if seeds is None else directions, loads, windows))
         first_live = self._origin + int(self.route.schedule[0]) * self.program.width
@@ -172,14 +180,17 @@ class Stepper:
             padded[..., : len(starts)], first_live = seeds, 0
         _check_size(self._tape_rows * directions)
         taps = int(self.program.operations[:, TAPS].max())
-        sizes = self._tape_rows, self.program.frame_size, self._tape_rows * directions
+        sizes = (
+            self._tape_rows,
+            self.program.frame_size,
+            self._tape_rows * directions,
+            taps * directions,
+        )
+        first_delay = self.system.weights if by_parameter else 0
         values = np.empty((self.steps, self.observed, windows))
         tangents = np.empty((directions, *values.shape))
-        kernels.sensitivities(
-            *arguments,
-            *(padded, self.system.weights * by_parameter, first_live),
-            *map(allocate, (*sizes, taps * directions)),
-            *(values, tangents),
+        entry_points.sensitivities(
+            *arguments, padded, first_delay, first_live, *map(allocate, sizes), values, tangents
         )
         return values[..., : len(starts)], tangents[..., : len(starts)]
 

@@ -1,11 +1,14 @@
 """What the engine needs to know about a model: fields, and the taps that feed them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 from tauflow.arrays import Floats
-from tauflow.engine.taps import Source, Tap
+from tauflow.engine.taps import Reading, Source, Tap
+
+MAX_CHANNELS = 1000
+"""The most channels, and the most inputs, that a network may be built with."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,11 @@ class Part:
     memo: int = 0
     first_weight: int = 0
 
+    @property
+    def frame_size(self) -> int:
+        """The packs of one evaluation: taps and outputs, their adjoints, and the memo."""
+        return 2 * (len(self.taps) + self.outputs) + self.memo
+
 
 @dataclass(frozen=True)
 class System:
@@ -82,6 +90,20 @@ class System:
     def states(self) -> int:
         return self.dynamics.outputs
 
+    @property
+    def taps(self) -> tuple[Tap, ...]:
+        """Those of the dynamics, and then those of the emitters."""
+        return tuple(tap for part in (self.dynamics, *self.emitters) for tap in part.taps)
+
+    @property
+    def signals(self) -> list[tuple[Part, int]]:
+        """For each signal, its emitter and its place among that emitter's outputs."""
+        return [(part, output) for part in self.emitters for output in range(part.outputs)]
+
+    def delays_of(self, reading: Reading) -> tuple[float, ...]:
+        """Return the values of a reading's parameters."""
+        return tuple(self.delays[index] for index in reading.parameters)
+
 
 class Network(Protocol):
     """A system together with values for its weights."""
@@ -94,3 +116,14 @@ class Network(Protocol):
 
     def with_parameters(self, parameters: Floats) -> Self:
         """Return a copy with these weights, followed (if there are more) by these delays."""
+
+
+@dataclass(frozen=True)
+class BareNetwork:
+    """A system that was put together for one run, with its weights."""
+
+    system: System
+    weights: Floats
+
+    def with_parameters(self, parameters: Floats) -> Self:
+        return replace(self, weights=parameters)

@@ -20,7 +20,7 @@ OFF_GRID = 1e100
 
 class Source(enum.Enum):
     STATE = "state"
-    SIGNAL = "signal"
+    SIGNAL = "signal"  # An output of one of the system's emitters.
     INPUT = "input"  # Interpolated linearly between samples.
     HELD_INPUT = "held input"  # Constant from each sample until the next.
 
@@ -93,7 +93,23 @@ class SamplesBack:
         return Quadrature(np.asarray(ages * dt, float), np.array(self.gains), slopes, slopes)
 
 
+@dataclass(frozen=True)
+class Varying:
+    """A point reading whose lag is the present value of a signal. No fixed grid can resolve it."""
+
+    signal: int
+    parameters: tuple[int, ...] = ()
+
+    def quadrature(self, values: tuple[float, ...], dt: float) -> Quadrature:
+        raise TauflowError(
+            "A delay that depends on time or on the state can be simulated, but not fitted or "
+            "analysed. For those, write each delay as a number, a parameter or a sum of them."
+        )
+
+
 class Tap(NamedTuple):
+    """One number that a field is given."""
+
     source: Source
     channel: int
     reading: Reading = Lag()
@@ -106,6 +122,9 @@ class Moment(NamedTuple):
     start: float
     length: float
 
+
+AT_SAMPLE = Moment(0.0, 0.0, 1.0)
+"""The newest sample itself, where maps and emitters are evaluated."""
 
 STAGE = -2
 """Stands for the stage's own value among the ages of a stencil. Age -1 is the next sample."""

@@ -10,14 +10,12 @@ from tauflow.analysis.slopes import as_point_delays
 from tauflow.analysis.subject import Subject
 from tauflow.arrays import Floats
 from tauflow.engine.system import Part
-from tauflow.engine.taps import Source, Tap
-from tauflow.engine.varying import Varying
+from tauflow.engine.taps import Source, Tap, Varying
 from tauflow.equations.fields import ListedField
 from tauflow.equations.listing import Listing
 from tauflow.equations.operations import OPERATIONS
 from tauflow.errors import TauflowError
-from tauflow.models.perceptron import _FIELD as PERCEPTRON_FIELD
-from tauflow.models.perceptron import Perceptron
+from tauflow.models.perceptron import PERCEPTRON_FIELD, Perceptron
 from tauflow.training.scaling import Scaling
 
 Signal = Callable[[int, Any], Any]
@@ -61,7 +59,7 @@ def to_sympy(
     now = sympy.Symbol("t", real=True) if time is None else time
     state_at = state or _functions(subject.variables)
     input_at = inputs or _functions(subject.input_names)
-    emitted = [(part, k) for part in system.emitters for k in range(part.outputs)]
+    emitted = system.signals
     known: dict[tuple[int, Any], list[Any]] = {}
 
     def read(source: Source, channel: int, moment: Any) -> Any:

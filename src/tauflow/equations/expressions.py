@@ -15,6 +15,7 @@ from tauflow.models.perceptron import Perceptron
 
 MAX_NESTING = 50
 MAX_NEURAL_WIDTH = 64
+_DEFAULT_NEURAL_WIDTH = 5
 KERNELS: dict[str, type[Kernel]] = {
     "step_kernel": Step,
     "exponential_kernel": Exponential,
@@ -45,6 +46,8 @@ class Scope:
 
 
 class ExpressionReader:
+    """Its methods return *places*: the positions of nodes in the graph."""
+
     def __init__(self, text: str, tokens: list[Token], scope: Scope) -> None:
         self.text, self.tokens, self.scope, self.graph = text, tokens, scope, scope.graph
         self.position = self.nesting = 0
@@ -133,7 +136,7 @@ class ExpressionReader:
                 f"{name} is not a variable, an input or a function. Write * to multiply, or use "
                 f"one of {', '.join(_CALLABLE)}.",
             )
-        arguments, width = [self._sum()], 5
+        arguments, width = [self._sum()], _DEFAULT_NEURAL_WIDTH
         while self._take(","):
             ahead = self.tokens[self.position : self.position + 2]
             if name.text == "neural" and [token.text for token in ahead] == ["width", "="]:
@@ -193,9 +196,8 @@ class ExpressionReader:
         places = [scope.parameter(f"neural{scope.networks}[{i}]", v) for i, v in enumerate(values)]
         layers = perceptron.layers(np.array(places))
         total = self.graph.number(0)
-        for readout, row, drive in zip(
-            *(a.tolist() for a in (*layers.readout, *layers[1:3])), strict=True
-        ):
+        units = layers.readout[0].tolist(), layers.hidden.tolist(), layers.bias.tolist()
+        for readout, row, drive in zip(*units, strict=True):
             for weight, argument in zip(row, arguments, strict=True):
                 drive = apply("+", drive, apply("*", weight, argument))
             unit = apply("tanh", apply("*", self.graph.number(0.5), drive))

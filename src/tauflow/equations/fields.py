@@ -11,15 +11,14 @@ from typing import Any
 
 import platformdirs
 
-from tauflow.engine.simd import dense
-from tauflow.engine.simd.calls import split_frame
-from tauflow.engine.simd.spans import Span
+from tauflow.engine.simd.calls import accumulate_memo
 from tauflow.engine.system import Field, Part
 from tauflow.engine.taps import Tap
 from tauflow.equations.listing import Listing
 from tauflow.errors import TauflowError
 from tauflow.files import replace_atomically
 
+# A module's name depends on the code that wrote it, so that an upgrade never reads a stale one.
 _GENERATOR = b"".join(
     Path(__file__).with_name(name).read_bytes() for name in ("source.py", "operations.py")
 )
@@ -37,7 +36,7 @@ class ListedField(Field):
 
 def _field(listing: Listing) -> ListedField:
     module = _module(listing)
-    return ListedField(module.evaluate, module.pull_back, _accumulate, listing=listing)
+    return ListedField(module.evaluate, module.pull_back, accumulate_memo, listing=listing)
 
 
 def part_of(listing: Listing, taps: tuple[Tap, ...]) -> Part:
@@ -66,9 +65,3 @@ def _module(listing: Listing) -> types.ModuleType:
     module = sys.modules[f"tauflow_{path.stem}"] = types.ModuleType(f"tauflow_{path.stem}")
     exec(compile(source, path, "exec"), vars(module))
     return module
-
-
-def _accumulate(
-    shape: Span, weights: Span, frames: Span, batch: int, stride: int, gradient: Span
-) -> None:
-    dense.add_sums(split_frame(shape, frames)[4], shape[2], batch, stride, gradient)

@@ -39,6 +39,8 @@ class Sum(NamedTuple):
 
 
 class Graph:
+    """Nodes refer to each other by *place*, their position in ``nodes``."""
+
     def __init__(self) -> None:
         self.nodes: list[Node] = []
         self._places: dict[Node, int] = {}

@@ -54,6 +54,7 @@ class _StatementReader:
             raise EquationError("There is no equation. Write one such as x' = -x(t - 1).")
         scope = self.scope
         scope.signals, scope.undefined = {*self.rates, *self.inputs}, set(self.definitions)
+        # Plain values come first, so that a definition may use one from a later line.
         for name, tokens in sorted(self.definitions.items(), key=lambda item: _has_names(item[1])):
             scope.define(name, self._expression(tokens))
         rates = {name: self._expression(tokens) for name, tokens in self.rates.items()}

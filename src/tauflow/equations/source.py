@@ -54,6 +54,7 @@ def write_source(listing: Listing) -> str:
 
 
 def _backward(listing: Listing, names: list[str]) -> list[str]:
+    """Return the lines of the reverse sweep. ``b3`` is the adjoint of ``v3``."""
     steps, half = listing.steps, listing.taps + len(listing.outputs)
     terms: list[list[str]] = [[] for _ in steps]
     for k, place in enumerate(listing.outputs):

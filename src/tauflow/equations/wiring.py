@@ -9,8 +9,7 @@ from collections.abc import Sequence
 
 from tauflow.engine.distributed import Distributed
 from tauflow.engine.system import Part, System
-from tauflow.engine.taps import Delay, Lag, Reading, Source, Tap
-from tauflow.engine.varying import Varying
+from tauflow.engine.taps import Delay, Lag, Reading, Source, Tap, Varying
 from tauflow.equations.fields import part_of
 from tauflow.equations.graph import Node, Sum
 from tauflow.equations.listing import Listing
@@ -22,6 +21,18 @@ MAX_VARYING_DELAYS = 64
 
 
 class Wiring:
+    """Parsed equations, with their parameters sorted into weights and delays.
+
+    Attributes
+    ----------
+    used : list of int
+        The places in the graph that some rate depends on.
+    lags : dict
+        By its place, each lag or kernel's constant that is a sum of numbers and parameters.
+    weights, delays : list of str
+        The parameters' names. A delay is one that occurs in ``lags``.
+    """
+
     def __init__(self, parsed: Parsed) -> None:
         self.parsed, self.graph = parsed, parsed.graph
         nodes, rates = self.graph.nodes, parsed.rates.values()

@@ -9,6 +9,7 @@ import numpy as np
 from tauflow.analysis.linear import linearised
 from tauflow.analysis.lyapunov import MAX_EXPONENTS, spectrum_of
 from tauflow.analysis.spectrum import Spectrum
+from tauflow.analysis.starts import DEFAULT_EXPONENTS
 from tauflow.analysis.subject import Subject
 from tauflow.arrays import Floats
 from tauflow.checks import as_count
@@ -27,7 +28,8 @@ if TYPE_CHECKING:
 _DRAWS = 12  # Shared among the members.
 _AGREEMENT = 0.9  # The share of the plausible models that a verdict needs.
 _MOST_ERROR = 0.9  # A chaotic model's error on held-out data, against the linear model's.
-_MEMBER_EFFORT, _DRAW_EFFORT = 0.1, 0.01
+_MEMBER_EFFORT, _DRAW_EFFORT = 0.1, 0.01  # Shares of the work that `lyapunov` allows itself.
+_MEMBER_TOLERANCE, _DRAW_TOLERANCE = 0.01, 0.03
 _LONG_RUN = 20_000  # Samples, of which at most _STRAYING may be half the data's range beyond it.
 _STRAYING = 0.005
 
@@ -48,7 +50,15 @@ def ensemble_spectrum(model: "Model", n: int | None, inputs: Any, seed: int) -> 
         )
         unknown = np.full(n or 1, np.nan)
         return Spectrum(
-            unknown, unknown, math.nan, math.nan, 0.0, model.dt, False, (note,), "cannot tell"
+            unknown,
+            unknown,
+            math.nan,
+            math.nan,
+            0.0,
+            model.dt,
+            converged=False,
+            notes=(note,),
+            verdict="cannot tell",
         )
     spectra = [own for own, _ in results if own]
     count = len(spectra[0].exponents)
@@ -68,8 +78,12 @@ def ensemble_spectrum(model: "Model", n: int | None, inputs: Any, seed: int) -> 
     if model.layout.input_names and inputs is None:
         notes.append("The exponents are those of the response to the last of the training inputs.")
     return Spectrum(
-        *(mean[order], error[order], float(mean[-1]), float(error[-1])),
-        *(sum(spectrum.duration for spectrum in spectra), model.dt),
+        exponents=mean[order],
+        errors=error[order],
+        dimension=float(mean[-1]),
+        dimension_error=float(error[-1]),
+        duration=sum(spectrum.duration for spectrum in spectra),
+        dt=model.dt,
         notes=tuple(dict.fromkeys(notes)),
         verdict=verdict,
     )
@@ -103,9 +117,9 @@ def _runs(
         return exact, list(drawn)
     if inputs is None and _strays(subject, member):
         return None, []
-    own = run(subject, 0.01, _MEMBER_EFFORT * member.share**0.5)
+    own = run(subject, _MEMBER_TOLERANCE, _MEMBER_EFFORT * member.share**0.5)
     nudged = [replace(subject, network=Nudged(network, draw)) for draw in draws if own]
-    others = parallel_map(lambda other: run(other, 0.03, _DRAW_EFFORT), nudged)
+    others = parallel_map(lambda other: run(other, _DRAW_TOLERANCE, _DRAW_EFFORT), nudged)
     if own and not own.chaotic and all(other and other.chaotic for other in others):
         # The weights lie in a periodic window narrower than their errors. A draw is more typical.
         return others[0], [own, *others[1:]]
@@ -144,7 +158,7 @@ def _linear_spectrum(subject: Subject, n: int | None) -> Spectrum:
     linear = linearised(
         subject, subject.scaling.inverse(np.zeros(subject.states)), subject.levels(None)
     )
-    exponents = linear.roots(n or 4).real
+    exponents = linear.roots(n or DEFAULT_EXPONENTS).real
     dimension = 0.0 if exponents.max(initial=-1.0) < 0 else math.nan
     exponents = exponents if len(exponents) else np.array([-math.inf])
     return Spectrum(
@@ -162,6 +176,7 @@ def _numbers(spectrum: Spectrum, count: int) -> Floats:
 
 
 def _finite_mean(values: Floats, shares: Floats, otherwise: Floats) -> Floats:
+    """Average the finite entries of each column. One that has none takes ``otherwise``."""
     weights = np.isfinite(values) * shares[:, None]
     total = (np.where(weights > 0, values, 0.0) * weights).sum(axis=0)
     return np.divide(total, weights.sum(axis=0), out=otherwise.copy(), where=weights.any(axis=0))
@@ -177,21 +192,24 @@ def _weight_variance(own: Run, drawn: list[Run], count: int) -> Floats:
     return np.maximum(_finite_mean(excess, np.ones(len(tables)), zero), 0.0)
 
 
+def _is_calm(run: Spectrum) -> bool:
+    return run.verdict == "not chaotic" or bool(run.exponents[0] < 2 * run.errors[0])
+
+
 def _verdict(
     model: "Model", results: list[tuple[Run, list[Run]]], first: float, error: float
 ) -> tuple[str, str]:
+    """Let the members and their draws vote. Returns the verdict and its reason."""
     chaotic = calm = bounded = 0.0
     for member, (own, drawn) in zip(model.members, results, strict=True):
         for run in [own, *drawn]:
             vote = member.share / (1 + len(drawn))
-            bounded += vote * bool(run)
-            if run and run.chaotic and not _is_linear(member):
+            if run is None:
+                continue
+            bounded += vote
+            if run.chaotic and not _is_linear(member):
                 chaotic += vote
-            elif run and (
-                _is_linear(member)
-                or run.verdict == "not chaotic"
-                or run.exponents[0] < 2 * run.errors[0]
-            ):
+            elif _is_linear(member) or _is_calm(run):
                 calm += vote
     votes = f"Of the models that fit the data, {chaotic:.0%} are chaotic and {calm:.0%} are not."
     if (strayed := 1 - bounded) >= 0.005:

@@ -7,6 +7,7 @@ import numpy as np
 
 from tauflow.arrays import Floats, Ints
 from tauflow.engine.stepper import Stepper
+from tauflow.models.free_run import RUNAWAY
 from tauflow.training.samples import Samples
 
 
@@ -21,24 +22,11 @@ def washed_in(
         return samples
     series, resting = samples.series.copy(), rest[hidden]
     series[:, hidden] = resting
-    limit = 1e6 * max(np.abs(series).max(), 1.0)
+    limit = RUNAWAY * max(np.abs(series).max(), 1.0)
     for rows in _in_step(samples, stepper.depth):
         states = stepper.run(weights, series, rows)[0, hidden].T
         series[rows[:, None] + 1, hidden] = np.where(np.abs(states) < limit, states, resting)
     return replace(samples, states=series[:, : len(rest)])
-
-
-def run_across_gaps(stepper: Stepper, weights: Floats, samples: Samples) -> Samples:
-    """Replace the estimate of each missing value by a step from the rows before it."""
-    series, missing = samples.series.copy(), np.isnan(samples.measured)
-    states = series[:, : missing.shape[1]]
-    reach = 2 * np.ptp(states, axis=0)
-    for row in np.flatnonzero(missing.any(axis=1) & samples.scored(stepper.depth)):
-        stepped = stepper.run(weights, series, np.array([row - 1]))[0, :, 0]
-        np.copyto(
-            states[row], stepped, where=missing[row] & (np.abs(stepped - states[row]) < reach)
-        )
-    return replace(samples, states=states.copy())
 
 
 def washed_slopes(stepper: Stepper, weights: Floats, samples: Samples, hidden: Ints) -> Floats:

@@ -41,18 +41,19 @@ def subject_of(model: "Model", member: Member) -> Subject:
     for state, column in zip(seen.visible, seen.columns, strict=True):
         names[state] = layout.signal_names[column]
     extent = model.ensemble.extent
+    low, high = by_state(extent.low, smoothed.min(0)), by_state(extent.high, smoothed.max(0))
     return Subject(
         network,
-        getattr(network, "variables", tuple(names)),
-        getattr(network, "input_names", layout.input_names),
-        scaling,
-        member.scheme,
-        model.dt / member.scheme.dt,
-        np.hstack([smoothed, model.recent[:, channels : channels + inputs]]),
-        np.array([by_state(extent.low, smoothed.min(0)), by_state(extent.high, smoothed.max(0))]),
-        model.dt * (isinstance(network, LagNetwork) and network.discrete),
-        own.season is not None,
-        tuple(name for i, name in enumerate(layout.signal_names) if i not in seen.columns),
+        variables=getattr(network, "variables", tuple(names)),
+        input_names=getattr(network, "input_names", layout.input_names),
+        scaling=scaling,
+        scheme=member.scheme,
+        unit=model.dt / member.scheme.dt,
+        recent=np.hstack([smoothed, model.recent[:, channels : channels + inputs]]),
+        extent=np.array([low, high]),
+        lead=model.dt if isinstance(network, LagNetwork) and network.discrete else 0.0,
+        seasonal=own.season is not None,
+        emitted=tuple(name for i, name in enumerate(layout.signal_names) if i not in seen.columns),
     )
 
 

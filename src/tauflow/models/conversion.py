@@ -6,15 +6,14 @@ nothing is approximated: the biases survive in the history of ``y``.
 """
 
 import dataclasses
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from tauflow.arrays import Floats
 from tauflow.engine.program import Scheme
 from tauflow.engine.stepper import Stepper
-from tauflow.engine.system import System
+from tauflow.engine.system import BareNetwork
 from tauflow.engine.taps import Source
 from tauflow.errors import TauflowError
 from tauflow.models.delay_network import DelayNetwork
@@ -78,7 +77,7 @@ def kleinfeld_history(
     _check(network)
     system, layers = network.system, network.layers
     taps = system.dynamics.taps
-    drive = Perceptron(len(taps), network.width, 0, 0, linear=True)
+    drive = Perceptron(len(taps), outputs=network.width, width=0, seen=0, linear=True)
     observed = (
         *((Source.STATE, channel) for channel in range(network.channels)),
         *((Source.SIGNAL, unit) for unit in range(network.width)),
@@ -91,16 +90,7 @@ def kleinfeld_history(
     )
     weights = np.concatenate([network.weights, layers.hidden.ravel(), layers.bias])
     rows = Stepper(network.system, Scheme(dt, method), 1).depth + 1
-    return free_run(_WithDrives(system, weights), history, rows, dt, method)
-
-
-@dataclass(frozen=True)
-class _WithDrives:
-    system: System
-    weights: Floats
-
-    def with_parameters(self, parameters: Floats) -> Self:
-        return dataclasses.replace(self, weights=parameters)
+    return free_run(BareNetwork(system, weights), history, rows, dt, method)
 
 
 def _check(network: DelayNetwork) -> None:

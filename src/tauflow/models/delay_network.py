@@ -6,13 +6,16 @@ from typing import Any, Self
 import numpy as np
 
 from tauflow.arrays import Floats
-from tauflow.checks import as_count, as_weights, check_size
-from tauflow.engine.distributed import Delays, as_delays_or_kernels, readings_of, with_values
-from tauflow.engine.system import System
+from tauflow.checks import as_count
+from tauflow.engine.distributed import (
+    DelaysOrKernels,
+    as_delays_or_kernels,
+    readings_of,
+    with_values,
+)
+from tauflow.engine.system import MAX_CHANNELS, System
 from tauflow.engine.taps import Lag, Source, Tap
 from tauflow.models.perceptron import Layers, Perceptron
-
-MAX_CHANNELS = 1000
 
 
 @dataclass(eq=False)
@@ -48,12 +51,12 @@ class DelayNetwork:
     (20,)
     """
 
-    delays: Delays
+    delays: DelaysOrKernels
     width: int = 5
     seed: InitVar[int] = 0
     channels: int = 1
     inputs: int = field(default=None)  # type: ignore[assignment]
-    input_delays: Delays = ()
+    input_delays: DelaysOrKernels = ()
     hold_inputs: bool = True
     weights: Floats = field(default=None, repr=False)  # type: ignore[arg-type]
 
@@ -61,14 +64,11 @@ class DelayNetwork:
         self.delays = as_delays_or_kernels(self.delays)
         dead_times = as_delays_or_kernels(self.input_delays, "input_delays")
         self.channels = as_count(self.channels, "channels", 1, MAX_CHANNELS)
-        least = min(len(dead_times), 1)
-        inputs = least if self.inputs is None else self.inputs
-        self.inputs = as_count(inputs, "inputs", least, MAX_CHANNELS)
-        self.input_delays = dead_times if least else np.zeros(min(self.inputs, 1))
-        check_size(self._perceptron.size)
-        if self.weights is None:
-            self.weights = self._perceptron.random_weights(np.random.default_rng(seed))
-        self.weights = as_weights(self.weights, self._perceptron.size)
+        fewest = 1 if len(dead_times) else 0
+        inputs = fewest if self.inputs is None else self.inputs
+        self.inputs = as_count(inputs, "inputs", fewest, MAX_CHANNELS)
+        self.input_delays = dead_times if len(dead_times) else np.zeros(1 if self.inputs else 0)
+        self.weights = self._perceptron.initial_weights(self.weights, seed)
 
     @property
     def _perceptron(self) -> Perceptron:

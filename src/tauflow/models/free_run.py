@@ -12,6 +12,7 @@ from tauflow.engine.program import Scheme
 from tauflow.engine.stepper import Stepper
 from tauflow.engine.system import Network
 from tauflow.errors import DataError, DivergenceError
+from tauflow.models.given import system_of
 
 RUNAWAY = 1e6
 """A state has run away at this multiple of the largest given value, or of 1 if that is more."""
@@ -68,7 +69,7 @@ def free_run(
     >>> free_run(DelayNetwork(delays=[2.0]), np.ones(30), steps=100, dt=0.1).shape
     (100,)
     """
-    system, past = network.system, as_columns(history, "history")
+    system, past = system_of(network), as_columns(history, "history")
     states, rows = system.states, len(past) + as_count(steps, "steps", 1, MAX_ROWS)
     check_run(rows, states)
     driven = np.empty((rows, 0)) if inputs is None else as_columns(inputs, "inputs", rows)

@@ -1,4 +1,4 @@
-"""The forms in which users give a history or inputs: a constant, samples or a function of time."""
+"""What users give a run: a network, and its history or inputs in any of their forms."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -7,16 +7,28 @@ import numpy as np
 
 from tauflow.arrays import Floats
 from tauflow.data.checks import as_columns, check_increasing
-from tauflow.engine.system import Network
-from tauflow.errors import DataError
+from tauflow.engine.system import Network, System
+from tauflow.errors import DataError, TauflowError
 
 
-class Samples(NamedTuple):
+class Sampled(NamedTuple):
+    """A history or inputs that were given as ``(times, values)``."""
+
     times: Floats  # (n,)
     values: Floats  # (n, channels)
 
 
-Given = Floats | Samples | Callable[[float], Floats]
+Given = Floats | Sampled | Callable[[float], Floats]
+
+
+def system_of(network: Any) -> System:
+    """Return the system of what a user passed as a network."""
+    if isinstance(system := getattr(network, "system", None), System):
+        return system
+    advice = "Pass Equations, or a network such as DelayNetwork."
+    if hasattr(network, "forecast"):
+        advice = "A fitted model has its own forecast and simulate."
+    raise TauflowError(f"A {type(network).__name__} is not a network. {advice}")
 
 
 def uses_time(network: Network) -> bool:
@@ -68,7 +80,7 @@ def as_given(value: Any, channels: int, what: str) -> Given:
         return as_row(value, channels, what)
     times = as_rows(value[0], 1, f"The time of {what}")[:, 0]
     check_increasing(times)
-    return Samples(times, as_rows(value[1], channels, what, len(times)))
+    return Sampled(times, as_rows(value[1], channels, what, len(times)))
 
 
 def in_order(value: Any, names: tuple[str, ...], defaults: Mapping[str, float], what: str) -> Any:

@@ -7,7 +7,13 @@ import numpy as np
 
 from tauflow.arrays import Floats
 from tauflow.checks import as_count, as_weights, check_size
-from tauflow.engine.distributed import Delays, as_delays_or_kernels, readings_of, with_values
+from tauflow.engine.checks import seeded
+from tauflow.engine.distributed import (
+    DelaysOrKernels,
+    as_delays_or_kernels,
+    readings_of,
+    with_values,
+)
 from tauflow.engine.simd import dense
 from tauflow.engine.simd.calls import split_frame
 from tauflow.engine.simd.packs import splat
@@ -65,7 +71,7 @@ class KleinfeldNetwork:
     """
 
     units: int
-    delays: Delays = ()
+    delays: DelaysOrKernels = ()
     seed: InitVar[int] = 0
     visible: int = field(default=None)  # type: ignore[assignment]
     inputs: int = 0
@@ -87,7 +93,7 @@ class KleinfeldNetwork:
         heard = units + self._delayed_taps + self.inputs
         check_size(size := units * (1 + heard))
         if self.weights is None:
-            synapses = np.random.default_rng(seed).normal(0, heard**-0.5, units * heard)
+            synapses = seeded(seed).normal(0, heard**-0.5, units * heard)
             self.weights = np.concatenate([np.ones(units), synapses])
         self.weights = as_weights(self.weights, size)
 
@@ -119,7 +125,9 @@ class KleinfeldNetwork:
         )
         return System(
             Part(_SYNAPSES, taps, units),
-            *(len(self.weights), self.inputs, delays),
+            len(self.weights),
+            self.inputs,
+            delays,
             emitters=(Part(_SIGMOID, states, units),),
             observed=tuple((Source.STATE, unit) for unit in range(self.visible)),
         )
@@ -130,6 +138,7 @@ class KleinfeldNetwork:
         return replace(self, weights=weights, delays=with_values([*self.delays], values))
 
 
+# The taps are the states, which only leak, and then everything that the units hear.
 def _evaluate(shape: Span, weights: Span, frame: Span) -> None:
     units, heard = shape[1], shape[0] - shape[1]
     taps, out, _, _, _ = split_frame(shape, frame)

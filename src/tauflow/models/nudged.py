@@ -15,7 +15,7 @@ from tauflow.engine.taps import Quadrature, Reading, Source, Tap
 from tauflow.models import given
 from tauflow.models.perceptron import Perceptron
 
-_STEP = 1e-4
+_STEP = 1e-4  # Of the finite difference between the copies, as a share of the direction.
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,9 @@ class Nudged:
 
     @property
     def _blend(self) -> Perceptron:
+        """The linear field that joins the two copies' results."""
         states = self.network.system.states
-        return Perceptron(2 * states, states, 0, 0, True)
+        return Perceptron(2 * states, outputs=states, width=0, seen=0, linear=True)
 
     @property
     def weights(self) -> Floats:

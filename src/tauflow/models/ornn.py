@@ -6,12 +6,13 @@ from typing import Any, Self
 import numpy as np
 
 from tauflow.arrays import Floats
-from tauflow.checks import as_count, as_delays
+from tauflow.checks import as_count
 from tauflow.data.record import as_records, on_grid
-from tauflow.engine.system import System
-from tauflow.engine.taps import Lag, Moment, Source, stencils
-from tauflow.errors import DataError, TauflowError
-from tauflow.models.delay_network import MAX_CHANNELS, DelayNetwork
+from tauflow.engine.checks import check_positive
+from tauflow.engine.system import MAX_CHANNELS, System
+from tauflow.engine.taps import AT_SAMPLE, Lag, Source, stencils
+from tauflow.errors import DataError
+from tauflow.models.delay_network import DelayNetwork
 
 
 @dataclass(eq=False)
@@ -86,11 +87,10 @@ def embed(data: Any, dimension: int, lag: float, dt: float | None = None) -> Flo
     record, *others = as_records(data, dt=dt)
     if others:
         raise DataError(f"embed takes one recording, not {1 + len(others)}. Embed each in turn.")
-    if as_delays(lag, "lag").shape != (1,) or not lag:
-        raise TauflowError(f"lag must be one positive time, not {lag!r}.")
+    check_positive(lag, "lag")
     record = on_grid(record)
     coordinates = [
-        stencils(Source.STATE, Lag(k * lag), (), record.dt, Moment(0.0, 0.0, 1.0))[0]
+        stencils(Source.STATE, Lag(k * lag), (), record.dt, AT_SAMPLE)[0]
         for k in range(as_count(dimension, "dimension", 1, MAX_CHANNELS))
     ]
     depth = max(map(max, coordinates))

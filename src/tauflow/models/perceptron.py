@@ -9,12 +9,13 @@ The last two terms are optional. The weights are stored in the order written.
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tauflow.arrays import Floats
-from tauflow.checks import as_count
+from tauflow.checks import as_count, as_weights, check_size
+from tauflow.engine.checks import seeded
 from tauflow.engine.compiling import inlined
 from tauflow.engine.simd import dense
 from tauflow.engine.simd.calls import split_frame
@@ -48,6 +49,7 @@ class Perceptron:
 
     def __post_init__(self) -> None:
         as_count(self.width, "width", 0 if self.linear else 1, MAX_WIDTH)
+        check_size(self.size)
 
     @property
     def size(self) -> int:
@@ -58,12 +60,17 @@ class Perceptron:
     def layers(self, weights: Floats) -> Layers:
         direct = self.outputs * self.linear
         shapes = [
-            *((self.outputs, self.width), (self.width, self.seen), (self.width,)),
-            *((direct, self.taps), (direct,)),
+            (self.outputs, self.width),
+            (self.width, self.seen),
+            (self.width,),
+            (direct, self.taps),
+            (direct,),
         ]
         views, first = [], 0
         for shape in shapes:
-            views.append(weights[first : (first := first + math.prod(shape))].reshape(shape))
+            end = first + math.prod(shape)
+            views.append(weights[first:end].reshape(shape))
+            first = end
         return Layers(*views)
 
     def random_weights(self, rng: np.random.Generator) -> Floats:
@@ -75,13 +82,21 @@ class Perceptron:
         layers.bias[:] = rng.normal(0, 1, self.width)
         return weights
 
+    def initial_weights(self, given: Any, seed: Any) -> Floats:
+        """Check the weights that were given, or else draw some."""
+        if given is None:
+            return self.random_weights(seeded(seed))
+        return as_weights(given, self.size)
+
     def part(self, taps: tuple[Tap, ...], first_weight: int = 0) -> Part:
         if len(taps) != self.taps or not 0 <= self.seen <= self.taps:
             raise TauflowError(f"{len(taps)} taps do not fit {self}.")
         shape = (self.width, self.seen, int(self.linear))
-        return Part(_FIELD, taps, self.outputs, shape, 2 * self.width, first_weight)
+        return Part(PERCEPTRON_FIELD, taps, self.outputs, shape, 2 * self.width, first_weight)
 
 
+# The shape is taps, outputs, width, seen and linear. The memo holds the middle units, and then the
+# adjoints of their drives.
 @inlined
 def _split(shape: Span, weights: Span) -> tuple[Span, Span, Span, Span, Span]:
     hidden = weights[shape[1] * shape[2] :]
@@ -137,4 +152,4 @@ def _accumulate(
         dense.add_sums(out_bar, outputs, batch, stride, offset)
 
 
-_FIELD = Field(_evaluate, _pull_back, _accumulate)
+PERCEPTRON_FIELD = Field(_evaluate, _pull_back, _accumulate)

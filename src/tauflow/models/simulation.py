@@ -20,9 +20,11 @@ from tauflow.engine.taps import Source
 from tauflow.errors import DataError, TauflowError
 from tauflow.models import given
 from tauflow.models.free_run import free_run
-from tauflow.models.given import Given, Samples
+from tauflow.models.given import Given, Sampled
 
 _MAX_EXTENSIONS = 60  # Times that a function's history is doubled to meet a varying delay.
+_MOST_PANELS = 400  # Of quadrature across a delay kernel. A tighter rtol takes more, up to this.
+_ON_GRID = 1e-6  # Steps by which a time may miss a map's sample.
 
 
 def simulate(
@@ -80,9 +82,7 @@ def simulate(
     >>> simulate(DelayNetwork(delays=[2.0]), history=0.5, times=[0, 1, 10]).shape
     (3, 1)
     """
-    if not hasattr(network, "system"):
-        raise TauflowError(f"A {type(network).__name__} is not a network. Call its own simulate.")
-    system, accuracy = network.system, Accuracy(rtol, atol, max_step, max_steps)
+    system, accuracy = given.system_of(network), Accuracy(rtol, atol, max_step, max_steps)
     times = as_times(times)
     check_run(len(times), system.states)
     order = np.argsort(times, kind="stable")
@@ -93,7 +93,7 @@ def simulate(
         return _iterate(network, past, first, driven, times, Scheme(1.0 if dt is None else dt).dt)
     switches = getattr(network, "switching_times", ())
     jumps = np.r_[given.as_row(jumps, np.size(jumps), "jumps"), switches]
-    builder = PlanBuilder(system, network.weights, panels=round(min(rtol**-0.25, 400)))
+    builder = PlanBuilder(system, network.weights, panels=round(min(rtol**-0.25, _MOST_PANELS)))
 
     extra = 0.0
     for attempt in range(_MAX_EXTENSIONS + 1):
@@ -104,7 +104,7 @@ def simulate(
             found = integrate(builder, before, first, drive, times[order], jumps, accuracy)
             break
         except ShortHistoryError as error:
-            sampled = isinstance(past, Samples) and error.asked < before.earliest
+            sampled = isinstance(past, Sampled) and error.asked < before.earliest
             if sampled or attempt == _MAX_EXTENSIONS:
                 raise
             extra = max(-error.asked, 2 * extra)
@@ -116,8 +116,9 @@ def simulate(
 def _iterate(
     network: Network, past: Given, first: Floats, inputs: Given, times: Floats, dt: float
 ) -> Floats:
+    """Simulate a map."""
     steps = np.rint(times / dt)
-    if (between := np.abs(times / dt - steps) > 1e-6).any():
+    if (between := np.abs(times / dt - steps) > _ON_GRID).any():
         raise TauflowError(
             f"A map has no values between its samples, but a time lies {times[between][0] / dt:g} "
             "steps from the start. Ask for whole steps."
@@ -127,7 +128,7 @@ def _iterate(
     depth = max(Stepper(network.system, Scheme(dt), 1).depth, -int(steps.min()))
     grid = dt * np.arange(-depth, max(steps.max(), 1) + 1)
     before = _history_curve(past, max(depth, 1) * dt, 1e-12)
-    if grid[0] < before.earliest - 1e-6 * dt:
+    if grid[0] < before.earliest - _ON_GRID * dt:
         raise ShortHistoryError(0.0, grid[0])
     history = np.empty((depth + 1, len(first)))
     sample(before, np.maximum(grid[: depth + 1], before.earliest), history)
@@ -140,9 +141,9 @@ def _iterate(
 def _sampled_inputs(network: Network, inputs: Given, grid: Floats, dt: float) -> Floats:
     if callable(inputs):
         return np.array([inputs(time) for time in grid.tolist()])
-    if not isinstance(inputs, Samples):
+    if not isinstance(inputs, Sampled):
         return np.tile(inputs, (len(grid), 1))
-    latest = np.searchsorted(inputs.times, grid + 1e-6 * dt) - 1
+    latest = np.searchsorted(inputs.times, grid + _ON_GRID * dt) - 1
     values = inputs.values[np.maximum(latest, 0)]
     for channel in _interpolated(network):
         values[:, channel] = np.interp(grid, inputs.times, inputs.values[:, channel])
@@ -159,9 +160,9 @@ def as_history(history: Any, states: int, dt: float | None) -> Given:
     """Check a history. With ``dt``, it may be a plain array of samples."""
     if dt is not None and not given.is_pair(history) and np.size(history) > states:
         values = given.as_rows(history, states, "history")
-        return Samples(Scheme(dt).dt * np.arange(1.0 - len(values), 1), values)
+        return Sampled(Scheme(dt).dt * np.arange(1.0 - len(values), 1), values)
     past = given.as_given(history, states, "history")
-    if isinstance(past, Samples) and abs(past.times[-1]) > 1e-9 * abs(past.times[0]):
+    if isinstance(past, Sampled) and abs(past.times[-1]) > 1e-9 * abs(past.times[0]):
         raise DataError(
             f"The history's times end at {past.times[-1]:g}, but must end at 0, where the "
             "simulation starts. Subtract the last time from them."
@@ -181,26 +182,25 @@ def as_inputs(network: Network, inputs: Any, times: Floats) -> Given:
 def _first_state(past: Given) -> Floats:
     if callable(past):
         return past(0.0)
-    return past.values[-1] if isinstance(past, Samples) else past
+    return past.values[-1] if isinstance(past, Sampled) else past
 
 
 def _history_curve(past: Given, reach: float, rtol: float) -> Curve:
     if callable(past):
         return curves.approximate(past, -reach, 0.0, rtol)
-    return curves.spline(*past) if isinstance(past, Samples) else curves.constant(past)
+    return curves.spline(*past) if isinstance(past, Sampled) else curves.constant(past)
 
 
 def _interpolated(network: Network) -> list[int]:
     """List the inputs that are joined linearly between their samples."""
-    parts = network.system.dynamics, *network.system.emitters
-    linear = {tap.channel for part in parts for tap in part.taps if tap.source is Source.INPUT}
+    linear = {tap.channel for tap in network.system.taps if tap.source is Source.INPUT}
     return sorted(linear - {given.input_count(network)})
 
 
 def _drive_curve(network: Network, inputs: Given, span: tuple[float, float], rtol: float) -> Curve:
     if callable(inputs):
         curve = curves.approximate(inputs, *span, rtol)
-    elif isinstance(inputs, Samples):
+    elif isinstance(inputs, Sampled):
         curve = curves.held_and_linear(*inputs, _interpolated(network))
     else:
         curve = curves.constant(inputs)

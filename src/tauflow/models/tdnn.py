@@ -3,13 +3,10 @@
 from dataclasses import InitVar, dataclass, field, replace
 from typing import Any, Self
 
-import numpy as np
-
 from tauflow.arrays import Floats
-from tauflow.checks import as_count, as_weights, check_size
-from tauflow.engine.system import System
+from tauflow.checks import as_count
+from tauflow.engine.system import MAX_CHANNELS, System
 from tauflow.engine.taps import SamplesBack, Source, Tap
-from tauflow.models.delay_network import MAX_CHANNELS
 from tauflow.models.perceptron import Perceptron
 
 MAX_ORDER = 10_000
@@ -53,10 +50,7 @@ class TDNN:
     def __post_init__(self, seed: Any) -> None:
         self.order = as_count(self.order, "order", 1, MAX_ORDER)
         self.channels = as_count(self.channels, "channels", 1, MAX_CHANNELS)
-        check_size(self._perceptron.size)
-        if self.weights is None:
-            self.weights = self._perceptron.random_weights(np.random.default_rng(seed))
-        self.weights = as_weights(self.weights, self._perceptron.size)
+        self.weights = self._perceptron.initial_weights(self.weights, seed)
 
     @property
     def _perceptron(self) -> Perceptron:

@@ -11,6 +11,7 @@ from tauflow.engine.compiling import kernel
 
 _LEAST_CHANCE = 1e-12  # Of any switch, so that no evidence is impossible.
 _LEAST_SCORE = -300.0  # Nats below a row's best. It keeps products from vanishing.
+_ODDS_VARIANCE = 400.0  # The prior on log odds, which keeps them finite if a driver decides alone.
 _STICKINESS = 20.0  # The prior: rows spent in a regime, with half a switch out of it.
 
 
@@ -52,7 +53,9 @@ class Chain:
         def cost(flat: Floats) -> tuple[float, Floats]:
             logs = log_softmax(design @ flat.reshape(-1, size), axis=1)
             slope = design.T @ (np.exp(logs) - wanted)
-            return flat @ flat / 800 - (logs * wanted).sum(), flat / 400 + slope.ravel()
+            return flat @ flat / (2 * _ODDS_VARIANCE) - (
+                logs * wanted
+            ).sum(), flat / _ODDS_VARIANCE + slope.ravel()
 
         best = minimize(cost, np.zeros((size + 2) * size), jac=True, method="L-BFGS-B").x
         odds, gate = np.split(best.reshape(-1, size), [size])

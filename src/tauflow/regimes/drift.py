@@ -15,9 +15,10 @@ import numpy as np
 from tauflow.arrays import Floats, Ints
 from tauflow.engine.compiling import kernel
 from tauflow.parallel import parallel_map
-from tauflow.regimes.experts import Teacher, solve, trust
-from tauflow.regimes.search import Search
-from tauflow.regimes.stretches import contrasts
+from tauflow.regimes.expert_fitter import ExpertFitter, solve
+from tauflow.regimes.experts import trust
+from tauflow.regimes.first_guesses import contrasts
+from tauflow.regimes.search import RegimeSearch
 from tauflow.regimes.terms import Embedding, Past, Terms, in_pieces
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
@@ -25,6 +26,7 @@ from tauflow.training.scaling import Scaling
 _FASTEST = 0.1  # The largest step of the context, whose own spread is 1.
 START = 0.0, 4.0  # The mean and variance of the context before any sample.
 _ITERATIONS = 25
+_SETTLED = 0.05  # Nats gained by an iteration.
 
 
 class Path(NamedTuple):
@@ -58,12 +60,12 @@ class Drift:
     @staticmethod
     def learned(samples: Samples, longest: int, seed: int) -> "Drift":
         """Find a context of mean 0 and spread 1, which rises on the whole."""
-        teacher = Teacher(samples, longest, seed)
-        search, ramp = Search(teacher), np.linspace(-1, 1, len(teacher.samples))
+        fitter = ExpertFitter(samples, longest, seed)
+        search, ramp = RegimeSearch(fitter), np.linspace(-1, 1, len(fitter.samples))
         rich, plain = search.single().fits[0], search.fresh(search.everywhere, plain=True)
-        guesses = [ramp, *contrasts(teacher, plain.expert, plain.errors, search.everywhere)[:3]]
+        guesses = [ramp, *contrasts(fitter, plain.expert, plain.errors, search.everywhere)[:3]]
         kinds = list(dict.fromkeys([plain.expert.terms, rich.expert.terms]))
-        learner = _Learner(teacher, kinds)
+        learner = _Learner(fitter, kinds)
         starts = [(terms, guess) for terms in kinds for guess in guesses]
         found = parallel_map(lambda start: learner.run(*start), starts)
         best, path = max(found, key=lambda pair: pair[0].evidence)
@@ -75,7 +77,11 @@ class Drift:
     def reach(self) -> int:
         return self.embedding.reach(self.terms)
 
-    def _clues(self, past: Past) -> Floats:
+    def without_effect(self) -> "Drift":
+        """Return a copy with ``g`` at zero, so that no sample tells anything of the context."""
+        return replace(self, weights=self.weights * [[[1.0]], [[0.0]]])
+
+    def _piece_clues(self, past: Past) -> Floats:
         design = past.design(self.terms, np.arange(len(past.samples)))
         usual, effect = design @ self.weights / self.noise
         clues = _clues(past.samples.states / self.noise - usual, effect)
@@ -84,14 +90,14 @@ class Drift:
     def clues(self, samples: Samples) -> Floats:
         """Return what each row tells of its context: the precision, and that times the value."""
         standard = self.scaling.standardised(samples)
-        return in_pieces(self._clues, standard, self.embedding, [self.terms])
+        return in_pieces(self._piece_clues, standard, self.embedding, [self.terms])
 
     def infer(self, samples: Samples) -> Path:
         return smoothed(self.clues(samples), samples.position, self.step)
 
 
 def _clues(errors: Floats, effect: Floats) -> Floats:
-    """Rows that no likely context explains count for less."""
+    """Return each row's precision and pull. Rows that no likely context explains count less."""
     precision, pull = (effect**2).sum(axis=1), (effect * errors).sum(axis=1)
     nearest = np.clip(pull / (precision + 1 / START[1]), -3, 3)
     weight = np.minimum(3 * trust(errors - nearest[:, None] * effect), 1.0)
@@ -134,13 +140,13 @@ def _smooth(
 class _Learner:
     """EM over the rows that all the ``kinds`` of terms can predict, so that evidences compare."""
 
-    def __init__(self, teacher: Teacher, kinds: list[Terms]) -> None:
-        self.teacher, self.rows = teacher, np.flatnonzero(teacher.past.usable(*kinds))
+    def __init__(self, fitter: ExpertFitter, kinds: list[Terms]) -> None:
+        self.fitter, self.rows = fitter, np.flatnonzero(fitter.past.usable(*kinds))
 
     def run(self, terms: Terms, guess: Floats | None) -> tuple[Drift, Path]:
         """Start from a guess at the context. Without one, there is no drift."""
-        teacher, rows, size = self.teacher, self.rows, len(self.teacher.samples)
-        design, target = teacher.past.design(terms, rows), teacher.samples.states[rows]
+        fitter, rows, size = self.fitter, self.rows, len(self.fitter.samples)
+        design, target = fitter.past.design(terms, rows), fitter.samples.states[rows]
         path = Path(np.zeros(size) if guess is None else guess, np.zeros(size), 0.0)
         clues, step, evidence = np.zeros((size, 2)), _FASTEST / 4, -np.inf
         for _ in range(_ITERATIONS):
@@ -150,18 +156,19 @@ class _Learner:
             weights = self._regressed(design, target, context, doubt)
             usual, effect = design @ weights
             misfit = ((target - usual - context * effect) ** 2 + doubt * effect**2).mean(axis=0)
-            noise = np.maximum(np.sqrt(misfit), teacher.least_noise)
-            clues[rows] = _clues(errors := (target - usual) / noise, effect / noise)
+            noise = np.maximum(np.sqrt(misfit), fitter.least_noise)
+            errors = (target - usual) / noise
+            clues[rows] = _clues(errors, effect / noise)
             steps = np.clip(step * np.array([0.6, 1, 1 / 0.6]), 1 / size, _FASTEST)
-            paths = [smoothed(clues, teacher.samples.position, each) for each in steps]
+            paths = [smoothed(clues, fitter.samples.position, each) for each in steps]
             best = int(np.argmax([each.gain for each in paths]))
             path, step, last = paths[best], float(steps[best]), evidence
-            parameters = weights[0].size * (1 if guess is None else 2) + (guess is not None)
+            parameters = weights[0].size if guess is None else weights.size + 1
             evidence = path.gain - (errors**2).sum() / 2 - len(rows) * np.log(noise).sum()
             evidence -= parameters / 2 * np.log(len(rows))
-            if abs(evidence - last) < 0.05:
+            if abs(evidence - last) < _SETTLED:
                 break
-        drift = Drift(terms, weights, noise, step, teacher.past.embedding, teacher.scaling)
+        drift = Drift(terms, weights, noise, step, fitter.past.embedding, fitter.scaling)
         return replace(drift, evidence=float(evidence)), path
 
     @staticmethod

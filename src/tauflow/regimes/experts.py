@@ -1,31 +1,16 @@
-"""One regime's prediction of the next sample, and the choice of its terms."""
+"""One regime's prediction of the next sample."""
 
-import functools
-import itertools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, special
+from scipy import special
 
 from tauflow.arrays import Floats
-from tauflow.discovery.proposals import response_time
-from tauflow.discovery.scan import Profile, Scanner, curves
-from tauflow.regimes.terms import GROUPS, UNITS, Embedding, Past, Terms
-from tauflow.training.samples import Samples
-from tauflow.training.scaling import Scaling, skewed
+from tauflow.regimes.terms import Past, Terms
 
-FREEDOM = 5.0  # Of Student's t. Heavy tails keep an outlier from passing for a regime.
-# Noise that is added, as a share of a typical step. Without it a constant stretch would be
-# infinitely likely, and the errors of approximation in clean data would pass for regimes.
-_DITHER = 0.05
+FEWEST_ROWS = 8  # From which anything but a constant is learned.
+_FREEDOM = 5.0  # Degrees of Student's t. Heavy tails keep an outlier from passing for a regime.
 _PRICE_OF_A_SWITCH = 2.0  # Nats. A few odd rows in a row are more often a misfit than a regime.
-_PLAIN_ORDER = 3
-_LEAST_WEIGHT = 0.02
-_MOST_ROWS = 15_000
-_MOST_ECHOES = 3
-_ROWS_A_UNIT = 10
-_ROWS_FOR_CURVES = 60
-_SCANNED_COLUMNS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,148 +37,22 @@ class Expert:
         At a switch each channel may carry on, or may jump to where the new regime usually is.
         """
         within = _log_student(errors) - np.log(self.noise)
-        jumped = _log_student((past.samples.states - self.level) / self.spread) - np.log(
-            self.spread
-        )
+        departures = (past.samples.states - self.level) / self.spread
+        jumped = _log_student(departures) - np.log(self.spread)
         entering = np.logaddexp(within, jumped) - np.log(2)
         return np.column_stack([within.sum(axis=1), entering.sum(axis=1) - _PRICE_OF_A_SWITCH])
 
     def price(self, rows: float) -> float:
         """Return what its parameters cost, in nats (Schwarz, 1978)."""
         count = self.weights.size + self.noise.size + 2 * len(self.terms.echoes)
-        return count / 2 * np.log(max(rows, 8.0))
+        return count / 2 * np.log(max(rows, FEWEST_ROWS))
 
 
 def _log_student(errors: Floats) -> Floats:
-    constant = -np.log(FREEDOM) / 2 - special.betaln(0.5, FREEDOM / 2)
-    return constant - (FREEDOM + 1) / 2 * np.log1p(errors**2 / FREEDOM)
+    constant = -np.log(_FREEDOM) / 2 - special.betaln(0.5, _FREEDOM / 2)
+    return constant - (_FREEDOM + 1) / 2 * np.log1p(errors**2 / _FREEDOM)
 
 
 def trust(errors: Floats) -> Floats:
     """Return the weight that Student's t gives to each row."""
-    return (FREEDOM + errors.shape[1]) / (FREEDOM + (errors**2).sum(axis=1))
-
-
-def solve(gram: Floats, right: Floats) -> Floats:
-    return linalg.cho_solve((_root(gram), True), right, check_finite=False)
-
-
-def _root(gram: Floats) -> Floats:
-    return np.linalg.cholesky(gram + 1e-10 * (gram.diagonal().max() + 1) * np.eye(len(gram)))
-
-
-class Teacher:
-    """Fits experts to weighted rows, with delays up to ``longest``.
-
-    Attributes
-    ----------
-    samples : Samples
-        Standardised by ``scaling``, and thinned to ``rows`` of those that were given.
-    """
-
-    def __init__(self, samples: Samples, longest: int, seed: int) -> None:
-        # The noise of counts grows with their level, which is no change of regime.
-        self.scaling = Scaling.of(samples, 0.5, skewed(samples))
-        thinning = _MOST_ROWS, max(_MOST_ROWS // 6, 4 * longest)
-        numbers = Samples.of(np.arange(len(samples), dtype=float)[:, None])
-        self.rows = numbers.thinned(*thinning).states[:, 0].astype(int)
-        samples = self.scaling.standardised(samples.thinned(*thinning))
-        rng, columns = np.random.default_rng(seed), samples.series.shape[1]
-        self.longest, self.response = longest, response_time(samples)
-        steps = np.diff(samples.states, axis=0)[samples.position[1:] > 0]
-        dither = np.maximum(_DITHER * steps.std(axis=0), 1e-5)
-        self.least_noise = dither / 2
-        self.samples = samples.with_states(
-            samples.states + dither * rng.standard_normal(samples.states.shape)
-        )
-        self.past = Past(self.samples, Embedding.drawn(columns, self.response, rng))
-        self.order = max(min(16, 24 // columns, int(samples.position.max()) // 25), 1)
-
-    def _rows(self, terms: Terms, shares: Floats) -> np.ndarray:
-        usable = self.past.usable(terms)
-        return np.flatnonzero(usable & (shares > _LEAST_WEIGHT))
-
-    def fit(self, terms: Terms, shares: Floats, trusts: Floats) -> Expert:
-        """Fit the rows that belong to a regime by ``shares``, and are no outliers by ``trusts``."""
-        rows = self._rows(terms, shares)
-        root = np.sqrt(shares * trusts)[rows, None]
-        design, target = self.past.design(terms, rows) * root, self.samples.states[rows] * root
-        weights = solve(design.T @ design, design.T @ target)
-        left = max(shares[rows].sum() - len(weights), 1.0)
-        noise = np.sqrt(((target - design @ weights) ** 2).sum(axis=0) / left)
-        level = np.average(self.samples.states, 0, shares + 1e-12)
-        spread = np.sqrt(np.average((self.samples.states - level) ** 2, 0, shares + 1e-12))
-        noise, spread = np.maximum([noise, spread], self.least_noise)
-        return Expert(terms, weights, noise, level, spread)
-
-    def choose(self, shares: Floats, trusts: Floats, like: Terms, plain: bool = False) -> Terms:
-        """Return the terms with the best Schwarz criterion, adding echoes one at a time.
-
-        The echoes of ``like`` and their neighbours are tried beside those that a scan finds.
-        ``plain`` allows only one echo and a few lags.
-        """
-        every = Terms(min(self.order, _PLAIN_ORDER) if plain else self.order)
-        if shares.sum() > _ROWS_FOR_CURVES:
-            groups = min(int(shares.sum() / (_ROWS_A_UNIT * UNITS)), GROUPS)
-            nearby = [(c, max(lag + shift, 2)) for c, lag in like.echoes for shift in (-1, 1)]
-            echoes = tuple(dict.fromkeys([*like.echoes, *nearby, *self._scan(shares)]))
-            every = Terms(every.order, 0 if plain else groups, echoes)
-        rows = self._rows(every, shares)
-        if len(rows) < 8:
-            return Terms()
-        blocks = self.past.blocks(every, rows)
-        places = np.split(np.arange((ends := np.cumsum([b.shape[1] for b in blocks]))[-1]), ends)
-        table = np.hstack([*blocks, self.samples.states[rows]])
-        table *= np.sqrt(shares * trusts)[rows, None]
-        gram, count, channels = table.T @ table, shares[rows].sum(), self.past.channels
-        first_group, first_lag = 1 + len(every.echoes), 1 + len(every.echoes) + every.groups
-
-        def best_order(terms: Terms) -> tuple[float, Terms]:
-            # The lags come last, so that one factorisation gives the errors at every order.
-            chosen = [0, *(1 + every.echoes.index(echo) for echo in terms.echoes)]
-            chosen += [*range(first_group, first_group + terms.groups)]
-            index = np.concatenate([places[i] for i in (*chosen, *range(first_lag, len(blocks)))])
-            root = _root(gram[np.ix_(index, index)])
-            parts = linalg.solve_triangular(root, gram[index, -channels:], lower=True)
-            sizes = len(index) - self.past.columns * np.arange(every.order, -1, -1)
-            left = gram.diagonal()[-channels:] - np.cumsum(parts**2, axis=0)[sizes - 1]
-            costs = count * np.log(np.maximum(left / count, self.least_noise**2)).sum(axis=1)
-            costs += (channels * sizes + 2 * len(terms.echoes)) * np.log(max(count, 8.0))
-            costs[sizes > max(count / 4, 1)] = np.inf
-            return costs.min(), replace(terms, order=int(costs.argmin()))
-
-        best = np.inf, Terms()
-        options: list[tuple[tuple[int, int], ...]] = [()]
-        for _ in range(2 if plain else _MOST_ECHOES + 1):
-            tried = itertools.product(options, range(every.groups + 1))
-            found = [best_order(Terms(0, groups, option)) for option, groups in tried]
-            winner = min([best, *found], key=lambda entry: entry[0])
-            if winner is best:
-                break
-            best, taken = winner, winner[1].echoes
-            options = [(*taken, echo) for echo in every.echoes if echo not in taken]
-        return best[1]
-
-    @functools.cached_property
-    def _curves(self) -> list[Floats]:
-        return [curves(column, 6) for column in self.samples.series.T]
-
-    def _scan(self, shares: Floats) -> list[tuple[int, int]]:
-        """Return the lags that add most to a short and to a longer autoregression."""
-        past, every, found = self.past, np.arange(len(shares)), []
-        for order in dict.fromkeys([1, min(self.order, 4)]):
-            usable = past.usable(Terms(order)) & (shares > 0.5)
-            if usable.sum() <= _ROWS_FOR_CURVES or self.longest < 3:
-                break
-            base, dips = past.design(Terms(order), every)[:, 1:], []
-            for target in range(min(past.channels, _SCANNED_COLUMNS)):
-                scanner = Scanner(self.samples.states[:, target], base, usable, self.longest)
-                for source in range(past.columns):
-                    if past.columns <= _SCANNED_COLUMNS or source in (target, past.channels):
-                        first = 2 if source < past.channels else 1
-                        profile = Profile(scanner.remaining(self._curves[source]), first, 0)
-                        dips += [(profile.remaining[k], source, k) for k in profile.dips(2)]
-            # Chance alone explains about this share at the best of many lags.
-            chance = 30 / usable.sum()
-            found += [(source, lag) for left, source, lag in sorted(dips)[:2] if left < 1 - chance]
-        return found
+    return (_FREEDOM + errors.shape[1]) / (_FREEDOM + (errors**2).sum(axis=1))

@@ -9,13 +9,15 @@ import numpy as np
 from tauflow.arrays import Floats, Ints
 from tauflow.parallel import parallel_map
 from tauflow.regimes.chain import Beliefs, Chain, pin
-from tauflow.regimes.experts import Expert, Teacher, trust
-from tauflow.regimes.stretches import contrasts, levels
+from tauflow.regimes.expert_fitter import ExpertFitter
+from tauflow.regimes.experts import Expert, trust
+from tauflow.regimes.first_guesses import contrasts, levels
 from tauflow.regimes.terms import Terms
 
 MOST_FOUND = 8
-_STEPS = 5
-_FEWEST_ROWS = 12
+_STEPS = 5  # Of EM, between two choices of the terms.
+_SMALLEST_REGIME = 12  # Rows.
+_FIRST_STAY = 30  # Rows that each regime is credited with, so that a new chain seldom switches.
 _MARGIN = 2.0  # Nats by which a move must pay.
 
 
@@ -42,21 +44,21 @@ class Mixture:
     evidence: float
 
 
-class Search:
+class RegimeSearch:
     """``known`` holds each row's regime, or -1. ``driver`` suggests where to split."""
 
     def __init__(
-        self, teacher: Teacher, known: Ints | None = None, driver: Floats | None = None
+        self, fitter: ExpertFitter, known: Ints | None = None, driver: Floats | None = None
     ) -> None:
-        self.teacher, self.past, self.known, self.driver = teacher, teacher.past, known, driver
-        self.position = teacher.samples.position
+        self.fitter, self.past, self.known, self.driver = fitter, fitter.past, known, driver
+        self.position = fitter.samples.position
         self.everywhere = np.ones(len(self.position))
-        self.shortest_stay = 10 + 2 * teacher.response if driver is None else 1
+        self.shortest_stay = 10 + 2 * fitter.response if driver is None else 1
         # Where some expert cannot see far enough back, this one stands in for all.
-        self._stand_in = self._robust(Terms(teacher.order), self.everywhere)
+        self._fallback = self._robust(Terms(fitter.order), self.everywhere)
 
     def _fit(self, terms: Terms, shares: Floats, trusts: Floats) -> Fitted:
-        expert = self.teacher.fit(terms, shares, trusts)
+        expert = self.fitter.fit(terms, shares, trusts)
         errors = expert.errors(self.past)
         return Fitted(expert, errors, expert.scores(self.past, errors))
 
@@ -66,15 +68,16 @@ class Search:
 
     def fresh(self, shares: Floats, like: Terms | None = None, plain: bool = False) -> Fitted:
         """Choose terms for some rows, and fit them."""
-        terms = self.teacher.choose(shares, self.everywhere, like or Terms(), plain)
+        terms = self.fitter.choose(shares, self.everywhere, like or Terms(), plain)
         return self._robust(terms, shares)
 
     def _weighed(self, fits: Sequence[Fitted], chain: Chain) -> Mixture:
+        """Share the rows among the experts, and update the chain: the E step."""
         past, size = self.past, len(fits)
         seen = past.scored(*(fit.expert.terms for fit in fits))
         scores = np.stack([fit.scores for fit in fits], axis=1)
-        scores[~seen] = self._stand_in.scores[~seen, :1, None]
-        scores[~past.scored(self._stand_in.expert.terms)] = 0.0
+        scores[~seen] = self._fallback.scores[~seen, :1, None]
+        scores[~past.scored(self._fallback.expert.terms)] = 0.0
         pin(scores, self.known)
         beliefs = chain.beliefs(scores, self.position)
         rows, switches = beliefs.probabilities.sum(axis=0), beliefs.changes.sum()
@@ -84,12 +87,13 @@ class Search:
         if self.known is None:
             stays = rows / (beliefs.counts.sum(axis=1) - beliefs.counts.diagonal() + 1e-9)
             haste = np.maximum(1 - stays / self.shortest_stay, 0).max()
-            enough = beliefs.probabilities[seen].sum(axis=0).min() >= _FEWEST_ROWS
+            enough = beliefs.probabilities[seen].sum(axis=0).min() >= _SMALLEST_REGIME
             evidence = merit - len(scores) * haste if enough else -np.inf
         return Mixture(tuple(fits), Chain.counted(beliefs.counts), beliefs, merit, evidence)
 
     def _begun(self, fits: Sequence[Fitted]) -> Mixture:
-        return self._weighed(fits, Chain.counted(30 * np.eye(len(fits))))
+        """Weigh experts under a chain that has learned nothing yet."""
+        return self._weighed(fits, Chain.counted(_FIRST_STAY * np.eye(len(fits))))
 
     def settled(
         self, mixture: Mixture, moving: Sequence[int], rounds: int, plain: bool = False
@@ -103,7 +107,7 @@ class Search:
                 for k in moving:
                     shares, terms = mixture.beliefs.probabilities[:, k], fits[k].expert.terms
                     trusts = trust(fits[k].errors)
-                    terms = terms if step else self.teacher.choose(shares, trusts, terms, plain)
+                    terms = terms if step else self.fitter.choose(shares, trusts, terms, plain)
                     fits[k] = self._fit(terms, shares, trusts)
                 mixture = self._weighed(fits, mixture.chain)
                 best = _best([best, mixture])
@@ -129,7 +133,7 @@ class Search:
             # A rich expert can tell the regimes apart by itself, which hides them in its errors.
             simple = self.fresh(shares, fit.expert.terms, plain=True)
             for plain, (expert, errors, _) in ((True, simple), (False, fit)):
-                found = contrasts(self.teacher, expert, errors, shares, self.driver)
+                found = contrasts(self.fitter, expert, errors, shares, self.driver)
                 starts += [(k, shares, side, plain) for side in (found if plain else found[:2])]
 
         def tried(start: tuple[int, Floats, Floats, bool]) -> Mixture:
@@ -153,7 +157,8 @@ class Search:
         return self.settled(_best(fewer), range(len(fits) - 1), 3)
 
     def _by_level(self, size: int) -> Mixture:
-        fits = [self._robust(Terms(), shares) for shares in levels(self.teacher, size)]
+        """Return ``size`` regimes that are each only a level with noise."""
+        fits = [self._robust(Terms(), shares) for shares in levels(self.fitter, size)]
         for _ in range(3):
             shares = self._begun(fits).beliefs.probabilities
             fits = [self._robust(Terms(), own) for own in shares.T]

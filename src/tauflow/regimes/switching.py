@@ -8,8 +8,9 @@ import numpy as np
 from tauflow.arrays import Floats, Ints
 from tauflow.errors import FitError
 from tauflow.regimes.chain import Beliefs, Chain, pin
-from tauflow.regimes.experts import Expert, Teacher
-from tauflow.regimes.search import Search
+from tauflow.regimes.expert_fitter import ExpertFitter
+from tauflow.regimes.experts import Expert
+from tauflow.regimes.search import RegimeSearch
 from tauflow.regimes.terms import Embedding, Past, in_pieces
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
@@ -67,11 +68,11 @@ class Switching:
         numbered as they first appear. ``driver`` is a position among the inputs.
         """
         column = None if driver is None else Driver.of(samples, driver)
-        teacher = Teacher(column.muted(samples) if column else samples, longest, seed)
-        search = Search(
-            teacher,
-            None if known is None else known[teacher.rows],
-            column.values(samples.inputs[teacher.rows]) if column else None,
+        fitter = ExpertFitter(column.muted(samples) if column else samples, longest, seed)
+        search = RegimeSearch(
+            fitter,
+            None if known is None else known[fitter.rows],
+            column.values(samples.inputs[fitter.rows]) if column else None,
         )
         mixture = search.run(count) if known is None or count is None else search.labelled(count)
         labels, size = mixture.beliefs.probabilities.argmax(axis=1), len(mixture.fits)
@@ -88,7 +89,7 @@ class Switching:
             chain = Chain.driven(np.argsort(order)[labels], search.driver, search.position, size)
         experts = tuple(mixture.fits[k].expert for k in order)
         supported = count in (None, 1) or known is not None or search.supports(mixture)
-        return cls(experts, chain, teacher.past.embedding, teacher.scaling, column, supported)
+        return cls(experts, chain, fitter.past.embedding, fitter.scaling, column, supported)
 
     @property
     def reach(self) -> int:
@@ -112,12 +113,13 @@ class Switching:
 
     def infer(self, samples: Samples, known: Ints | None = None) -> tuple[Ints, Beliefs]:
         """Return the most probable sequence of regimes, and each row's probabilities."""
-        pin(scores := self.scores(samples), known)
+        scores = self.scores(samples)
+        pin(scores, known)
         arguments = scores, samples.position, self.drive(samples.inputs)
         return self.chain.labels(*arguments), self.chain.beliefs(*arguments)
 
 
-def stretches(labels: Ints, position: Ints) -> list[tuple[int, int]]:
+def stays_of(labels: Ints, position: Ints) -> list[tuple[int, int]]:
     """Return the first row, and the row after the last, of each stay in a regime."""
     firsts = np.flatnonzero((position == 0) | (labels != np.roll(labels, 1))).tolist()
     return list(zip(firsts, [*firsts[1:], len(labels)], strict=True))

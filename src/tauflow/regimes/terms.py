@@ -11,12 +11,13 @@ from typing import Self
 import numpy as np
 
 from tauflow.arrays import Bools, Floats
+from tauflow.training.gaps import ends_of_runs
 from tauflow.training.samples import Samples
 
 UNITS = 12  # In each group of hidden units.
 GROUPS = 4
-_KNEES = np.linspace(-1.8, 1.8, 7)
-_LONG_GAP = 3
+_KNEES = np.linspace(-1.8, 1.8, 7)  # Where an echo's sigmoids turn, in standard deviations.
+_LONG_GAP = 3  # Rows. Shorter gaps are bridged, and read as if they were measured.
 _ROWS_AT_ONCE = 50_000
 
 
@@ -78,7 +79,7 @@ class Past:
         self.channels, self.columns = samples.states.shape[1], samples.series.shape[1]
         missing = np.isnan(samples.measured).sum(axis=1) > 0
         self._measured, self._after_gap = ~missing, np.append(False, missing[:-1])
-        deep = np.convolve(missing, np.ones(_LONG_GAP))[: len(missing)] == _LONG_GAP
+        deep = ends_of_runs(missing, _LONG_GAP)
         rows = np.arange(len(samples))
         blocked = np.maximum.accumulate(np.where(deep | samples.unknown, rows + 1, 0))
         self._known = np.minimum(samples.position, rows - blocked)

@@ -12,12 +12,14 @@ from tauflow.training.lag_training import Trained, train
 from tauflow.training.latent import Latent
 from tauflow.training.likelihood import Noise, Setting
 from tauflow.training.samples import Samples
-from tauflow.training.smoothing import estimate_states
 
-_MOST_LAGS = 32
-_TRAINING_ROWS = 6000
+LATENT_ITERATIONS = 12
+_REGRESSION_ITERATIONS = 6
+_MOST_LAGS = 32  # Shared among the channels.
+_TRAINING_ROWS, _SHORTEST_STRETCH = 6000, 1500
 _ROWS_AT_ONCE = 100_000
 _TOO_VAGUE = 0.5  # In standard deviations of the signal.
+_VAGUE_RUN = 4  # So many vague rows in a row are too deep in a gap to learn from.
 
 
 def train_filler(samples: Samples) -> Trained | None:
@@ -27,27 +29,12 @@ def train_filler(samples: Samples) -> Trained | None:
     lags = range(max(min(_MOST_LAGS // channels, longest // 10), 1))
     links = tuple(Link(column, lag) for column in range(channels + inputs) for lag in lags)
     network = LagNetwork(channels, inputs, (), links, 0)
-    fit = train(network, samples.thinned(_TRAINING_ROWS, 1500), 6)
-    return (fit.as_latent(12) or fit) if fit and samples.gappy else fit
+    fit = train(network, samples.thinned(_TRAINING_ROWS, _SHORTEST_STRETCH), _REGRESSION_ITERATIONS)
+    return (fit.as_latent(LATENT_ITERATIONS) or fit) if fit and samples.gappy else fit
 
 
-def lesser_outliers(samples: Samples) -> Bools:
-    """Mark the outliers that only stand out against an autoregression, in standardised samples."""
-    for _ in range(2):  # The first pass overestimates the noise, because of those very outliers.
-        fit = train_filler(samples)
-        fit = fit if fit is None or fit.latent else fit.as_latent(12)
-        if fit is None:
-            break
-        setting, noise = fit.likelihood.setting, fit.likelihood.noise
-        found = [
-            estimate_states(setting, fit.network.weights, part, noise, screen=True).samples.measured
-            for part in _pieces(samples)
-        ]
-        samples = samples.without(np.isnan(np.vstack(found)))
-    return np.isnan(samples.measured)
-
-
-def _pieces(samples: Samples) -> list[Samples]:
+def pieces(samples: Samples) -> list[Samples]:
+    """Cut samples into parts that are short enough to estimate at once."""
     firsts = np.linspace(0, len(samples), -(-len(samples) // _ROWS_AT_ONCE) + 1).astype(int)
     return [samples[first:end] for first, end in itertools.pairwise(firsts)]
 
@@ -58,7 +45,7 @@ def fill_gaps(network: Network, noise: Noise, setting: Setting, samples: Samples
         return samples
     if len(samples) > _ROWS_AT_ONCE:
         joined = Samples.join(
-            [fill_gaps(network, noise, setting, part) for part in _pieces(samples)]
+            [fill_gaps(network, noise, setting, part) for part in pieces(samples)]
         )
         return replace(joined, position=samples.position)
     noise = Noise(noise.process, np.maximum(noise.measurement, noise.process / 30))
@@ -70,11 +57,10 @@ def fill_gaps(network: Network, noise: Noise, setting: Setting, samples: Samples
     aligned = samples.aligned()
     vague = np.isnan(aligned) & (latent.state_variances() > _TOO_VAGUE**2)
     states = np.where(np.isnan(aligned), samples.states, aligned)
-    return replace(
-        samples, states=states, unknown=samples.unknown | _runs(np.asarray(vague.all(axis=1)), 4)
-    )
+    deep = ends_of_runs(np.asarray(vague.all(axis=1)), _VAGUE_RUN)
+    return replace(samples, states=states, unknown=samples.unknown | deep)
 
 
-def _runs(marks: np.ndarray, length: int) -> np.ndarray:
+def ends_of_runs(marks: Bools, length: int) -> Bools:
     """Keep the marks that end a run of at least ``length``."""
     return np.convolve(marks, np.ones(length))[: len(marks)] == length

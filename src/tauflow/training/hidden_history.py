@@ -1,12 +1,9 @@
 """Learn each window's history of the hidden states: Tokuda, Tokunaga and Aihara (2003), 2.6."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from tauflow.arrays import Floats, Ints
 from tauflow.engine.stepper import Stepper
-from tauflow.training.optimisers import damping_scale
 from tauflow.training.windows import Windows
 
 
@@ -31,9 +28,8 @@ class HiddenHistory:
 
     def series(self, corrections: Floats) -> Floats:
         stretches = self._stretches.copy()
-        stretches[:, : self._depth + 1, self._hidden] += self._basis @ corrections.reshape(
-            self.shape
-        )
+        changes = self._basis @ corrections.reshape(self.shape)
+        stretches[:, : self._depth + 1, self._hidden] += changes
         return stretches.reshape(self.windows.series.shape)
 
     def slopes(self, stepper: Stepper) -> Floats:
@@ -42,35 +38,3 @@ class HiddenHistory:
         heights = self._basis[self._depth + np.minimum(stepper.load_times, 0)].T
         reached = stepper.load_columns == self._hidden[:, None]
         return (heights[:, None] * reached).reshape(-1, len(stepper.load_times))
-
-
-@dataclass(frozen=True)
-class ArrowQuadratic:
-    """A Gauss-Newton model whose windows share some parameters, and each have some of their own.
-
-    Eliminating each window's own keeps the work linear in the number of windows.
-    """
-
-    value: float
-    gradient: Floats
-    shared: Floats  # (shared, shared)
-    mixed: Floats  # (windows, own, shared)
-    own: Floats  # (windows, own, own)
-
-    def step(self, damping: float) -> tuple[Floats, float] | None:
-        count, (windows, size, _) = len(self.shared), self.own.shape
-        own_diagonal = self.own.diagonal(axis1=1, axis2=2).ravel()
-        scale = damping_scale(np.concatenate([self.shared.diagonal(), own_diagonal]), damping)
-        own = self.own + scale[count:].reshape(windows, size, 1) * np.eye(size)
-        right = np.concatenate([self.mixed, self.gradient[count:].reshape(windows, size, 1)], 2)
-        try:
-            solved = np.linalg.solve(own, right).reshape(-1, count + 1)
-            eliminated = self.mixed.reshape(-1, count).T @ solved
-            shared = np.linalg.solve(
-                self.shared + np.diag(scale[:count]) - eliminated[:, :-1],
-                eliminated[:, -1] - self.gradient[:count],
-            )
-        except np.linalg.LinAlgError:
-            return None
-        step = np.concatenate([shared, -solved @ np.append(shared, 1.0)])
-        return np.asarray(step, float), float(step @ (scale * step - self.gradient)) / 2

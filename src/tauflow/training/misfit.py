@@ -17,8 +17,8 @@ from tauflow.arrays import Floats, Ints
 from tauflow.engine.simd.packs import LANES
 from tauflow.training import banded
 
-_WIDEST_EXACT_BAND = 130
-_GAP_BETWEEN_CLUSTERS = 6
+_WIDEST_EXACT_BAND = 130  # Factorising costs its square for each row.
+_GAP_BETWEEN_CLUSTERS = 6  # Samples between neighbouring loads.
 _MOST_CONJUGATE_STEPS = 30
 
 
@@ -82,7 +82,10 @@ class MisfitCovariance:
         return flat
 
     def whiten(self, by_parameter: Floats) -> Floats:
-        """Turn a Jacobian ``(channels, parameters, windows)`` into standardised innovations'."""
+        """Return the Jacobian of the standardised innovations, a column for each parameter.
+
+        ``by_parameter`` is that of the misfits, shape ``(channels, parameters, windows)``.
+        """
         channels, count, windows = by_parameter.shape
         matrix = np.zeros((windows, channels, count + -count % LANES))
         matrix[..., :count] = by_parameter.transpose(2, 0, 1)

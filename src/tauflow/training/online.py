@@ -7,17 +7,20 @@ import numpy as np
 
 from tauflow.arrays import Bools, Floats
 from tauflow.checks import as_count, check_second_order
+from tauflow.engine.checks import check_at_least, check_positive
 from tauflow.engine.observation import Observation
 from tauflow.engine.program import Scheme
 from tauflow.engine.stepper import Stepper
 from tauflow.engine.system import Network
-from tauflow.errors import DataError, DivergenceError, TauflowError
+from tauflow.errors import DataError, DivergenceError
 from tauflow.models.free_run import RUNAWAY
+from tauflow.models.given import system_of
 from tauflow.training.optimisers import Quadratic
 from tauflow.training.window_cost import MAX_WINDOW
 
-_TRIALS = 6
+_TRIALS = 6  # Of a step, each damped ten times more than the last.
 _LEAST_DAMPING = 1e-6
+_MOST_SURPRISE = 0.1  # What the linear model may miss of a step's effect, over the squared error.
 
 
 class OnlineLearner:
@@ -71,14 +74,13 @@ class OnlineLearner:
         rate: float | None = None,
     ) -> None:
         self._window = as_count(window, "window", 1, MAX_WINDOW)
-        if not memory >= window:
-            raise TauflowError(f"memory must be at least the window, {window}, not {memory}.")
-        if rate is not None and not 0 < rate < math.inf:
-            raise TauflowError(f"rate must be a positive number, not {rate}.")
+        check_at_least(memory, "memory, which is at least the window,", window)
+        if rate is not None:
+            check_positive(rate, "rate")
         self._start, self._rate, self._retained = network, rate, math.exp(-window / memory)
-        self._observation = observation = Observation.of(network.system)
+        self._observation = observation = Observation.of(system_of(network))
         self._stepper = Stepper(observation.with_states(), Scheme(dt, method, substeps), window)
-        self._weights = self._proven = network.weights.copy()  # The last not to diverge.
+        self._weights = self._proven = network.weights.copy()  # Proven: they did not diverge.
         self._damping, self._largest = 1.0, 1.0
         count, system = len(self._weights), observation.system
         if rate is None:
@@ -205,7 +207,7 @@ class OnlineLearner:
                     series[:past] += np.tensordot(step, self._tangents[:, :past], 1)
                 trial = self._stepper.run(self._weights + step, series, self._starts)[..., 0]
                 surprise = (trial - values)[:, states:][seen] - step @ jacobian
-                if surprise @ surprise <= 0.1 * (residuals @ residuals):
+                if surprise @ surprise <= _MOST_SURPRISE * (residuals @ residuals):
                     self._weights, self._series = self._weights + step, series
                     self._damping = max(0.95 * self._damping, _LEAST_DAMPING)
                     return trial

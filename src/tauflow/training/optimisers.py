@@ -1,5 +1,6 @@
 """Levenberg-Marquardt, and the two optimisers of Tokuda, Tokunaga and Aihara (2003)."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -12,9 +13,11 @@ from tauflow import plotting
 from tauflow.arrays import Floats
 from tauflow.checks import check_second_order
 from tauflow.display import Tabulated
+from tauflow.engine.checks import check_at_least, check_positive
 from tauflow.errors import DivergenceError, TauflowError
 
 _CRAWL = 100  # Iterations that gain under 1 %.
+_LEAST_DAMPING, _MOST_DAMPING = 1e-18, 1e10  # Beyond these, steps change only by rounding.
 
 
 class LocalModel(Protocol):
@@ -49,6 +52,7 @@ class Quadratic:
 
     ``bend(step)``, if given, is ``J.T`` times the part of the residuals at ``step`` that the model
     misses. Steps then follow curved valleys (geodesic acceleration; Transtrum and Sethna 2012).
+    Each is bent up to ``corrections`` times, for as long as that converges.
     """
 
     value: float
@@ -63,10 +67,10 @@ class Quadratic:
         if failed:
             return None
         predicted = step @ (scale * step - self.gradient) / 2
+        if self.bend is None:
+            return step, predicted
         straight, change = step, np.abs(step).max()
         for _ in range(self.corrections):
-            if self.bend is None:
-                break
             bent = straight - lapack.dpotrs(factor, self.bend(step))[0]
             previous, change = change, np.abs(bent - step).max()
             if not change < previous:
@@ -116,7 +120,7 @@ class Minimum(Tabulated):
         return ax
 
 
-Iterate = tuple[Floats, float, Floats]
+Iterate = tuple[Floats, float, Floats]  # The parameters, the cost and its gradient.
 
 
 def minimize(
@@ -157,13 +161,24 @@ def minimize(
     (True, True)
     >>> trained = network.with_parameters(best.parameters)
     """
+    if not hasattr(cost, "parameters") and start is None:
+        raise TauflowError(
+            f"minimize takes a cost such as WindowCost(network, y), not a {type(cost).__name__}."
+        )
     start = np.array(cost.parameters if start is None else start, dtype=np.float64)
+    if not start.size:
+        raise TauflowError(
+            "The cost has no parameters to learn. Name a constant in the equations, or pass "
+            "learn_delays=True to WindowCost."
+        )
     methods = {
         "lm": lambda: levenberg_marquardt(cost, start),
         "bfgs": lambda: self_scaling_bfgs(cost, start),
         "steepest": lambda: steepest_descent(cost, start, rate),
     }
-    if method not in methods:
+    check_at_least(tolerance, "tolerance", 0)
+    check_at_least(max_iterations, "max_iterations", 0)
+    if method not in tuple(methods):
         raise TauflowError(f"method must be one of {', '.join(methods)}, not {method!r}.")
     history: list[float] = []
     for iterate in methods[method]():
@@ -197,10 +212,10 @@ def levenberg_marquardt(
                 if gain > 0:
                     break
             damping, growth = damping * growth, 2 * growth
-            if damping > 1e10:
+            if damping > _MOST_DAMPING:
                 return
         parameters = parameters + step
-        damping = max(damping * max(1 / 5, 1 - (2 * min(gain, 1.0) - 1) ** 3), 1e-18)
+        damping = max(damping * max(1 / 5, 1 - (2 * min(gain, 1.0) - 1) ** 3), _LEAST_DAMPING)
 
 
 def self_scaling_bfgs(cost: Any, parameters: Floats) -> Iterator[Iterate]:
@@ -208,6 +223,9 @@ def self_scaling_bfgs(cost: Any, parameters: Floats) -> Iterator[Iterate]:
     from scipy.optimize import line_search  # Slow to import, and rarely needed.
 
     check_second_order(len(parameters))
+    # A failed search is handled below. The filter stays, since `catch_warnings` would swap the
+    # filters of every thread, and it matches only what SciPy lays at this module's door.
+    warnings.filterwarnings("ignore", "The line search", RuntimeWarning, re.escape(__name__))
     latest: dict[bytes, tuple[float, Floats]] = {}
 
     def evaluate(point: Floats) -> tuple[float, Floats]:
@@ -220,12 +238,16 @@ def self_scaling_bfgs(cost: Any, parameters: Floats) -> Iterator[Iterate]:
     value, gradient = evaluate(parameters)
     inverse = None
     yield parameters, value, gradient
-    while True:
+    while gradient.any():
         direction = -gradient / np.linalg.norm(gradient) if inverse is None else -inverse @ gradient
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        with np.errstate(all="ignore"):
             length, *_ = line_search(
-                *(lambda x: evaluate(x)[0], lambda x: evaluate(x)[1]),
-                *(parameters, direction, gradient, value),
+                lambda x: evaluate(x)[0],
+                lambda x: evaluate(x)[1],
+                parameters,
+                direction,
+                gradient,
+                value,
                 maxiter=30,
             )
         if length is None:
@@ -249,8 +271,7 @@ def self_scaling_bfgs(cost: Any, parameters: Floats) -> Iterator[Iterate]:
 
 def steepest_descent(cost: Any, parameters: Floats, rate: float) -> Iterator[Iterate]:
     """Yield the iterates of ``parameters -= rate * gradient``."""
-    if not 0 < rate < np.inf:
-        raise TauflowError(f"rate must be a positive number, not {rate}.")
+    check_positive(rate, "rate")
     while True:
         value, gradient = cost.value_and_gradient(parameters)
         yield parameters, value, gradient

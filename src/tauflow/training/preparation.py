@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tauflow.arrays import Floats
 from tauflow.data.record import Record, is_even, on_grid
 from tauflow.errors import DataError
-from tauflow.training.gaps import fill_gaps, lesser_outliers, train_filler
+from tauflow.training.gaps import fill_gaps, train_filler
 from tauflow.training.lag_training import Trained
+from tauflow.training.outliers import find_spikes, lesser_outliers
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
-from tauflow.training.smoothing import find_spikes
 
 FEWEST_SAMPLES = 30
 MAX_GRID_ROWS = 20_000_000
@@ -85,29 +86,11 @@ def checked_samples(records: Sequence[Record]) -> tuple[Samples, float]:
         )
     signals = np.vstack([record.signals for record in records])
     for name, values in zip(first.signal_names, signals.T, strict=True):
-        known = values[~np.isnan(values)]
-        if len(known) < FEWEST_SAMPLES:
-            raise DataError(
-                f"Too few samples: {name!r} has {len(known)} values, and at least {FEWEST_SAMPLES} "
-                "are needed. Pass a longer series."
-            )
-        if np.ptp(known) <= 1e-14 * np.abs(known).max():
-            raise DataError(
-                f"{name!r} is constant (always {known[0]:g}), so it has no dynamics to learn. "
-                "Choose another signal."
-            )
-        steps = np.diff(values[: len(first)])
-        if (
-            signals.shape[1] > 1
-            and len(steps) > 9
-            and steps[0] > 0
-            and np.ptp(steps) <= 1e-9 * steps[0]
-        ):
+        _check_signal(name, values[~np.isnan(values)])
+        if signals.shape[1] > 1 and _rises_evenly(values[: len(first)]):
             raise DataError(
                 f"{name!r} rises evenly, like a clock. Pass it as time=, or leave it out."
             )
-        if not 1e-140 < np.ptp(known) < 1e140:
-            raise DataError(f"{name!r} spans {np.ptp(known):g}. Express it in a less extreme unit.")
     inputs = np.vstack([record.inputs for record in records])
     for name, values in zip(first.input_names, inputs.T, strict=True):
         if np.isnan(values).all():
@@ -115,7 +98,28 @@ def checked_samples(records: Sequence[Record]) -> tuple[Samples, float]:
     return Samples.join([as_samples(record, dt) for record in records]), dt
 
 
+def _check_signal(name: str, known: Floats) -> None:
+    if len(known) < FEWEST_SAMPLES:
+        raise DataError(
+            f"Too few samples: {name!r} has {len(known)} values, and at least {FEWEST_SAMPLES} "
+            "are needed. Pass a longer series."
+        )
+    if np.ptp(known) <= 1e-14 * np.abs(known).max():
+        raise DataError(
+            f"{name!r} is constant (always {known[0]:g}), so it has no dynamics to learn. "
+            "Choose another signal."
+        )
+    if not 1e-140 < np.ptp(known) < 1e140:  # Its square must not leave the range of floats.
+        raise DataError(f"{name!r} spans {np.ptp(known):g}. Express it in a less extreme unit.")
+
+
+def _rises_evenly(values: Floats) -> bool:
+    steps = np.diff(values)
+    return bool(len(steps) > 9 and steps[0] > 0 and np.ptp(steps) <= 1e-9 * steps[0])
+
+
 def prepare(records: Sequence[Record]) -> Prepared:
+    """Check recordings, set their outliers aside, and estimate what is missing."""
     samples, dt = checked_samples(records)
     missing = int(np.isnan(samples.measured).sum())
     spikes = find_spikes(samples)
@@ -136,6 +140,14 @@ def prepare(records: Sequence[Record]) -> Prepared:
         likelihood = filler.likelihood
         filled = fill_gaps(filler.network, likelihood.noise, likelihood.setting, standard)
         samples = replace(samples, states=scaling.inverse(filled.states), unknown=filled.unknown)
+    return Prepared(
+        samples, dt, scaling, filler, outliers, _notes(records, samples, dt, missing, outliers)
+    )
+
+
+def _notes(
+    records: Sequence[Record], samples: Samples, dt: float, missing: int, outliers: int
+) -> tuple[str, ...]:
     notes = []
     if samples.offsets.any():  # The empty rows of the grid are no samples of the user's.
         missing = sum(int(np.isnan(record.signals).sum()) for record in records)
@@ -147,4 +159,4 @@ def prepare(records: Sequence[Record]) -> Prepared:
         notes.append("Steps that depend on a missing input were left out of training.")
     if outliers:
         notes.append(f"{outliers} outliers were treated as missing.")
-    return Prepared(samples, dt, scaling, filler, outliers, tuple(notes))
+    return tuple(notes)

@@ -10,22 +10,27 @@ import numpy as np
 from tauflow.arrays import Floats
 from tauflow.checks import as_count, as_weights, check_second_order
 from tauflow.data.checks import as_columns
-from tauflow.data.record import Record, as_records, on_grid
+from tauflow.data.record import Record
+from tauflow.engine.checks import check_at_least
 from tauflow.engine.observation import Observation
 from tauflow.engine.program import MAX_DEPTH, Scheme
-from tauflow.engine.simd.packs import LANES
 from tauflow.engine.squared_error import SquaredError
 from tauflow.engine.stepper import Stepper
 from tauflow.engine.system import Network, System
 from tauflow.engine.taps import STENCIL
 from tauflow.errors import DataError, TauflowError
-from tauflow.threads import thread_count, thread_map
-from tauflow.training.hidden_history import ArrowQuadratic, HiddenHistory
+from tauflow.models.given import system_of
+from tauflow.training.gauss_newton import (
+    ArrowQuadratic,
+    arrow_quadratic,
+    dense_quadratic,
+    residuals_of,
+)
+from tauflow.training.hidden_history import HiddenHistory
 from tauflow.training.optimisers import Quadratic
-from tauflow.training.windows import cut_windows
+from tauflow.training.windows import cut_windows, even_records, series_of
 
 MAX_WINDOW = 1_000_000
-_JACOBIAN_ENTRIES = 500_000  # Handled at once, so that memory does not grow with the record.
 
 
 class WindowCost:
@@ -95,12 +100,10 @@ class WindowCost:
         hidden: Any = None,
         history_knots: int = 2,
     ) -> None:
-        records = [on_grid(record) for record in as_records(data, dt=dt, inputs=inputs)]
+        records = even_records(data, dt, inputs)
         self.network, self.learn_delays = network, learn_delays
         self.scheme = Scheme(records[0].dt, method, substeps)
-        self._system = system = network.system
-        if not all(math.isclose(record.dt, self.scheme.dt, rel_tol=1e-3) for record in records):
-            raise DataError("The recordings differ in their steps. Make a cost for each.")
+        self._system = system = system_of(network)
         observation = Observation.of(system)
         steps = min(as_count(window, "window", 1, MAX_WINDOW), max(map(len, records)))
         self._stepper = Stepper(system, self.scheme, steps, learn_delays=learn_delays)
@@ -109,7 +112,7 @@ class WindowCost:
             self._leave_room(max_delay)
         self.windows = cut_windows(
             self._stepper,
-            _series(observation, records, hidden),
+            _series(network, records, hidden),
             [record.signals for record in records],
             depth=self._depth,
             unbroken=learn_delays,
@@ -133,6 +136,8 @@ class WindowCost:
         """Deepen the windows' histories by as much as the delays may grow."""
         dt = self.scheme.dt
         longest = _longest_lag(self._system, dt)
+        if max_delay is not None:
+            check_at_least(max_delay, "max_delay", 0)
         self._max_delay = 1.25 * longest + dt if max_delay is None else max_delay
         if not longest <= self._max_delay <= MAX_DEPTH * dt:
             raise TauflowError(
@@ -183,7 +188,7 @@ class WindowCost:
         _, starts, targets = self.windows
         if error is None:
             return np.full(targets.size, math.inf)
-        return _residuals(error.stepper.run(weights, series, starts), targets)
+        return residuals_of(error.stepper.run(weights, series, starts), targets)
 
     def value(self, parameters: Floats) -> float:
         """Return the cost alone."""
@@ -219,85 +224,39 @@ class WindowCost:
     def linearise(self, parameters: Floats) -> Quadratic | ArrowQuadratic:
         """Return the cost, its gradient and the Gauss-Newton matrix, by forward sensitivities."""
         weights, series, error = self._split(parameters)
-        count, (_, starts, targets) = self._stepper.parameters, self.windows
-        check_second_order(count)
+        check_second_order(self._stepper.parameters)
         if error is None:
             return Quadratic(math.inf, np.zeros(len(parameters)), np.eye(len(parameters)))
-        seeds, directions = None, count
+        windows = self.windows._replace(series=series)
         if self._history:
-            seeds = np.pad(self._history.slopes(error.stepper), ((count, 0), (0, 0)))[..., None]
-            directions = len(seeds)
-        size = LANES * math.ceil(_JACOBIAN_ENTRIES / (targets[..., 0].size * directions * LANES))
-
-        whole: list[Floats] = []  # The Jacobian, if it is small enough to keep.
-
-        def sums(first: int) -> tuple[Floats, ...]:
-            wanted = targets[..., first : first + size]
-            values, tangents = error.stepper.sensitivities(
-                weights, series, starts[first : first + size], seeds
-            )
-            jacobian, residuals = tangents.reshape(directions, -1), _residuals(values, wanted)
-            jacobian[:, np.isnan(wanted).ravel()] = 0.0
-            shared = jacobian[:count]
-            if size >= len(starts):
-                whole.append(shared)
-            with np.errstate(over="ignore", invalid="ignore"):
-                terms = residuals @ residuals / 2, shared @ residuals, shared @ shared.T
-                if seeds is None:
-                    return terms
-                rows = np.vstack([jacobian, residuals]).reshape(directions + 1, -1, wanted.shape[2])
-                by_window = np.ascontiguousarray(rows.transpose(2, 0, 1))
-                return *terms, by_window[:, count:-1] @ by_window.mT
-
-        dt, firsts, batch = self.scheme.dt, range(0, len(starts), size), thread_count()
-        value, gradient, curvature = 0.0, np.zeros(count), np.zeros((count, count))
-        blocks: list[Floats] = []
-        # Only one matrix for each thread is alive at a time.
-        for i in range(0, len(firsts), batch):
-            for terms in thread_map(sums, firsts[i : i + batch]):
-                with np.errstate(over="ignore", invalid="ignore"):
-                    value += dt * float(terms[0])
-                    gradient += dt * terms[1]
-                    curvature += dt * terms[2]
-                blocks += terms[3:]
-
-        def bend(step: Floats) -> Floats:
-            residuals = self._residuals_at(parameters + step)
-            with np.errstate(over="ignore", invalid="ignore"):
-                return dt * (whole[0] @ residuals) - gradient - curvature @ step
-
-        if seeds is None:
-            return Quadratic(value, gradient, curvature, bend if whole else None, corrections=3)
-        mixed, own, own_gradient = np.split(dt * np.concatenate(blocks), [count, -1], axis=2)
-        gradient = np.append(gradient, own_gradient)
-        return ArrowQuadratic(value, gradient, curvature, mixed, own)
+            slopes = self._history.slopes(error.stepper)
+            return arrow_quadratic(error.stepper, weights, windows, slopes)
+        return dense_quadratic(
+            error.stepper, weights, windows, lambda step: self._residuals_at(parameters + step)
+        )
 
 
-def _series(observation: Observation, records: list[Record], hidden: Any) -> list[Floats]:
+def _series(network: Network, records: list[Record], hidden: Any) -> list[Floats]:
     if hidden is None:
-        return [observation.series(record.signals, record.inputs) for record in records]
+        return [series_of(network, record) for record in records]
     parts = hidden if isinstance(hidden, list) else [hidden]
     guesses = [as_columns(part, "hidden") for part in parts]
-    needed = [(len(record), len(observation.hidden)) for record in records]
+    needed = [(len(record), len(Observation.of(network.system).hidden)) for record in records]
     if (shapes := [guess.shape for guess in guesses]) != needed:
         raise DataError(
             f"hidden has the shapes {shapes}, but needs {needed}: an array for each recording, "
             "with a row for each sample and a column for each hidden state."
         )
     pairs = zip(records, guesses, strict=True)
-    return [observation.series(record.signals, record.inputs, guess) for record, guess in pairs]
+    return [series_of(network, record, guess) for record, guess in pairs]
 
 
 def _longest_lag(system: System, dt: float) -> float:
     """Return how far back the learnable readings reach, in time units."""
-    readings = {tap.reading for part in (system.dynamics, *system.emitters) for tap in part.taps}
+    readings = {tap.reading for tap in system.taps}
     lags = [
-        reading.quadrature(tuple(system.delays[i] for i in reading.parameters), dt).lags.max()
+        reading.quadrature(system.delays_of(reading), dt).lags.max()
         for reading in readings
         if reading.parameters
     ]
     return float(np.max(lags, initial=0.0))
-
-
-def _residuals(values: Floats, targets: Floats) -> Floats:
-    return np.where(np.isnan(targets), 0.0, values - targets).ravel()

@@ -1,13 +1,18 @@
 """Cut recordings into windows that each restart from the data."""
 
+import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tauflow.arrays import Floats, Ints
+from tauflow.data.record import Record, as_records, on_grid
+from tauflow.engine.observation import Observation
 from tauflow.engine.stepper import Stepper
+from tauflow.engine.system import Network
 from tauflow.errors import DataError
+from tauflow.models.given import uses_time
 
 
 class Windows(NamedTuple):
@@ -16,6 +21,24 @@ class Windows(NamedTuple):
     series: Floats  # (rows, states + inputs)
     starts: Ints  # (windows,)
     targets: Floats  # (steps, observed, windows), NaN where nothing was measured
+
+
+def even_records(data: Any, dt: float | None, inputs: Any = None) -> list[Record]:
+    """Return recordings that share one step, with NaN for the samples that they skip."""
+    records = [on_grid(record) for record in as_records(data, dt=dt, inputs=inputs)]
+    steps = [record.dt for record in records]
+    if not math.isclose(min(steps), max(steps), rel_tol=1e-3):
+        raise DataError(
+            f"The recordings' steps run from {min(steps):g} to {max(steps):g}. Resample them at "
+            "one step, or pass them one at a time."
+        )
+    return records
+
+
+def series_of(network: Network, record: Record, hidden: Floats | float = 0.0) -> Floats:
+    """Lay a recording out as a stepper's series, with its times for equations that read them."""
+    inputs = np.c_[record.inputs, record.time] if uses_time(network) else record.inputs
+    return Observation.of(network.system).series(record.signals, inputs, hidden)
 
 
 def cut_windows(

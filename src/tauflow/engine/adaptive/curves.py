@@ -9,8 +9,9 @@ import numpy as np
 from tauflow.arrays import Floats
 from tauflow.errors import TauflowError
 
-TERMS = 5
+TERMS = 5  # The coefficients of a quartic.
 _FIRST_PIECES, _MAX_PIECES = 256, 300_000
+# `approximate` fits each piece at Chebyshev nodes, and checks it at two places between them.
 _NODES = (1 - np.cos(np.linspace(0, np.pi, TERMS))) / 2
 _CHECKS = np.array([0.31, 0.67])
 

@@ -45,8 +45,11 @@ _BULGE = np.array(
 _NUDGE = 2e-15
 _SHORTEST = 1e-14  # The shortest step, as a share of the time.
 _MAX_FORCED = 30  # Shortest steps in a row that may miss the tolerance, to get across a jump.
-_MAX_REPEATS = 8
+_MAX_REPEATS = 8  # Of a step that reads its own interpolant, before it is shortened instead.
+# The next step is this share of what the error allows, within these multiples of the last one.
+_SAFETY, _LEAST_GROWTH, _MOST_GROWTH = 0.85, 0.2, 5.0
 
+# How an attempt went, from best to worst. OVERLAP means that the step read its own interpolant.
 FINE, OVERLAP, NOT_FINITE, STALLED, FUTURE, TOO_EARLY = range(6)
 TIME, STEP, ASKED = range(3)
 
@@ -69,6 +72,24 @@ class Work(NamedTuple):
     cursors: Ints  # For each term, the piece that it read last.
 
 
+class _Tables(NamedTuple):
+    """A `Plan` and the parts of `Work` that evaluate it, as spans."""
+
+    calls: Span
+    n_calls: int
+    shapes: Span
+    first_terms: Span
+    terms: Span
+    lags: Span
+    masses: Span
+    weights: Span
+    slots: Span
+    frame: Span
+    lanes: Span  # The frame again, as plain numbers.
+    cursors: Span
+    clock: Span
+
+
 @inlined
 def _locate(edges: Span, count: int, piece: int, time: float) -> int:
     while piece + 1 < count and edges[piece + 1] <= time:
@@ -85,6 +106,7 @@ def _quartic(c: Span, s: float) -> float:
 
 @inlined
 def _view(curve: Curve) -> tuple[Span, Span, int, float]:
+    """Return the edges, the coefficients, the number of channels and the earliest time."""
     channels = curve.coefficients.shape[1]
     return numbers(curve.edges), numbers(curve.coefficients), channels, curve.earliest
 
@@ -101,15 +123,19 @@ def sample(curve: Curve, times: Floats, out: Floats) -> None:
 
 
 @inlined
-def _evaluate(tables: tuple, curves: tuple, count: int, time: float, side: float) -> int:
-    """Fill the slots from the state in the first ones. Piece ``count`` is the step in hand."""
-    calls, n_calls, shapes, first_terms, terms, lags, masses, weights = tables[:8]
-    slots, frame, lanes, cursors, clock = tables[8:]
+def _evaluate(tables: _Tables, curves: tuple, count: int, time: float, side: float) -> int:
+    """Fill the slots from the state in the first ones. Piece ``count`` is the step in hand.
+
+    ``curves`` are the views of the past and of the drive, and the drive's number of pieces.
+    ``side`` is 1 to read just after a jump, and -1 to read just before it.
+    """
+    terms, lags, masses = tables.terms, tables.lags, tables.masses
+    slots, frame, cursors, clock = tables.slots, tables.frame, tables.cursors, tables.clock
     past, drive, drive_pieces = curves
     status, last_lag, last_read, found, offset = FINE, 0.0, p.SLOT, past[1], 0.0
-    for number in range(n_calls):
-        this = calls[number * p.CALL :]
-        shape, first = shapes[this[p.SHAPE] :], first_terms[this[p.FIRST_TAP] :]
+    for number in range(tables.n_calls):
+        this = tables.calls[number * p.CALL :]
+        shape, first = tables.shapes[this[p.SHAPE] :], tables.first_terms[this[p.FIRST_TAP] :]
         for tap in range(shape[0]):
             total = 0.0
             for j in range(first[tap], first[tap + 1]):
@@ -134,9 +160,9 @@ def _evaluate(tables: tuple, curves: tuple, count: int, time: float, side: float
                         status = max(status, OVERLAP)
                 total += masses[j] * _quartic(found[term[p.CHANNEL] * TERMS :], offset)
             frame[tap] = total
-        call(this[p.ADDRESS], (shape, weights[this[p.FIRST_WEIGHT] :], frame))
+        call(this[p.ADDRESS], (shape, tables.weights[this[p.FIRST_WEIGHT] :], frame))
         for i in range(shape[1]):
-            slots[this[p.FIRST_SLOT] + i] = lanes[(shape[0] + i) * LANES]
+            slots[this[p.FIRST_SLOT] + i] = tables.lanes[(shape[0] + i) * LANES]
     return status
 
 
@@ -150,11 +176,16 @@ def _combine(shares: Span, stages: int, rates: Span, states: int) -> float:
 
 @routine
 def _attempt(
-    tables: tuple, curves: tuple, count: int, h: float, first_stage: int, x: Span, rates: Span
+    tables: _Tables, curves: tuple, count: int, h: float, first_stage: int, x: Span, rates: Span
 ) -> int:
     """Compute the stages' rates, leaving the new state in the slots."""
-    slots, time, states = tables[8], curves[0][0][count], curves[0][2]
-    result, status = slots[tables[0][(tables[1] - 1) * p.CALL + p.FIRST_SLOT] :], FINE
+    edges, _, states, _ = curves[0]
+    slots, time, last_call = (
+        tables.slots,
+        edges[count],
+        tables.calls[(tables.n_calls - 1) * p.CALL :],
+    )
+    result, status = slots[last_call[p.FIRST_SLOT] :], FINE
     for stage in range(first_stage, STAGES):
         for i in range(states):
             slots[i] = x[i] + h * _combine(numbers(_TABLEAU[stage]), stage, rates[i:], states)
@@ -228,16 +259,26 @@ def advance(
     Returns the status, the number of pieces now in ``past``, and how many steps were stiff.
     """
     clock, slots, rates = numbers(work.clock), numbers(work.slots), numbers(work.rates)
-    tables = (
-        *(numbers(plan.calls), len(plan.calls), numbers(plan.shapes), numbers(plan.first_terms)),
-        *(numbers(plan.terms), numbers(plan.lags), numbers(plan.masses), numbers(plan.weights)),
-        *(slots, packs(work.frame), numbers(work.frame), numbers(work.cursors), clock),
+    tables = _Tables(
+        numbers(plan.calls),
+        len(plan.calls),
+        numbers(plan.shapes),
+        numbers(plan.first_terms),
+        numbers(plan.terms),
+        numbers(plan.lags),
+        numbers(plan.masses),
+        numbers(plan.weights),
+        slots,
+        packs(work.frame),
+        numbers(work.frame),
+        numbers(work.cursors),
+        clock,
     )
     curves = _view(past), _view(drive), len(drive.edges)
     edges, pieces, states, _ = curves[0]
     x, peaks, stops = numbers(work.state), numbers(work.peaks), numbers(control.stops)
     first_stage = stop = stiff = forced = 0
-    growth = 5.0
+    growth = _MOST_GROWTH
     while clock[TIME] <= control.end and count < len(past.edges):
         time = edges[count] = clock[TIME]
         while stops[stop] <= time * (1 + _NUDGE / 2):
@@ -260,7 +301,7 @@ def advance(
         if status > OVERLAP:
             error = math.inf
         if error > 1 and wanted > shortest:
-            clock[STEP], growth = h * max(0.2, 0.85 * error**-0.2), 1.0
+            clock[STEP], growth = h * max(_LEAST_GROWTH, _SAFETY * error**-0.2), 1.0
             continue
         forced = forced + 1 if error > 1 else 0
         if error == math.inf or forced > _MAX_FORCED:
@@ -271,9 +312,9 @@ def advance(
             peaks[i] = max(peaks[i], abs(x[i]))
         # After a stop the rate may jump, so the last stage cannot serve as the next first one.
         first_stage = int(arrival < stops[stop])
-        step = h * min(growth, 0.85 * error**-0.2)
+        step = h * min(growth, _SAFETY * error**-0.2)
         clock[TIME], clock[STEP] = arrival, step if first_stage else max(step, wanted)
-        count, growth = count + 1, 5.0
+        count, growth = count + 1, _MOST_GROWTH
         if arrival >= control.end:
             break
     return FINE, count, stiff

@@ -15,8 +15,10 @@ from tauflow.engine.simd.packs import allocate
 from tauflow.errors import DataError, DivergenceError, StiffnessError, TauflowError
 
 _STRETCH = 8192  # Steps between returns to Python, which drops the past that is out of reach.
-_FIRST_STEP = 1e-6
-_MAX_ECHOES = 1_000_000
+_FIRST_STEP = 1e-6  # Steps grow fivefold each, so a short one costs little.
+# The most stops that delays may carry on from the inputs, from the history, and from a jump at each
+# later round. Beyond these, the control of the error has to find them.
+_MOST_INPUT_ECHOES, _MOST_HISTORY_ECHOES, _MOST_LATER_ECHOES = 20_000_000, 1_000_000, 2000
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Accuracy:
         if not isinstance(self.rtol, Real) or not 1e-14 <= self.rtol <= 0.1:
             raise TauflowError(f"rtol must be from 1e-14 to 0.1, not {self.rtol!r}.")
         for name in ("max_step", "max_steps"):
-            if not isinstance(value := getattr(self, name), int | float) or not value > 0:
+            if not isinstance(value := getattr(self, name), Real) or not float(value) > 0:
                 raise TauflowError(f"{name} must be a positive number, not {value!r}.")
         if self.atol is not None and not (isinstance(self.atol, Real) and self.atol >= 0):
             raise TauflowError(f"atol must be zero or more, not {self.atol!r}.")
@@ -69,10 +71,13 @@ def integrate(
     stops = _stops(builder, history, drive, jumps)
     control = steps.Control(end, float(accuracy.rtol), atol, float(accuracy.max_step), stops)
     work = steps.Work(
-        np.array([0.0, _FIRST_STEP, 0.0]),
-        *(start.copy(), np.abs(start), np.empty((steps.STAGES, len(start)))),
-        *(np.empty(builder.slots), allocate(builder.frame_size)),
-        np.zeros(len(builder.plan.terms), dtype=np.int64),
+        clock=np.array([0.0, _FIRST_STEP, 0.0]),
+        state=start.copy(),
+        peaks=np.abs(start),
+        rates=np.empty((steps.STAGES, len(start))),
+        slots=np.empty(builder.slots),
+        frame=allocate(builder.frame_size),
+        cursors=np.zeros(len(builder.plan.terms), dtype=np.int64),
     )
     reach = math.inf if builder.varies else builder.reach(PAST) * (1 + 1e-9)
     past, time, taken = history, 0.0, 0
@@ -94,6 +99,7 @@ def integrate(
 
 
 def _with_room(past: Curve, oldest: float) -> tuple[Curve, int]:
+    """Drop the pieces before ``oldest`` and add empty ones. Also returns how many were kept."""
     first = max(int(np.searchsorted(past.edges, oldest)) - 2, 0)
     kept = len(past.edges) - first
     edges = np.empty(kept + max(_STRETCH, kept))
@@ -111,11 +117,13 @@ def _stops(builder: PlanBuilder, history: Curve, drive: Curve, jumps: Floats) ->
         return np.unique(later[later > 0])
 
     lags = builder.point_lags
-    found = [echoes(drive.edges[1:], lags[DRIVE], 20 * _MAX_ECHOES), np.r_[0.0, jumps]]
-    found += [echoes(edges, lags[PAST], _MAX_ECHOES) for edges in (found[0], history.edges)]
+    found = [echoes(drive.edges[1:], lags[DRIVE], _MOST_INPUT_ECHOES), np.r_[0.0, jumps]]
+    found += [
+        echoes(edges, lags[PAST], _MOST_HISTORY_ECHOES) for edges in (found[0], history.edges)
+    ]
     latest = found[1]
     for _ in range(5):  # Each echo is one order smoother, and the method is of order five.
-        found.append(latest := echoes(latest, lags[PAST], 2000))
+        found.append(latest := echoes(latest, lags[PAST], _MOST_LATER_ECHOES))
     return np.r_[np.unique(np.concatenate(found)), math.inf]
 
 

@@ -12,11 +12,10 @@ import numpy as np
 from tauflow.arrays import Floats, Ints
 from tauflow.engine.compiling import address_of
 from tauflow.engine.simd.calls import PASS_SIGNATURE
-from tauflow.engine.system import Part, System
-from tauflow.engine.taps import OFF_GRID, Reading, Source, Tap
-from tauflow.engine.varying import Varying
+from tauflow.engine.system import Network, Part, System
+from tauflow.engine.taps import OFF_GRID, Reading, Source, Tap, Varying
 
-# The columns of Plan.calls and of Plan.terms, and what a term reads.
+# The columns of Plan.calls and of Plan.terms (CALL and TERM count them), and what a term reads.
 ADDRESS, SHAPE, FIRST_WEIGHT, FIRST_TAP, FIRST_SLOT, CALL = range(6)
 READS, CHANNEL, LAG_SLOT, TERM = range(4)
 SLOT, PAST, DRIVE = range(3)
@@ -42,7 +41,7 @@ class _Term(NamedTuple):
 
 def point_delays(system: System, reading: Reading, panels: int) -> tuple[Floats, Floats]:
     """Return the lags and masses of a reading off any grid, with ``panels`` across a kernel."""
-    values = tuple(system.delays[index] for index in reading.parameters)
+    values = system.delays_of(reading)
     lags, masses, *_ = reading.quadrature(values, OFF_GRID)
     if len(lags) > 1:
         lags, masses, *_ = reading.quadrature(values, np.ptp(lags) / panels)
@@ -69,7 +68,7 @@ class PlanBuilder:
         self._emitter_of = [
             (i, k) for i, part in enumerate(system.emitters) for k in range(part.outputs)
         ]
-        self._call(system.dynamics, 0.0, True)
+        self._call(system.dynamics, 0.0, sharp=True)
         terms = [term for tap in self._taps for term in tap]
         self.plan = Plan(
             np.array(self._calls, dtype=np.int64),
@@ -90,13 +89,17 @@ class PlanBuilder:
         return bool((self.plan.terms[:, LAG_SLOT] >= 0).any())
 
     def _call(self, part: Part, lag: float, sharp: bool) -> int:
+        """Add a call of a part as it was ``lag`` ago, and return the first slot of its outputs.
+
+        ``sharp`` says that no kernel lies on the way to the rate, so that a jump arrives as one.
+        """
         taps = [self._terms(tap, lag, sharp) for tap in part.taps]
         address, first = address_of(part.field.evaluate, PASS_SIGNATURE), self.slots
         self._calls.append([address, len(self._shapes), part.first_weight, len(self._taps), first])
         self._shapes += [len(taps), part.outputs, *part.shape]
         self._taps += taps
         self.slots += part.outputs
-        self.frame_size = max(self.frame_size, 2 * (len(taps) + part.outputs) + part.memo)
+        self.frame_size = max(self.frame_size, part.frame_size)
         return first
 
     def _signal(self, channel: int, lag: float, sharp: bool) -> int:
@@ -123,3 +126,8 @@ class PlanBuilder:
                 if sharp:
                     self.point_lags[reads].add(lag)
         return terms
+
+
+def longest_delay(network: Network) -> float:
+    """Return how far back the rate reads the states, leaving out any part that varies."""
+    return PlanBuilder(network.system, network.weights, panels=1).reach(PAST)

@@ -12,6 +12,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from tauflow.engine.compiling import inlined
+from tauflow.engine.simd.dense import add_sums
 from tauflow.engine.simd.packs import pack
 from tauflow.engine.simd.spans import Span, SpanType
 
@@ -25,6 +26,14 @@ def split_frame(shape: Span, frame: Span) -> tuple[Span, Span, Span, Span, Span]
     """Return ``taps, out, taps_bar, out_bar, memo``."""
     taps, half = shape[0], shape[0] + shape[1]
     return frame, frame[taps:], frame[half:], frame[half + taps :], frame[2 * half :]
+
+
+def accumulate_memo(
+    shape: Span, weights: Span, frames: Span, batch: int, stride: int, gradient: Span
+) -> None:
+    """The ``accumulate`` of a field whose memo starts with its ``shape[2]`` weights' adjoints."""
+    adjoints = split_frame(shape, frames)[4]
+    add_sums(adjoints, shape[2], batch, stride, gradient)
 
 
 @intrinsic

@@ -3,12 +3,10 @@
 import math
 
 from tauflow.engine.compiling import inlined, routine
-from tauflow.engine.simd.packs import Pack, at_least, at_most, low_bits_as_exponent, splat
+from tauflow.engine.simd.packs import ROUNDER, Pack, at_least, at_most, low_bits_as_exponent, splat
 from tauflow.engine.simd.spans import Span
 
 _HALF_LOG_2 = math.log(2.0) / 2
-# Adding this rounds to an integer, and leaves that integer's biased exponent in the low bits.
-_ROUNDER = 1.5 * 2.0**52 + 1023
 
 
 @inlined
@@ -19,8 +17,8 @@ def tanh(x: Pack) -> Pack:
     the addition theorem needs only ``2**k`` and one division.
     """
     x = at_least(at_most(x, 20.0), -20.0)
-    shifted = x * (1 / _HALF_LOG_2) + _ROUNDER
-    r = x - (shifted - _ROUNDER) * _HALF_LOG_2
+    shifted = x * (1 / _HALF_LOG_2) + ROUNDER
+    r = x - (shifted - ROUNDER) * _HALF_LOG_2
     square = r * r
     even = 10395.0 + square * (4725.0 + square * (210.0 + square))
     odd = r * (10395.0 + square * (1260.0 + square * 21.0))

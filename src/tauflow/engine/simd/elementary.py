@@ -12,22 +12,22 @@ from numba.extending import intrinsic
 
 from tauflow.engine.compiling import inlined
 from tauflow.engine.simd.packs import (
-    _BITS,
+    BITS,
     LANES,
+    ROUNDER,
     VECTOR,
     Pack,
-    _unary,
     at_least,
     at_most,
     low_bits_as_exponent,
     pack,
+    unary,
 )
 
 # Each constant is split so that a whole multiple of its leading parts is exact.
 _LOG_2, _LOG_2_REST = 0.6931471803691238, 1.9082149292705877e-10
 _PI, _PI_REST, _PI_LAST = 3.1415926534682512, 1.2154201012607932e-10, 4.044532497591901e-21
-_BIASED = 1.5 * 2.0**52 + 1023  # Added to an integer, leaves its biased exponent in the low bits.
-_ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
+_ROOT_HALF_BITS = 0x3FE6A09E667F3BCD  # Of sqrt(1/2), where the mantissas in `log` start.
 
 
 def _instruction(name: str) -> Any:
@@ -36,7 +36,7 @@ def _instruction(name: str) -> Any:
         symbol = f"llvm.{name}.v{LANES}f64"
         return builder.call(cgutils.get_or_insert_function(builder.module, signature, symbol), [x])
 
-    return _unary(emit)
+    return unary(emit)
 
 
 def _lane_by_lane(name: str) -> Any:
@@ -48,7 +48,7 @@ def _lane_by_lane(name: str) -> Any:
             x = builder.insert_element(x, value, lane)
         return x
 
-    return _unary(emit)
+    return unary(emit)
 
 
 def _choice(comparison: str) -> Any:
@@ -70,12 +70,12 @@ def _polynomial(coefficients: list[float]) -> Any:
             total = builder.fadd(product, term, flags=["contract"])
         return total
 
-    return _unary(emit)
+    return unary(emit)
 
 
 def _emit_exponent(builder: Any, x: Any) -> Any:
-    shifted = builder.sub(builder.bitcast(x, _BITS), _BITS([_ROOT_HALF_BITS] * LANES))
-    exponent = builder.ashr(shifted, _BITS([52] * LANES))
+    shifted = builder.sub(builder.bitcast(x, BITS), BITS([_ROOT_HALF_BITS] * LANES))
+    exponent = builder.ashr(shifted, BITS([52] * LANES))
     return builder.sitofp(builder.trunc(exponent, ir.VectorType(ir.IntType(32), LANES)), VECTOR)
 
 
@@ -85,7 +85,7 @@ tan, atan, sinh, cosh = map(_lane_by_lane, ("tan", "atan", "sinh", "cosh"))
 if_less, if_equal = _choice("<"), _choice("==")
 """``(x, y, then, otherwise)``: choose in each lane. A NaN in ``x`` or ``y`` gives ``otherwise``."""
 
-_nearest_exponent = _unary(_emit_exponent)
+_nearest_exponent = unary(_emit_exponent)
 _exp_series = _polynomial([1 / math.factorial(k) for k in range(14)])
 _log_series = _polynomial([2 / (2 * k + 1) for k in range(11)])
 _sin_series = _polynomial([(-1) ** k / math.factorial(2 * k + 1) for k in range(11)])
@@ -95,8 +95,8 @@ _sin_series = _polynomial([(-1) ** k / math.factorial(2 * k + 1) for k in range(
 def _times_power_of_two(x: Pack, exponent: Pack) -> Pack:
     # Two factors reach the subnormal numbers and infinity.
     half = _round(0.5 * exponent)
-    x = x * low_bits_as_exponent(half + _BIASED)
-    return x * low_bits_as_exponent(exponent - half + _BIASED)
+    x = x * low_bits_as_exponent(half + ROUNDER)
+    return x * low_bits_as_exponent(exponent - half + ROUNDER)
 
 
 @inlined
@@ -108,6 +108,7 @@ def exp(x: Pack) -> Pack:
 
 @inlined
 def log(x: Pack) -> Pack:
+    # A subnormal number has no exponent to read until it is lifted.
     lift = if_less(x, 1e-300, 64.0, 0.0)
     k = _nearest_exponent(if_less(x, 1e-300, x * 2.0**64, x)) - lift
     mantissa = _times_power_of_two(x, 0.0 - k)
@@ -119,11 +120,13 @@ def log(x: Pack) -> Pack:
 
 @inlined
 def _alternate(k: Pack, x: Pack) -> Pack:
+    """Return ``(-1)**k * x`` for a whole ``k``."""
     return if_equal(_round(0.5 * k), 0.5 * k, x, 0.0 - x)
 
 
 @inlined
 def _sin_past(x: Pack, half_turns: Pack) -> Pack:
+    """Return ``sin(x - half_turns * pi)``, for an angle within a quarter turn."""
     r = x - half_turns * _PI - half_turns * _PI_REST - half_turns * _PI_LAST
     r = at_least(at_most(r, 2.0), -2.0)  # Bounded even where x is too large to have a phase.
     return r * _sin_series(r * r)

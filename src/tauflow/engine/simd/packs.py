@@ -36,8 +36,11 @@ def _lanes() -> int:
 
 LANES = _lanes()
 VECTOR = ir.VectorType(ir.DoubleType(), LANES)
-_BITS = ir.VectorType(ir.IntType(64), LANES)
+BITS = ir.VectorType(ir.IntType(64), LANES)
 _CACHE_LINE = 64
+
+ROUNDER = 1.5 * 2.0**52 + 1023
+"""Adding this rounds to an integer, and leaves that integer's biased exponent in the low bits."""
 
 Pack = Any
 """Annotates a pack, which exists only inside compiled code."""
@@ -75,7 +78,9 @@ def allocate(count: int) -> Floats:
     return memory[skipped : skipped + count * LANES]
 
 
-def _unary(emit: Callable[..., Any]) -> Any:
+def unary(emit: Callable[..., Any]) -> Any:
+    """Make a function of one pack from ``emit(builder, x)``, which writes its LLVM code."""
+
     @intrinsic
     def operation(typing: Any, x: Any) -> Any:
         return pack(pack), lambda context, builder, signature, values: emit(builder, *values)
@@ -120,7 +125,7 @@ def _negate(x: Any) -> Any:
     return negated if x == pack else None
 
 
-splat = _unary(lambda builder, x: x)
+splat = unary(lambda builder, x: x)
 """The pack with a number in every lane."""
 
 at_most = _binary(lambda builder, x, y: builder.select(builder.fcmp_ordered("<", y, x), y, x))
@@ -136,9 +141,9 @@ zero_where_nan = _binary(
 )
 """``x``, with zero in the lanes where ``test`` is NaN."""
 
-low_bits_as_exponent = _unary(
+low_bits_as_exponent = unary(
     lambda builder, x: builder.bitcast(
-        builder.shl(builder.bitcast(x, _BITS), _BITS([52] * LANES)), VECTOR
+        builder.shl(builder.bitcast(x, BITS), BITS([52] * LANES)), VECTOR
     )
 )
 """The float whose sign and exponent are the twelve lowest bits of ``x``."""

@@ -16,9 +16,9 @@ def frozen(model: Model, value: float) -> Model:
     extent, last = ensemble.extent, len(layout.names) - 1
     ensemble = replace(
         ensemble,
-        members=tuple(_member(member, value) for member in ensemble.members),
-        filler=_member(ensemble.filler, value),
-        fallback=ensemble.fallback and _member(ensemble.fallback, value),
+        members=tuple(_frozen_member(member, value) for member in ensemble.members),
+        filler=_frozen_member(ensemble.filler, value),
+        fallback=ensemble.fallback and _frozen_member(ensemble.fallback, value),
         extent=replace(extent, low=extent.low[:-1], high=extent.high[:-1]),
     )
     discovery = replace(
@@ -60,7 +60,8 @@ def with_idle_input(model: Model, name: str) -> Model:
     )
 
 
-def _member(member: Member, value: float) -> Member:
+def _frozen_member(member: Member, value: float) -> Member:
+    """Drop the links that read the last input, and add what they read to the biases."""
     network, own = member.network, member.scaling
     assert isinstance(network, LagNetwork)
     last, seen = len(own.centre) - 1, len(network.links)

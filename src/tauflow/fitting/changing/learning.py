@@ -24,15 +24,14 @@ from tauflow.fitting.changing.stand_in import stand_in
 from tauflow.fitting.model import Model
 from tauflow.regimes.drift import Drift
 from tauflow.regimes.search import MOST_FOUND
-from tauflow.regimes.switching import Switching, stretches
+from tauflow.regimes.switching import Switching, stays_of
 from tauflow.regimes.terms import Terms
 from tauflow.training.preparation import checked_samples
 
 _LONGEST_DEFAULT_DELAY = 1000  # Samples.
 _MOST_COLUMNS = 20
 _SURE = 0.9  # A row trains a regime only if it belongs there with this probability.
-_SHORTEST_STRETCH = 16
-_FEWEST_ROWS = 80
+_SHORTEST_STAY, _FEWEST_ROWS = 16, 80  # For a regime to get a full fit, and not a stand-in.
 
 
 @dataclass
@@ -102,15 +101,19 @@ class Learning:
             self.report(f"fitting regime {k + 1} of {size}")
             own = beliefs.probabilities[:, k]
             regimes.append(self.fit(self.records) if size == 1 else self._regime(own, expert.terms))
-        firsts = [first for first, _ in stretches(labels, self.samples.position)]
+        firsts = [first for first, _ in stays_of(labels, self.samples.position)]
         rows = beliefs.probabilities.sum(axis=0)
         stays = self.layout.dt * rows / np.maximum(np.bincount(labels[firsts], minlength=size), 1)
-        limit = f"The search stops at {MOST_FOUND} regimes. The system may drift instead."
-        doubt = f'The data do not support {size} regimes: fewer do as well. Try regimes="auto".'
-        notes = (limit,) * (count is None and size == MOST_FOUND)
+        notes = []
+        if count is None and size == MOST_FOUND:
+            notes.append(f"The search stops at {MOST_FOUND} regimes. The system may drift instead.")
+        if not switching.supported:
+            notes.append(
+                f'The data do not support {size} regimes: fewer do as well. Try regimes="auto".'
+            )
         notes += (INTERRUPTED,) * any(INTERRUPTED in regime.notes for regime in regimes)
         return RegimeModel(
-            notes=notes + (doubt,) * (not switching.supported),
+            notes=tuple(notes),
             regimes=tuple(regimes),
             names=tuple(map(str, range(size))),
             shares=rows / rows.sum(),
@@ -121,11 +124,11 @@ class Learning:
     def _regime(self, probabilities: np.ndarray, terms: Terms) -> Model:
         """Fit a regime's stays as separate recordings, if they are long enough for its delays."""
         own = probabilities > _SURE * probabilities.max()
-        shortest = max([_SHORTEST_STRETCH, *(3 * lag for _, lag in terms.echoes)])
+        shortest = max([_SHORTEST_STAY, *(3 * lag for _, lag in terms.echoes)])
         parts = [
             record[first:end]
             for record, rows in zip(self.records, self.rows, strict=True)
-            for first, end in stretches(own[rows], np.arange(len(rows)))
+            for first, end in stays_of(own[rows], np.arange(len(rows)))
             if own[rows[first]] and end - first >= shortest
         ]
         if sum(map(len, parts)) >= max(_FEWEST_ROWS, own.sum() / 2):
@@ -146,7 +149,7 @@ class Learning:
             return DriftModel(
                 notes=(NO_DRIFT, *driven.notes),
                 driven=driven,
-                drift=replace(drift, weights=drift.weights * [[[1.0]], [[0.0]]]),
+                drift=drift.without_effect(),
                 context=np.zeros(sum(map(len, self.records))),
             )
         records = [
@@ -154,6 +157,8 @@ class Learning:
             for r, rows in zip(self.records, self.rows, strict=True)
         ]
         self.report("fitting the dynamics, given the context")
-        driven = self.fit(records, **{} if self.layout.input_names else {"input_delays": [0.0]})
+        # The context acts at once, but that can be said only if it is the one input.
+        timing = {} if self.layout.input_names else {"input_delays": [0.0]}
+        driven = self.fit(records, **timing)
         context = path[np.concatenate(self.rows)]
         return DriftModel(notes=driven.notes, driven=driven, drift=drift, context=context)

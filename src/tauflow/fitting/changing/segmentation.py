@@ -10,6 +10,8 @@ from tauflow.arrays import Floats, Ints
 from tauflow.data.record import Record
 from tauflow.display import Tabulated
 
+_BAND = 1.645  # Standard errors to either side, for 90 %.
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Segmentation(Tabulated):
@@ -95,7 +97,7 @@ class Segmentation(Tabulated):
         ax.set_ylabel("standard deviations" * several)
         ax.margins(x=0)
         if self.context is not None and self.context_errors is not None:
-            right, band = ax.twinx(), 1.645 * self.context_errors
+            right, band = ax.twinx(), _BAND * self.context_errors
             right.plot(time, self.context, color="C3", linewidth=2)
             right.fill_between(time, self.context - band, self.context + band, fc="C3", alpha=0.3)
             right.set_ylabel("context, with a 90 % band", color="C3")

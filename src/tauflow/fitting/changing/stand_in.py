@@ -23,6 +23,7 @@ from tauflow.training.scaling import Scaling
 
 _ITERATIONS = 40
 _WIDTH = 6
+_LEEWAY = 2.0  # Samples by which a delay may move from its echo.
 _NOTE = "This regime has too little data in a row for a full fit. Its model is not validated."
 
 
@@ -47,7 +48,7 @@ def stand_in(
             with_arcs(flow, [(column, lag - 0.5) for column, lag in terms.echoes]),
         ]
     fits = [
-        train(network, standard, _ITERATIONS, seed, np.full(len(network.delays), 2.0))
+        train(network, standard, _ITERATIONS, seed, np.full(len(network.delays), _LEEWAY))
         for network in (linear, *map(choices.imposed, networks))
     ]
     if fits[0] is None:

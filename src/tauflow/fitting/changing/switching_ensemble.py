@@ -12,7 +12,7 @@ from tauflow.fitting.ensemble import Ensemble
 from tauflow.fitting.futures import Futures, Origins, pool, simulate
 from tauflow.fitting.member import Member
 from tauflow.fitting.summary import noise_levels
-from tauflow.regimes.switching import Switching, stretches
+from tauflow.regimes.switching import Switching, stays_of
 from tauflow.training.likelihood import Noise
 from tauflow.training.samples import Samples
 
@@ -55,7 +55,7 @@ class SwitchingEnsemble(Ensemble):
     def smooth(self, samples: Samples) -> Floats:
         labels, pieces = self.switching.infer(samples)[0], []
         samples = self.filled(samples)
-        for first, end in stretches(labels, samples.position):
+        for first, end in stays_of(labels, samples.position):
             part = self.parts[labels[first]]
             piece = samples[max(first - part.members[0].needs, 0) : end]
             pieces.append(part.smooth(piece)[first - end :])
@@ -75,7 +75,8 @@ class SwitchingEnsemble(Ensemble):
             drawn = [
                 self._paths(*pair, paths) for pair in zip(histories, origins.future, strict=True)
             ]
-        kept = np.isnan(measured := np.array(drawn)).sum(axis=(2, 3)) == 0
+        measured = np.array(drawn)
+        kept = np.isnan(measured).sum(axis=(2, 3)) == 0
         if (kept.mean(axis=1) < 0.5).any():
             raise DivergenceError(
                 f"Most sequences of regimes ran away within {measured.shape[2]} steps. Ask for "
@@ -110,14 +111,12 @@ class SwitchingEnsemble(Ensemble):
         self, part: Ensemble, history: Samples, began: int, future: Floats, count: int
     ) -> Floats:
         """Run one regime from the history, of which it made only the rows from ``began`` on."""
-        drawn = []
-        for index, share in zip(
-            *_allotted(np.array([m.share for m in part.members]), count), strict=True
-        ):
+        drawn, shares = [], np.array([member.share for member in part.members])
+        for index, paths in zip(*_allotted(shares, count), strict=True):
             for member in filter(None, (part.members[index], part.fallback)):
                 own = history[max(began - member.needs, 0) :]
                 origins = Origins(own, np.array([len(own) - 1]), future[None])
-                futures = simulate(member, origins, self.extent, share, index, part.contaminated)
+                futures = simulate(member, origins, self.extent, paths, index, part.contaminated)
                 if futures.sound.all():
                     break
             drawn.append(futures.measured[0])
@@ -135,10 +134,8 @@ class SwitchingEnsemble(Ensemble):
         """Fill each path's ``span`` by running a regime on from the path so far."""
         firsts, lengths = span.argmax(axis=1), span.sum(axis=1)
         ahead = np.minimum(firsts[:, None] + np.arange(lengths.max()), len(future) - 1)
-        within, inputs = (
-            np.arange(lengths.max()) < lengths[:, None],
-            np.vstack([history.inputs, future]),
-        )
+        within = np.arange(lengths.max()) < lengths[:, None]
+        inputs = np.vstack([history.inputs, future])
         values = np.full((*ahead.shape, paths.shape[2]), np.nan)
         for member in filter(None, (part.members[0], part.fallback)):
             # A path is known, so it needs no smoothing.
@@ -150,9 +147,8 @@ class SwitchingEnsemble(Ensemble):
                 pasts.append(Samples.of(states, inputs[end - len(states) : end]))
             samples = Samples.join(pasts)
             origins = Origins(samples, samples.ends, future[ahead])
-            drawn = simulate(
-                exact, origins, self.extent, 2, int(rng.integers(2**31)), False
-            ).measured
+            seed = int(rng.integers(2**31))
+            drawn = simulate(exact, origins, self.extent, 2, seed, False).measured
             values = np.where(np.isnan(values), drawn[:, 0], values)
             if not np.isnan(values).any():
                 break

@@ -26,12 +26,11 @@ def delays_of(network: Network, estimates: Estimates | None, layout: Layout) -> 
 def _of_network(network: Network) -> Iterator[Coupling]:
     system = network.system
     channels = len(Observation.of(system).channels)
-    for source, channel, reading in (
-        t for p in (system.dynamics, *system.emitters) for t in p.taps
-    ):
+    for source, channel, reading in system.taps:
         if reading.parameters:
-            driven = source in (Source.INPUT, Source.HELD_INPUT)
-            column = channels + channel if driven else channel * (channel < channels)
+            column = channel if channel < channels else 0
+            if source in (Source.INPUT, Source.HELD_INPUT):
+                column = channels + channel
             delay = system.delays[reading.parameters[0]]
             yield from (Coupling(column, target, delay, 0.0) for target in range(channels))
 

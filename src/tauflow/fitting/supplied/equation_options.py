@@ -43,13 +43,10 @@ def _limits(equations: Equations, bounds: Mapping[str, Any], fixed: list[str]) -
             raise EquationError(f"{name!r} is not among the parameters, {list(values)}.")
     for name, value in values.items():
         pair = bounds.get(name, (None, None))
-        if not isinstance(pair, tuple | list | np.ndarray) or [
-            isinstance(v, numbers.Real | None) for v in pair
-        ] != [True, True]:
+        if not _is_range(pair):
             raise EquationError(f"The bounds of {name} must be (low, high), not {pair!r}.")
-        low, high = (
-            end if v is None else v for v, end in zip(pair, (-np.inf, np.inf), strict=True)
-        )
+        low = -np.inf if pair[0] is None else pair[0]
+        high = np.inf if pair[1] is None else pair[1]
         if not low <= value <= high:
             raise EquationError(
                 f"{name} starts at {value:g}, which is not within its bounds, {low:g} to {high:g}. "
@@ -64,3 +61,10 @@ def _limits(equations: Equations, bounds: Mapping[str, Any], fixed: list[str]) -
             "at least one of them out of fixed."
         )
     return np.array(limits, dtype=float).T
+
+
+def _is_range(pair: Any) -> bool:
+    ends = pair.tolist() if isinstance(pair, np.ndarray) else pair
+    if not isinstance(ends, tuple | list):
+        return False
+    return len(ends) == 2 and all(isinstance(end, numbers.Real | None) for end in ends)

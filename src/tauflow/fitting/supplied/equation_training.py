@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tauflow.arrays import Bools, Floats
+from tauflow.arrays import Floats
 from tauflow.engine.observation import Observation
 from tauflow.engine.program import Scheme
 from tauflow.engine.stepper import Stepper
@@ -14,9 +14,9 @@ from tauflow.equations.equations import Equations
 from tauflow.errors import FitError, TauflowError
 from tauflow.fitting.hidden_states import washed_in
 from tauflow.fitting.member import Member
-from tauflow.fitting.supplied.estimates import Estimates, is_neural
+from tauflow.fitting.supplied.equation_parameters import EquationParameters
+from tauflow.fitting.supplied.estimates import Estimates
 from tauflow.fitting.supplied.finer_grid import halved, too_sparse
-from tauflow.fitting.supplied.freedom import Freedom
 from tauflow.fitting.supplied.latent_start import (
     carried_over,
     check_length,
@@ -27,16 +27,15 @@ from tauflow.fitting.supplied.latent_start import (
 from tauflow.fitting.supplied.undisturbed import Undisturbed
 from tauflow.training.latent import Latent
 from tauflow.training.likelihood import Likelihood, Noise, Setting
-from tauflow.training.posterior import Posterior, Prior
+from tauflow.training.posterior import Posterior
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
 
-_PRIOR_SPREAD = 10.0  # In units of a parameter's own size: it only stops aimless drift.
 _SEARCHED = 1.6  # Delays are tried up to so many times their guess.
-_SEARCH_ROWS = 2000
+_SEARCH_ROWS, _FINAL_ROWS = 2000, 20_000  # At an effort of 1.
 _MOST_SUBSTEPS = 64
-_ROUNDS = 8
-_HALVINGS = 2
+_ROUNDS = 8  # Within which the fit must settle.
+_HALVINGS = 2  # Of the grid, where samples are too sparse for a delay to read between them.
 _CALMING = (0.1, 0.03, 0.01, 3e-3, 1e-3, 1e-4)  # Process over measurement noise.
 _VAGUENESS = 100.0  # Of a hidden state at the end, in its spreads, so that it binds no parameter.
 
@@ -58,73 +57,70 @@ class EquationTraining:
         return Observation.of(self.equations.system)
 
     @functools.cached_property
-    def _guess(self) -> Floats:
-        return np.array(list(self.equations.parameters.values()))
-
-    @functools.cached_property
-    def _movable(self) -> Bools:
-        return self.limits[0] < self.limits[1]
-
-    @functools.cached_property
-    def _timing(self) -> Bools:
-        return np.arange(len(self._guess)) >= len(self.equations.weights)
-
-    @functools.cached_property
-    def _neural(self) -> Bools:
-        return np.array([is_neural(name) for name in self.equations.parameter_names])
+    def parameters(self) -> EquationParameters:
+        return EquationParameters(self.equations, self.limits, self.dt)
 
     def train(self, samples: Samples) -> Member:
         """Search from several starts, each briefly, and follow the best of them to the end."""
-        samples = samples.thinned(round(_SEARCH_ROWS * self.effort), 500 + self._longest_delay())
-        samples = samples.as_states(self.observation)
-        room = np.maximum((_SEARCHED - 1) * self._guess, 3 * self.dt)
-        setting, samples = self._first_setting(samples, room)
+        guess = self.parameters.guess
+        setting, samples = self._first_setting(self._thinned(samples, _SEARCH_ROWS, 500))
         check_length(setting, samples)
-
-        def attempt(start: Floats) -> Posterior | None:
-            try:
-                washed = self._washed(setting, start, samples)
-                latent = first_latent(setting, start, washed, self.observation)
-            except TauflowError:  # This start has a kernel or a delay out of its range.
-                return None
-            return self._freedom(self._guess, latent).maximise(latent, 8, settle=8)
-
-        found = [attempt(self._guess)]
-        assert setting.bounds is not None
-        for place in np.flatnonzero(self._timing & self._movable):
-            leader = next((p.likelihood.parameters for p in _ranked(found)), self._guess)
-            start = np.where(self._timing, leader, self._guess)
-            low, high = setting.bounds[:, place]
-            edges = np.linspace(low, high, 2 * round(10 * self.effort**0.5) + 1)
-            found += [
-                attempt(np.where(np.arange(len(start)) == place, v, start)) for v in edges[1::2]
-            ]
+        found = self._along_delays(setting, samples)
+        leader = self._leader(found)
         rng = np.random.default_rng(self.seed)
-        leader = next((p.likelihood.parameters for p in _ranked(found)), self._guess)
         for _ in range(round(3 * self.effort)):
-            jittered = self._guess * np.exp(0.5 * rng.standard_normal(len(leader)))
-            found.append(attempt(np.clip(np.where(self._timing, leader, jittered), *self.limits)))
+            jittered = guess * np.exp(0.5 * rng.standard_normal(len(guess)))
+            start = np.clip(self.parameters.with_delays_of(leader, jittered), *self.limits)
+            found.append(self._attempt(setting, start, samples))
         finalists = _ranked(self._continued(p.likelihood, 20) for p in _ranked(found)[:2])
         if not finalists:
             raise FitError(
-                f"The rates are not finite on these data near {self._named(self._guess)}. "
+                f"The rates are not finite on these data near {self.parameters.named(guess)}. "
                 "Check the first guesses, the x(0) of hidden variables, and the range of every "
                 "sqrt, log and power."
             )
         self.best = finalists[0]
         if not self.process_noise:
             # Noise can lead far from any good undisturbed run, so the guess gets another chance.
-            start = np.where(self._timing, leader, self._guess)
-            washed = self._washed(setting, start, samples)
-            afresh = Latent.at(setting, start, washed, Noise(setting.scale, setting.scale / 3))
+            washed = self._washed(setting, leader, samples)
+            afresh = Latent.at(setting, leader, washed, Noise(setting.scale, setting.scale / 3))
             self.best = self._calmed([self.best.likelihood, afresh])
         return self._member()
+
+    def _thinned(self, samples: Samples, rows: int, shortest: int) -> Samples:
+        """Keep the rows that the effort allows, in stretches that dwarf the delays."""
+        shortest += round(10 * self.parameters.longest_delay)
+        return samples.thinned(round(rows * self.effort), shortest).as_states(self.observation)
+
+    def _attempt(self, setting: Setting, start: Floats, samples: Samples) -> Posterior | None:
+        try:
+            washed = self._washed(setting, start, samples)
+            latent = first_latent(setting, start, washed, self.observation)
+        except TauflowError:  # This start has a kernel or a delay out of its range.
+            return None
+        return self.parameters.free(self.parameters.guess, latent).maximise(latent, 8, settle=8)
+
+    def _along_delays(self, setting: Setting, samples: Samples) -> list[Posterior | None]:
+        """Try the guess, and then each delay in turn across its bounds."""
+        assert setting.bounds is not None
+        found = [self._attempt(setting, self.parameters.guess, samples)]
+        for place in np.flatnonzero(self.parameters.is_delay & self.parameters.movable):
+            leader, (low, high) = self._leader(found), setting.bounds[:, place]
+            for delay in np.linspace(low, high, 2 * round(10 * self.effort**0.5) + 1)[1::2]:
+                start = np.where(np.arange(len(leader)) == place, delay, leader)
+                found.append(self._attempt(setting, start, samples))
+        return found
+
+    def _leader(self, found: list[Posterior | None]) -> Floats:
+        """Return the first guess, with the delays of the best attempt."""
+        guess = self.parameters.guess
+        best = next((posterior.likelihood.parameters for posterior in _ranked(found)), guess)
+        return self.parameters.with_delays_of(best, guess)
 
     def finish(self, samples: Samples) -> Member:
         """Go on with all the samples, until neither more iterations nor finer steps matter."""
         assert self.best is not None
-        samples = samples.thinned(round(20_000 * self.effort), 2000 + self._longest_delay())
-        old, samples = self.best.likelihood, samples.as_states(self.observation)
+        old, samples = self.best.likelihood, self._thinned(samples, _FINAL_ROWS, 2000)
         # The first start is nearer the answer, and the second is less easily trapped.
         washed = self._washed(old.setting, old.parameters, samples)
         starts: list[Likelihood] = [
@@ -148,26 +144,27 @@ class EquationTraining:
         )
 
     def _settled(self, current: Likelihood) -> Posterior:
+        """Train and refine the steps, until no parameter would move by much of its error."""
         for _ in range(round(_ROUNDS * max(self.effort, 1))):
             before = current.parameters
-            posterior = self._continued(self._recentred(current), 40, True)
+            posterior = self._continued(self._recentred(current), 40, polish=True)
             if posterior is None:
                 break
             current = posterior.likelihood
             slight = np.maximum(0.2 * posterior.errors, 1e-6 * np.abs(before))
             loose = np.isinf(list(self._estimates(posterior).errors.values()))
-            slight[self._neural | loose] = np.inf
+            slight[self.parameters.neural | loose] = np.inf
             if (finer := self._refined(posterior, slight)) is not None:
                 current = finer
                 continue
             # Standing still is not enough, since the optimiser may be stuck.
-            remaining = self._freedom(current.parameters, current).remaining(current)
+            remaining = self.parameters.free(current.parameters, current).remaining(current)
             change = np.maximum(np.abs(current.parameters - before) / 2, np.abs(remaining) / 5)
             if (change <= slight).all():
                 return posterior
         raise FitError(
-            f"The fit did not settle: it was last at {self._named(current.parameters)}. Give "
-            "better first guesses or bounds, fix some parameters, or raise effort."
+            f"The fit did not settle: it was last at {self.parameters.named(current.parameters)}. "
+            "Give better first guesses or bounds, fix some parameters, or raise effort."
         )
 
     def estimates(self) -> Estimates:
@@ -176,11 +173,9 @@ class EquationTraining:
 
     def _estimates(self, posterior: Posterior) -> Estimates:
         likelihood = posterior.likelihood
-        freedom = self._freedom(likelihood.parameters, likelihood)
+        free = self.parameters.free(likelihood.parameters, likelihood)
         curvature = self._unbound(likelihood).quadratic().curvature
-        return Estimates.of(
-            self.equations.parameter_names, posterior, curvature, freedom, self.limits
-        )
+        return Estimates.of(self.equations.parameter_names, posterior, curvature, free, self.limits)
 
     def _unbound(self, old: Likelihood) -> Latent:
         """Loosen the hidden states' prior until it cannot stand in for the data."""
@@ -190,13 +185,6 @@ class EquationTraining:
         scale[hidden] *= 1000
         setting, noise = replace(old.setting, scale=scale), replace(old.noise, process=process)
         return Latent.at(setting, old.parameters, old.samples, noise)
-
-    def _named(self, parameters: Floats) -> str:
-        pairs = zip(self.equations.parameter_names, parameters, strict=True)
-        return ", ".join(f"{name} = {value:.4g}" for name, value in pairs if not is_neural(name))
-
-    def _longest_delay(self) -> int:
-        return round(10 * self._guess[self._timing].max(initial=0) / self.dt)
 
     @functools.cached_property
     def _rest(self) -> Floats:
@@ -210,7 +198,7 @@ class EquationTraining:
         stepper, weights = setting.stepper(parameters), setting.weights(parameters)
         return washed_in(stepper, weights, samples, self.observation.hidden, rest)
 
-    def _first_setting(self, samples: Samples, room: Floats) -> tuple[Setting, Samples]:
+    def _first_setting(self, samples: Samples) -> tuple[Setting, Samples]:
         """Take steps that are fine enough at the first guess, with a margin for faster rates."""
         system, weights = replace(self.equations.system, observed=None), self.equations.weights
         for substeps in (1, 2, 4, 8, 16):
@@ -227,34 +215,17 @@ class EquationTraining:
             if close.mean() > 0.9:
                 break
         setting = replace(setting, scale=_spreads(washed))
-        return self._bounded(setting, self._guess, room, samples, widest=True), washed
-
-    def _bounded(
-        self, setting: Setting, centre: Floats, room: Floats, samples: Samples, widest: bool = False
-    ) -> Setting:
-        """Keep the delays near ``centre``, since the longest of them costs samples."""
-        near = np.array([centre**2 / (centre + room + 1e-300), centre + room])
-        if widest:  # Bounds from the user say where to look.
-            near[0] = 0.0  # Shorter delays cost nothing.
-            near = np.where(np.isfinite(self.limits[1]), self.limits, near)
-        longest = np.maximum(centre, self.dt * samples.position.max() / 3)
-        near = np.clip(np.minimum(near, longest), *self.limits)
-        for _ in range(20):
-            bounded = replace(setting, bounds=np.where(self._timing, near, self.limits))
-            try:
-                if bounded.reach >= setting.stepper(centre).depth:
-                    break
-            except TauflowError:  # At the far corner a kernel is too wide for its mean.
-                pass
-            near[1] = (near[1] + centre) / 2
-        return bounded
+        guess = self.parameters.guess
+        room = np.maximum((_SEARCHED - 1) * guess, 3 * self.dt)
+        return self.parameters.bounded(setting, guess, room, samples, widest=True), washed
 
     def _recentred(self, old: Likelihood) -> Latent:
+        """Narrow the delays' bounds to where they now are, and measure the spreads again."""
         assert isinstance(old, Latent)
         room = np.maximum(0.1 * old.parameters, self.dt)
         scale = _spreads(old.samples)
         scale[self.observation.hidden] *= _VAGUENESS
-        setting = self._bounded(
+        setting = self.parameters.bounded(
             replace(old.setting, scale=scale), old.parameters, room, old.samples
         )
         noise = with_hidden_floor(old.noise, _spreads(old.samples), self.observation.hidden)
@@ -273,35 +244,17 @@ class EquationTraining:
             return None
         if scheme.substeps > _MOST_SUBSTEPS:
             raise FitError(
-                f"At {self._named(old.parameters)}, the answer still depends on the steps with "
-                f"{_MOST_SUBSTEPS} for each sample. The equations are too stiff or too abrupt: "
-                "bound the fast rates, or smooth the switches."
+                f"At {self.parameters.named(old.parameters)}, the answer still depends on the "
+                f"steps with {_MOST_SUBSTEPS} for each sample. The equations are too stiff or too "
+                "abrupt: bound the fast rates, or smooth the switches."
             )
         return finer
-
-    def _freedom(self, centre: Floats, likelihood: Likelihood) -> Freedom:
-        units = np.maximum(np.abs(self._guess), np.abs(centre))
-        if (unsized := self._guess == 0).any():
-            # A guess of zero has no size, so its unit is what would change a step wholly.
-            assert isinstance(likelihood, Latent)
-            steps = typical_steps(likelihood.samples) + likelihood.noise.process
-            with np.errstate(all="ignore"):
-                effects = likelihood.by_parameter / steps[:, None, None]
-                sizes = (effects**2).mean(axis=2).sum(axis=0) ** -0.5
-            units = np.where(
-                unsized, np.maximum(units, np.where(np.isfinite(sizes), sizes, 1)), units
-            )
-        units = np.where(self._timing, np.maximum(units, self.dt), np.where(self._neural, 1, units))
-        free, mean = np.flatnonzero(self._movable), np.where(self._neural, 0, centre / units)
-        groups = self._neural[free].astype(int)
-        prior = Prior(mean[free], groups, np.array([_PRIOR_SPREAD, 2.0]), np.zeros(2, dtype=bool))
-        return Freedom(free, units[free], prior)
 
     def _continued(
         self, start: Likelihood, iterations: int, polish: bool = False
     ) -> Posterior | None:
-        freedom = replace(self._freedom(start.parameters, start), polish=polish)
-        return freedom.maximise(start, iterations, gain=0.1 if polish else 1.0)
+        free = replace(self.parameters.free(start.parameters, start), polish=polish)
+        return free.maximise(start, iterations, gain=0.1 if polish else 1.0)
 
     def _calmed(self, starts: list[Likelihood]) -> Posterior:
         """Take the process noise away by stages, so that the trajectory can follow."""
@@ -309,12 +262,12 @@ class EquationTraining:
         def calmer(old: Likelihood, ratio: float) -> Posterior | None:
             noise = Undisturbed.tied(old.noise, _spreads(old.samples), self.observation, ratio)
             start = Undisturbed.at(old.setting, old.parameters, old.samples, noise)
-            return self._continued(start, 15, True)
+            return self._continued(start, 15, polish=True)
 
         for ratio in _CALMING:
             if not (found := _ranked(calmer(start, ratio) for start in starts)):
                 raise FitError(
-                    f"No undisturbed run fits near {self._named(starts[0].parameters)}. "
+                    f"No undisturbed run fits near {self.parameters.named(starts[0].parameters)}. "
                     "Leave process_noise at its default."
                 )
             starts = [posterior.likelihood for posterior in found]

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from tauflow.arrays import Bools, Floats
-from tauflow.fitting.supplied.freedom import Freedom
+from tauflow.fitting.supplied.free_parameters import FreeParameters
 from tauflow.training.posterior import Posterior
 
 _LOOSE = 2.0  # A standard error of so many times a parameter's own size determines nothing.
@@ -15,6 +15,7 @@ _ROUNDING = 1e-12  # Of the curvature, when its diagonal is 1.
 
 
 def is_neural(name: str) -> bool:
+    """Say whether a parameter is a weight of ``neural(...)``, named as ``neural1[0]`` is."""
     return name.endswith("]")
 
 
@@ -42,7 +43,7 @@ class Estimates:
         names: tuple[str, ...],
         posterior: Posterior,
         curvature: Floats,
-        freedom: Freedom,
+        free: FreeParameters,
         limits: Floats,
     ) -> Self:
         """``curvature`` is the data's own precision, with no prior."""
@@ -50,11 +51,11 @@ class Estimates:
         pressed = (values == limits).sum(axis=0) == 1
         at_bounds = tuple(name for name, on in zip(names, pressed, strict=True) if on)
         covariance = posterior.root @ posterior.root.T
-        free, units = freedom.free, freedom.units
-        precision = curvature[np.ix_(free, free)] * np.outer(units, units)
-        named = np.array([not is_neural(names[place]) for place in free])
-        groups = _loose_groups(precision + np.diag(freedom.prior.precision), named)
-        inseparable = tuple(tuple(names[i] for i in free[named][group]) for group in groups)
+        places, units = free.places, free.units
+        precision = curvature[np.ix_(places, places)] * np.outer(units, units)
+        named = np.array([not is_neural(names[place]) for place in places])
+        groups = _loose_groups(precision + np.diag(free.prior.precision), named)
+        inseparable = tuple(tuple(names[i] for i in places[named][group]) for group in groups)
         return cls(names, covariance, inseparable, at_bounds)
 
     @property

@@ -16,9 +16,8 @@ def too_sparse(latent: Latent) -> bool:
     """Say whether the error of a delayed reading rivals what averaging leaves of the noise."""
     taps, samples = latent.setting.system.dynamics.taps, latent.samples
     delayed = [tap.channel for tap in taps if tap.source is Source.STATE and tap.reading != Lag()]
-    differences = np.diff(samples.states, 8, axis=0)[
-        samples.position[8:] > latent.setting.reach + 8
-    ]
+    inside = samples.position[8:] > latent.setting.reach + 8
+    differences = np.diff(samples.states, 8, axis=0)[inside]
     if not len(differences):
         return False
     error = _MIDPOINT_ERROR * np.quantile(np.abs(differences), 0.7, axis=0)

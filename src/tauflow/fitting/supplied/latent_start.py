@@ -6,8 +6,9 @@ import numpy as np
 
 from tauflow.arrays import Floats, Ints
 from tauflow.engine.observation import Observation
+from tauflow.engine.stepper import Stepper
 from tauflow.errors import DataError
-from tauflow.fitting.hidden_states import run_across_gaps, washed_in
+from tauflow.fitting.hidden_states import washed_in
 from tauflow.training.latent import Latent
 from tauflow.training.likelihood import Likelihood, Noise, Setting
 from tauflow.training.samples import Samples
@@ -63,6 +64,23 @@ def carried_over(old: Likelihood, samples: Samples, observation: Observation) ->
     stepper, weights = setting.stepper(old.parameters), setting.weights(old.parameters)
     samples = washed_in(stepper, weights, samples, observation.hidden, rest)
     if np.isnan(samples.measured[:, observation.visible]).any():
-        samples = run_across_gaps(stepper, weights, samples)
+        samples = _stepped_into_gaps(stepper, weights, samples)
     noise = Noise(np.maximum(old.noise.process, old.noise.measurement / 30), old.noise.measurement)
     return replace(estimate_states(setting, old.parameters, samples, noise), slack=0.0)
+
+
+def _stepped_into_gaps(stepper: Stepper, weights: Floats, samples: Samples) -> Samples:
+    """Replace the estimate of each missing value by a step from the rows before it.
+
+    Here gaps start from a linear estimate. Going row by row hands
+    each gap a mended history, where `estimate_states` alone would run them all from wrong ones.
+    """
+    series, missing = samples.series.copy(), np.isnan(samples.measured)
+    states = series[:, : missing.shape[1]]
+    reach = 2 * np.ptp(states, axis=0)
+    for row in np.flatnonzero(missing.any(axis=1) & samples.scored(stepper.depth)):
+        stepped = stepper.run(weights, series, np.array([row - 1]))[0, :, 0]
+        np.copyto(
+            states[row], stepped, where=missing[row] & (np.abs(stepped - states[row]) < reach)
+        )
+    return replace(samples, states=states.copy())

@@ -13,7 +13,7 @@ from tauflow.engine.program import Scheme
 from tauflow.engine.system import Network
 from tauflow.errors import FitError, TauflowError
 from tauflow.fitting.member import Member
-from tauflow.fitting.supplied.freedom import Freedom
+from tauflow.fitting.supplied.free_parameters import FreeParameters
 from tauflow.fitting.supplied.latent_start import carried_over, check_length, typical_steps
 from tauflow.fitting.supplied.washed import WashedMember, WashedRegression
 from tauflow.models.delay_network import DelayNetwork
@@ -31,21 +31,22 @@ from tauflow.training.regression import Regression
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
 
-MAX_WEIGHTS = 3000
-_JACOBIAN_ENTRIES = 30_000_000
-_WINDOWS = (6, 20, 40)
+MAX_FITTED_WEIGHTS = 3000
+_JACOBIAN_ENTRIES = 30_000_000  # Limits the rows that a large network is trained on.
+_WINDOWS = (6, 20, 40)  # The lengths of the free runs, in turn.
 _LEAST_LEAK = 0.01  # For each sample.
-_SEARCH_ROWS = 4000
-_SETTLE = 10
+_SEARCH_ROWS, _LATENT_ROWS, _WASHED_ROWS = 4000, 40_000, 10_000  # At an effort of 1.
+_SETTLE = 10  # Iterations before the prior first adapts.
 
 
 def network_training(
     network: Network, scaling: Scaling, dt: float, seed: int, effort: float
 ) -> "NetworkTraining":
-    if len(network.weights) > MAX_WEIGHTS:
+    if len(network.weights) > MAX_FITTED_WEIGHTS:
         raise TauflowError(
-            f"The network has {len(network.weights)} weights, and fit takes at most {MAX_WEIGHTS}. "
-            "Make it smaller, or train it with minimize(WindowCost(...), method='bfgs')."
+            f"The network has {len(network.weights)} weights, and fit takes at most "
+            f"{MAX_FITTED_WEIGHTS}. Make it smaller, or train it with "
+            "minimize(WindowCost(...), method='bfgs')."
         )
     observation = Observation.of(network.system)
     if not len(observation.visible) and not network.system.inputs:
@@ -69,7 +70,7 @@ class NetworkTraining(abc.ABC):
     seed: int
     effort: float
     best: Posterior = field(init=False)
-    freedom: Freedom = field(init=False)
+    free: FreeParameters = field(init=False)
 
     _member: ClassVar[type[Member]] = Member
 
@@ -88,7 +89,7 @@ class NetworkTraining(abc.ABC):
         units = np.where(rates, typical_steps(samples).mean() / self.dt, 1.0)
         prior = Prior(0 * weights, rates.astype(int), np.full(2, 2.0), np.ones(2, dtype=bool))
         sizes = np.maximum(np.abs(weights), 1.0) if _in_users_units(self.network) else 1.0
-        self.freedom = Freedom(np.arange(len(weights)), units * sizes, prior)
+        self.free = FreeParameters(np.arange(len(weights)), units * sizes, prior)
 
         def misfit(weights: Floats) -> float:
             with np.errstate(all="ignore"):
@@ -124,8 +125,8 @@ class NetworkTraining(abc.ABC):
     def _continued(
         self, start: Likelihood, last: Posterior | None, iterations: int
     ) -> Posterior | None:
-        freedom = replace(self.freedom, prior=last.prior) if last else self.freedom
-        return freedom.maximise(start, round(iterations * self.effort**0.5), 2 if last else _SETTLE)
+        free = replace(self.free, prior=last.prior) if last else self.free
+        return free.maximise(start, round(iterations * self.effort**0.5), 2 if last else _SETTLE)
 
     def _kept(self, best: Posterior | None) -> Member:
         if best is None:
@@ -153,10 +154,13 @@ class _OnLatent(NetworkTraining):
         return self._continued(start, rough, 40)
 
     def _finished(self, samples: Samples) -> Posterior | None:
-        samples, observation = self._standard(samples, 40_000), Observation.of(self.setting.system)
+        samples, observation = (
+            self._standard(samples, _LATENT_ROWS),
+            Observation.of(self.setting.system),
+        )
         start = carried_over(self.best.likelihood, samples, observation)
         best = self._continued(start, self.best, 60)
-        for substeps in (2, 4, 8) * (not self.network.system.discrete):
+        for substeps in () if self.network.system.discrete else (2, 4, 8):
             if best is None:
                 break
             old = best.likelihood
@@ -193,7 +197,7 @@ class _OnWashed(NetworkTraining):
         return best
 
     def _finished(self, samples: Samples) -> Posterior | None:
-        old, samples = self.best.likelihood, self._standard(samples, 10_000)
+        old, samples = self.best.likelihood, self._standard(samples, _WASHED_ROWS)
         return self._continued(
             self._regression(old.parameters, samples, old.setting.steps), self.best, 40
         )

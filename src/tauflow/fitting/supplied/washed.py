@@ -26,7 +26,7 @@ from tauflow.training.scaling import Scaling
 from tauflow.training.windows import Windows
 
 _WASH = 30  # Samples that are not scored, at the start of a long recording.
-_MEMORY = 1000
+_MEMORY = 1000  # Samples over which a forecast washes the hidden states in.
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +56,8 @@ class WashedRegression(Regression):
         return Observation.of(self.setting.system).hidden
 
     def moved(self, step: Floats, boldness: float) -> Self:
-        weights, rest = (
-            self.setting.clip(self.parameters + step),
-            np.zeros(self.setting.system.states),
-        )
+        weights = self.setting.clip(self.parameters + step)
+        rest = np.zeros(self.setting.system.states)
         samples = washed_in(self.single, weights, self.samples, self._hidden, rest)
         windows = self.windows._replace(series=samples.series)
         return replace(self, parameters=weights, samples=samples, windows=windows)
@@ -85,10 +83,8 @@ class WashedMember(Member):
 
     @classmethod
     def of(cls, network: Network, posterior: Posterior, scaling: Scaling, seed: int = 0) -> Self:
-        member, zeros = (
-            super().of(network, posterior, scaling, seed),
-            np.zeros(network.system.states),
-        )
+        member = super().of(network, posterior, scaling, seed)
+        zeros = np.zeros(network.system.states)
         observation, errors, process = member.observation, member.noise.process.copy(), zeros.copy()
         process[observation.visible] = errors[observation.columns]
         errors[observation.columns] = 0.0

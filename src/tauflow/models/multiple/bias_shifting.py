@@ -15,6 +15,7 @@ import numpy as np
 
 from tauflow.arrays import Floats, Ints
 from tauflow.checks import as_count
+from tauflow.engine.checks import check_positive
 from tauflow.errors import TauflowError
 from tauflow.models.delay_network import DelayNetwork
 from tauflow.models.multiple.networks import MLP, RecurrentNetwork
@@ -49,9 +50,9 @@ def merge(networks: Sequence[Any], *, limit: float = 10.0, r: float | None = Non
     """
     if not isinstance(networks, list | tuple) or not networks:
         raise TauflowError("networks must be a list of the networks to merge.")
-    for name, value in (("limit", limit), ("r", 1.0 if r is None else r)):
-        if not isinstance(value, int | float) or not 0 < value < np.inf:
-            raise TauflowError(f"{name} must be a positive number, not {value!r}.")
+    check_positive(limit, "limit")
+    if r is not None:
+        check_positive(r, "r")
     first, *others = (_resized(network, 1).system for network in networks)
     if any(other != first for other in others):
         raise TauflowError(
@@ -97,13 +98,17 @@ def extract_mode(merged: Any, mode: int) -> Any:
     return network
 
 
-def _resized(network: Any, units: int, **changes: Any) -> Any:
-    """Return a network of the same kind with zero weights."""
+def _check_kind(network: Any) -> None:
     if not isinstance(network, MLP | DelayNetwork | RecurrentNetwork):
         raise TauflowError(
             f"Bias shifting works on an MLP, a DelayNetwork or a RecurrentNetwork, not a "
             f"{type(network).__name__}. An OperationalMap can hold any model."
         )
+
+
+def _resized(network: Any, units: int, **changes: Any) -> Any:
+    """Return a network of the same kind with zero weights."""
+    _check_kind(network)
     changes["units" if isinstance(network, RecurrentNetwork) else "width"] = int(units)
     if isinstance(network, DelayNetwork) and changes.get("inputs") == 0:
         changes["input_delays"] = ()
@@ -174,7 +179,8 @@ def _reach(networks: Sequence[Any], limit: float) -> float:
 
 
 def _markers(merged: Any) -> Ints:
-    _resized(merged, 1)
+    """Find each group's marker: a unit that hears only ``v``, with the bias of its mode."""
+    _check_kind(merged)
     markers: list[int] = []
     if merged.inputs and (shifts := _context(merged)).min() == shifts.max() > 0:
         deaf = _row_sums(*_heard(merged), *_readers(merged)[:-1]) == shifts

@@ -4,9 +4,10 @@ A field takes one set of weights for all its lanes, but here each lane has its o
 field is called once for each distinct set, and only the lanes that own that set are kept.
 """
 
-from tauflow.engine.compiling import address_of, inlined, routine
+from tauflow.engine.compiling import inlined, routine
+from tauflow.engine.program import addresses_of
 from tauflow.engine.simd import dense
-from tauflow.engine.simd.calls import ACCUMULATE_SIGNATURE, PASS_SIGNATURE, call, split_frame
+from tauflow.engine.simd.calls import call, split_frame
 from tauflow.engine.simd.elementary import if_equal
 from tauflow.engine.simd.packs import LANES
 from tauflow.engine.simd.spans import Span, lanes
@@ -19,15 +20,11 @@ _MODES, _SIZE, _FIRST_WEIGHT, _EVALUATE, _PULL_BACK, _ACCUMULATE, _INNER = range
 
 def blended(part: Part, shares: tuple[Tap, ...], size: int) -> Part:
     """Wrap a part of a model with ``size`` weights, in a system that starts with each mode's."""
-    shape = (
-        *(len(shares), size, part.first_weight),
-        address_of(part.field.evaluate, PASS_SIGNATURE),
-        address_of(part.field.pull_back, PASS_SIGNATURE),
-        address_of(part.field.accumulate, ACCUMULATE_SIGNATURE),
-        *(len(part.taps), part.outputs, *part.shape),
-    )
-    memo = 2 * size + 1 + 2 * (len(part.taps) + part.outputs) + part.memo
-    return Part(_FIELD, shares + part.taps, part.outputs, shape, memo + size // LANES + 1)
+    own_shape = len(shares), size, part.first_weight, *addresses_of(part.field)
+    inner_shape = len(part.taps), part.outputs, *part.shape
+    # As `_split_memo` lays it out. The blend is plain numbers, and the rest are packs.
+    memo = 2 * size + 1 + (size // LANES + 1) + part.frame_size
+    return Part(_FIELD, shares + part.taps, part.outputs, own_shape + inner_shape, memo)
 
 
 @inlined

@@ -8,10 +8,9 @@ import numpy as np
 
 from tauflow.arrays import Floats
 from tauflow.engine.system import Network, Part, System
-from tauflow.engine.taps import Source, Tap
-from tauflow.engine.varying import Varying
+from tauflow.engine.taps import Source, Tap, Varying
 from tauflow.errors import TauflowError
-from tauflow.models.given import uses_time
+from tauflow.models.given import system_of, uses_time
 from tauflow.models.multiple.blended_field import blended
 from tauflow.models.multiple.selectors import Selector
 from tauflow.models.multiple.wiring import recent
@@ -131,8 +130,7 @@ class ContextMap:
 def _checked_system(model: Network, selector: Selector) -> System:
     if not isinstance(selector, Selector):
         raise TauflowError(f"selector must be a selector, such as PowerSelector, not {selector!r}.")
-    if not isinstance(system := getattr(model, "system", None), System):
-        raise TauflowError(f"A {type(model).__name__} is not a network. Pass one, or Equations.")
+    system = system_of(model)
     if uses_time(model):
         raise TauflowError("A selector cannot join equations that use t. Make the time an input.")
     if selector.source == "state" and selector.channel >= system.states:

@@ -7,16 +7,18 @@ import numpy as np
 
 from tauflow.arrays import Floats
 from tauflow.checks import as_count, as_weights, check_size
+from tauflow.engine.checks import seeded
 from tauflow.engine.simd import dense
 from tauflow.engine.simd.calls import split_frame
 from tauflow.engine.simd.spans import Span
-from tauflow.engine.system import Field, Part, System
+from tauflow.engine.system import MAX_CHANNELS, Field, Part, System
 from tauflow.engine.taps import Source
-from tauflow.models.delay_network import MAX_CHANNELS
 from tauflow.models.multiple.wiring import recent, signals
 from tauflow.models.perceptron import MAX_WIDTH, Layers, Perceptron
 
 MAX_LAGS = 1000
+# Both loops, through the states and through the output, start weak enough to be stable.
+_RANDOM_GAINS = {"A": 0.5, "B": 1.0, "E": 0.2, "bias": 0.3, "C": 0.5}
 
 
 class Matrices(NamedTuple):
@@ -85,8 +87,9 @@ class RecurrentNetwork:
         size = self.units * (heard + 1) + self.outputs * (read + self.feedthrough)
         check_size(size)
         if self.weights is None:
-            self.weights, rng = np.zeros(size), np.random.default_rng(seed)
-            for matrix, gain in zip(self.matrices, (0.5, 1.0, 0.2, 0.3, 0.5), strict=False):
+            self.weights, rng = np.zeros(size), seeded(seed)
+            for name, gain in _RANDOM_GAINS.items():
+                matrix = getattr(self.matrices, name)
                 matrix[:] = rng.normal(0, gain, matrix.shape) / np.sqrt(max(matrix[0].size, 1))
         self.weights = as_weights(self.weights, size)
 
@@ -121,7 +124,8 @@ class RecurrentNetwork:
         output = Part(_LAYER, x + u * through, self.outputs, (through, 0), self.outputs, first)
         return System(
             Part(_LAYER, x + u + y, self.units, (1, 1), self.units),
-            *(len(self.weights), self.inputs),
+            len(self.weights),
+            self.inputs,
             emitters=(output,),
             observed=signals(range(self.outputs)),
             discrete=True,
@@ -163,24 +167,24 @@ class MLP:
     def __post_init__(self, seed: Any) -> None:
         self.inputs = as_count(self.inputs, "inputs", 1, MAX_CHANNELS)
         self.outputs = as_count(self.outputs, "outputs", 1, MAX_CHANNELS)
-        sizes, rng = self._sizes, np.random.default_rng(seed)
-        given = sizes.random_weights(rng) if self.weights is None else self.weights
-        self.weights = as_weights(given, sizes.size)
+        self.weights = self._perceptron.initial_weights(self.weights, seed)
 
     @property
-    def _sizes(self) -> Perceptron:
+    def _perceptron(self) -> Perceptron:
         return Perceptron(self.inputs, self.outputs, self.width, self.inputs)
 
     @property
     def layers(self) -> Layers:
         """The weights as writable matrices: ``readout``, ``hidden`` and ``bias``."""
-        return self._sizes.layers(self.weights)
+        return self._perceptron.layers(self.weights)
 
     @property
     def system(self) -> System:
-        part = self._sizes.part(recent(Source.HELD_INPUT, range(self.inputs), 1))
+        part = self._perceptron.part(recent(Source.HELD_INPUT, range(self.inputs), 1))
         observed = signals(range(self.outputs))
-        return System(part, len(self.weights), self.inputs, (), (part,), observed, discrete=True)
+        return System(
+            part, len(self.weights), self.inputs, emitters=(part,), observed=observed, discrete=True
+        )
 
     def with_parameters(self, parameters: Floats) -> Self:
         """Return a copy with these weights."""

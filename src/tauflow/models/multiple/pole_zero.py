@@ -9,13 +9,13 @@ from tauflow.arrays import Floats
 from tauflow.checks import as_count, as_weights
 from tauflow.engine.compiling import inlined, routine
 from tauflow.engine.simd import dense
-from tauflow.engine.simd.calls import split_frame
+from tauflow.engine.simd.calls import accumulate_memo, split_frame
 from tauflow.engine.simd.packs import Pack, splat
 from tauflow.engine.simd.spans import Span
 from tauflow.engine.system import Field, Part, System
 from tauflow.engine.taps import Source
 from tauflow.errors import TauflowError
-from tauflow.models.multiple.wiring import accumulate_memo, as_finite, recent, signals
+from tauflow.models.multiple.wiring import as_finite, recent, signals
 
 MAX_ROOTS = 32
 
@@ -79,7 +79,7 @@ class PoleZero:
         shape = (size, len(self.zeros), zeros, len(self.poles), poles)
         part = Part(_FIELD, taps, 1, shape, 2 * size)
         # The output is a signal, so that it follows the selector within the same sample.
-        return System(part, size, 1, (), (part,), signals([0]), discrete=True)
+        return System(part, size, inputs=1, emitters=(part,), observed=signals([0]), discrete=True)
 
     def with_parameters(self, parameters: Floats) -> Self:
         """Return a copy with these weights."""
@@ -149,7 +149,8 @@ def _pull_back_roots(
         at += 1 if at < reals else 2
 
 
-# The shape ends with the numbers of real zeros, all zeros, real poles and all poles.
+# shape[2:] is the numbers of weights, real zeros, all zeros, real poles and all poles. The memo
+# holds the weights' adjoints, and then the coefficients of a product.
 def _evaluate(shape: Span, weights: Span, frame: Span) -> None:
     taps, out, _, _, memo = split_frame(shape, frame)
     zeros, poles, product = shape[4], shape[6], memo[shape[2] :]

@@ -10,13 +10,12 @@ import numpy as np
 
 from tauflow.arrays import Floats
 from tauflow.engine.simd import dense
-from tauflow.engine.simd.calls import split_frame
+from tauflow.engine.simd.calls import accumulate_memo, split_frame
 from tauflow.engine.simd.elementary import absolute, exp, if_equal, if_less
 from tauflow.engine.simd.packs import at_least, splat
 from tauflow.engine.simd.spans import Span
 from tauflow.engine.system import Field, Part
 from tauflow.engine.taps import Tap
-from tauflow.models.multiple.wiring import accumulate_memo
 
 
 def gate(
@@ -47,6 +46,7 @@ def match_margin(taps: tuple[Tap, ...], symbols: Sequence[int]) -> Part:
     return Part(field, taps, 1, (0, len(symbols), *symbols))
 
 
+# shape[2] counts the learned thresholds. Then come the bits of the softness and of any fixed ones.
 def _share(shape: Span, weights: Span, frame: Span) -> None:
     modes, softness = shape[0] + 1, np.int64(shape[3]).view(np.float64)
     margins, out, _, _, _ = split_frame(shape, frame)
@@ -80,6 +80,7 @@ def _pull_back_share(shape: Span, weights: Span, frame: Span) -> None:
         thresholds_bar[h] = -margins_bar[h]
 
 
+# shape[3:] is the group of each tap.
 def _contrast(shape: Span, weights: Span, frame: Span) -> None:
     taps, out, _, _, _ = split_frame(shape, frame)
     dense.clear(out, shape[1])
@@ -100,6 +101,7 @@ def _pull_back_contrast(shape: Span, weights: Span, frame: Span) -> None:
         taps_bar[i] = 2.0 * taps[i] * (gain - loss)
 
 
+# shape[3] counts the symbols, which follow it.
 def _match(shape: Span, weights: Span, frame: Span) -> None:
     taps, out, _, _, _ = split_frame(shape, frame)
     out[0] = 0.0

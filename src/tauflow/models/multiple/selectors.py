@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from tauflow.arrays import Floats
-from tauflow.checks import as_count, as_weights, check_size
-from tauflow.engine.system import Part, System
+from tauflow.checks import as_count, as_weights
+from tauflow.engine.checks import check_positive
+from tauflow.engine.system import MAX_CHANNELS, BareNetwork, Part, System
 from tauflow.engine.taps import SamplesBack, Source, Tap
 from tauflow.errors import TauflowError
-from tauflow.models.delay_network import MAX_CHANNELS
 from tauflow.models.multiple.selector_fields import gate, match_margin, power_margins
 from tauflow.models.multiple.wiring import as_finite, recent, respond, signals
 from tauflow.models.perceptron import Perceptron
@@ -19,6 +19,7 @@ from tauflow.models.perceptron import Perceptron
 MAX_MODES = 256
 MAX_WINDOW = 10_000
 MAX_SPECTRUM_WINDOW = 512  # The work grows with its square.
+MAX_PATTERN = 100
 _SOURCES = {"input": Source.HELD_INPUT, "state": Source.STATE}
 
 
@@ -44,8 +45,8 @@ class Selector(ABC):
         if self.source not in tuple(_SOURCES):
             raise TauflowError(f"source must be 'input' or 'state', not {self.source!r}.")
         self.channel = as_count(self.channel, "channel", 0, MAX_CHANNELS)
-        if not isinstance(self.softness, int | float) or not 0 <= self.softness < np.inf:
-            raise TauflowError(f"softness must be a number from 0 up, not {self.softness!r}.")
+        if self.softness != 0:
+            check_positive(self.softness, "A softness other than 0")
         as_count(self.modes, "The number of modes", 2, MAX_MODES)
 
     @property
@@ -70,8 +71,15 @@ class Selector(ABC):
         """Return each mode's share, shape ``(n, modes)``, along a signal that was 0 before."""
         margins, chooser = replace(self, source="input", channel=0).emitters(0)
         observed = signals(margins.outputs + mode for mode in range(self.modes))
-        system = System(chooser, len(self.parameters), 1, (), (margins, chooser), observed, True)
-        return respond(_Alone(system, self.parameters), values)
+        system = System(
+            chooser,
+            len(self.parameters),
+            inputs=1,
+            emitters=(margins, chooser),
+            observed=observed,
+            discrete=True,
+        )
+        return respond(BareNetwork(system, self.parameters), values)
 
     def _recent(self, samples: int) -> tuple[Tap, ...]:
         return recent(_SOURCES[self.source], [self.channel], samples)
@@ -82,15 +90,6 @@ class Selector(ABC):
     def _gated(self, margins: Part) -> tuple[Part, Part]:
         taps = recent(Source.SIGNAL, range(margins.outputs), 1)
         return margins, gate(taps, self.softness, np.zeros(len(taps)))
-
-
-@dataclass(frozen=True)
-class _Alone:
-    system: System
-    weights: Floats
-
-    def with_parameters(self, parameters: Floats) -> Self:
-        return replace(self, weights=parameters)
 
 
 @dataclass(eq=False)
@@ -227,7 +226,7 @@ class SequenceSelector(Selector):
 
     def __post_init__(self) -> None:
         symbols = as_finite(self.pattern, "pattern")
-        as_count(len(symbols), "The pattern's length", 1, 100)
+        as_count(len(symbols), "The pattern's length", 1, MAX_PATTERN)
         if (symbols != symbols.round().clip(-1e9, 1e9)).any():
             raise TauflowError(f"pattern must hold whole numbers, not {symbols.tolist()}.")
         self.pattern = tuple(map(int, symbols))
@@ -280,13 +279,10 @@ class LearnedSelector(Selector):
         super().__post_init__()
         if not self.softness:
             raise TauflowError("A learned selector needs a gradient. Give it a softness above 0.")
-        check_size(self._network.size)
-        if self.weights is None:
-            self.weights = self._network.random_weights(np.random.default_rng(seed))
-        self.weights = as_weights(self.weights, self._network.size)
+        self.weights = self._perceptron.initial_weights(self.weights, seed)
 
     @property
-    def _network(self) -> Perceptron:
+    def _perceptron(self) -> Perceptron:
         return Perceptron(self.window, self.count - 1, self.width, self.window)
 
     @property
@@ -301,4 +297,4 @@ class LearnedSelector(Selector):
         return replace(self, weights=parameters)
 
     def emitters(self, first_weight: int) -> tuple[Part, Part]:
-        return self._gated(self._network.part(self._recent(self.window), first_weight))
+        return self._gated(self._perceptron.part(self._recent(self.window), first_weight))

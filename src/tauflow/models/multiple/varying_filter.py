@@ -8,12 +8,14 @@ import numpy as np
 from tauflow.arrays import Floats
 from tauflow.checks import as_weights
 from tauflow.engine.simd import dense
-from tauflow.engine.simd.calls import split_frame
+from tauflow.engine.simd.calls import accumulate_memo, split_frame
 from tauflow.engine.simd.spans import Span
 from tauflow.engine.system import Field, Part, System
 from tauflow.engine.taps import SamplesBack, Source, Tap
 from tauflow.errors import TauflowError
-from tauflow.models.multiple.wiring import accumulate_memo, as_finite, recent
+from tauflow.models.multiple.wiring import as_finite, recent
+
+_WEIGHTS = 12
 
 
 @dataclass(eq=False)
@@ -60,15 +62,16 @@ class VaryingFilter:
     def system(self) -> System:
         inputs = tuple(Tap(Source.HELD_INPUT, 0, SamplesBack(age)) for age in (-1, 0))
         past = (tap for state in range(3) for tap in recent(Source.STATE, [state], 2))
-        part = Part(_FIELD, (*inputs, *past), 3, (12,), 12)
-        return System(part, 12, 1, observed=((Source.STATE, 0),), discrete=True)
+        part = Part(_FIELD, (*inputs, *past), outputs=3, shape=(_WEIGHTS,), memo=_WEIGHTS)
+        return System(part, _WEIGHTS, inputs=1, observed=((Source.STATE, 0),), discrete=True)
 
     def with_parameters(self, parameters: Floats) -> Self:
         """Return a copy with these weights."""
-        a, b, c = as_weights(parameters, 12).reshape(3, 2, 2)
+        a, b, c = as_weights(parameters, _WEIGHTS).reshape(3, 2, 2)
         return replace(self, a=a, b=b, c=c)
 
 
+# The taps are the two latest samples of x, y, w_1 and w_2 in turn. The outputs are y, w_1 and w_2.
 def _evaluate(shape: Span, weights: Span, frame: Span) -> None:
     x, out, _, _, _ = split_frame(shape, frame)
     out[0] = x[0]

@@ -8,15 +8,12 @@ import numpy as np
 from tauflow.arrays import Floats
 from tauflow.data.checks import as_columns
 from tauflow.engine.program import Scheme
-from tauflow.engine.simd import dense
-from tauflow.engine.simd.calls import split_frame
-from tauflow.engine.simd.spans import Span
 from tauflow.engine.stepper import Stepper
 from tauflow.engine.system import Network
 from tauflow.engine.taps import SamplesBack, Source, Tap
 from tauflow.errors import TauflowError
 from tauflow.models.free_run import free_run
-from tauflow.models.given import as_row
+from tauflow.models.given import as_row, system_of
 
 
 def recent(source: Source, channels: Iterable[int], samples: int) -> tuple[Tap, ...]:
@@ -25,6 +22,7 @@ def recent(source: Source, channels: Iterable[int], samples: int) -> tuple[Tap, 
 
 
 def signals(channels: Iterable[int]) -> tuple[tuple[Source, int], ...]:
+    """List some signals, as `System.observed` does."""
     return tuple((Source.SIGNAL, channel) for channel in channels)
 
 
@@ -37,14 +35,6 @@ def as_finite(values: Any, name: str, kind: type = float) -> Any:
     if numbers.ndim != 1 or not np.isfinite(numbers).all():
         raise TauflowError(f"{name} must be a flat list of finite numbers, not {values!r:.80}.")
     return numbers
-
-
-def accumulate_memo(
-    shape: Span, weights: Span, frames: Span, batch: int, stride: int, gradient: Span
-) -> None:
-    """Serve a field that has ``shape[2]`` weights, and starts its memo with their adjoints."""
-    adjoints = split_frame(shape, frames)[4]
-    dense.add_sums(adjoints, shape[2], batch, stride, gradient)
 
 
 def respond(network: Network, inputs: Any, dt: float = 1.0, *, before: Any = 0.0) -> Floats:
@@ -74,7 +64,7 @@ def respond(network: Network, inputs: Any, dt: float = 1.0, *, before: Any = 0.0
     >>> respond(PoleZero(poles=[0.5]), [1, 0, 0])
     array([1.  , 0.5 , 0.25])
     """
-    system, given = network.system, as_columns(inputs, "inputs")
+    system, given = system_of(network), as_columns(inputs, "inputs")
     rest = Stepper(system, Scheme(dt), 1).depth + 1
     earlier = np.tile(as_row(before, given.shape[1], "before"), (rest, 1))
     history = np.zeros((rest, system.states))

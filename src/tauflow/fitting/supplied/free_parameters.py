@@ -17,7 +17,7 @@ from tauflow.training.posterior import Posterior, Prior, maximise
 
 
 @dataclass(frozen=True, eq=False)
-class Freedom:
+class FreeParameters:
     """The places of the parameters that may move, their units, and their prior in those units.
 
     With ``polish``, trial steps take the determinant of a `Latent` as linear in the parameters.
@@ -25,7 +25,7 @@ class Freedom:
     true determinant would stop the last steps short of where the gradient vanishes.
     """
 
-    free: Ints
+    places: Ints
     units: Floats
     prior: Prior
     polish: bool = False
@@ -40,7 +40,7 @@ class Freedom:
             return None
         assert isinstance(found.likelihood, _Rescaled)
         root = np.zeros((len(likelihood.parameters),) * 2)
-        root[np.ix_(self.free, self.free)] = self.units[:, None] * found.root
+        root[np.ix_(self.places, self.places)] = self.units[:, None] * found.root
         return replace(found, likelihood=found.likelihood.whole, root=root)
 
     def remaining(self, likelihood: Likelihood) -> Floats:
@@ -57,21 +57,23 @@ class Freedom:
 
 @dataclass(frozen=True, eq=False)
 class _Rescaled(Likelihood):
+    """``whole`` as a function of the free parameters, with ``correction`` added to its value."""
+
     whole: Likelihood
-    freedom: Freedom
+    free: FreeParameters
     correction: float = 0.0
 
     @classmethod
-    def of(cls, whole: Likelihood, freedom: Freedom) -> Self:
-        setting, free, units = whole.setting, freedom.free, freedom.units
+    def of(cls, whole: Likelihood, free: FreeParameters) -> Self:
+        setting, places, units = whole.setting, free.places, free.units
         if setting.bounds is not None:
-            setting = replace(setting, bounds=setting.bounds[:, free] / units)
-        parameters = whole.parameters[free] / units
-        return cls(setting, parameters, whole.samples, whole.noise, whole, freedom)
+            setting = replace(setting, bounds=setting.bounds[:, places] / units)
+        parameters = whole.parameters[places] / units
+        return cls(setting, parameters, whole.samples, whole.noise, whole, free)
 
     def whole_step(self, step: Floats) -> Floats:
         result = np.zeros(len(self.whole.parameters))
-        result[self.freedom.free] = step * self.freedom.units
+        result[self.free.places] = step * self.free.units
         return result
 
     @property
@@ -82,25 +84,27 @@ class _Rescaled(Likelihood):
         return self.whole.row_values()
 
     def quadratic(self) -> Quadratic:
-        whole, free, units = self.whole.quadratic(), self.freedom.free, self.freedom.units
+        whole, places, units = self.whole.quadratic(), self.free.places, self.free.units
 
         def bend(step: Floats) -> Floats:
             assert whole.bend is not None
             try:
-                return whole.bend(self.whole_step(step))[free] * units
+                return whole.bend(self.whole_step(step))[places] * units
             except TauflowError:
                 return 0 * step
 
-        curvature = whole.curvature[np.ix_(free, free)] * np.outer(units, units)
-        return Quadratic(whole.value, whole.gradient[free] * units, curvature, whole.bend and bend)
+        curvature = whole.curvature[np.ix_(places, places)] * np.outer(units, units)
+        return Quadratic(
+            whole.value, whole.gradient[places] * units, curvature, whole.bend and bend
+        )
 
     def moved(self, step: Floats, boldness: float) -> Self:
         try:
             old, new = self.whole, self.whole.moved(self.whole_step(step), boldness)
         except TauflowError:  # A kernel, or a difference of delays, has left its range.
             return replace(self, correction=np.inf)
-        moved = self.of(new, self.freedom)
-        if not (self.freedom.polish and isinstance(old, Latent) and isinstance(new, Latent)):
+        moved = self.of(new, self.free)
+        if not (self.free.polish and isinstance(old, Latent) and isinstance(new, Latent)):
             return moved
         change = np.log(new.covariance.pivots / old.covariance.pivots).sum() / 2
         expected = old.determinant_slope @ (new.parameters - old.parameters)
@@ -108,8 +112,8 @@ class _Rescaled(Likelihood):
 
     def renoised(self, fitted: float) -> Self:
         whole = self.whole.renoised(fitted)
-        if self.freedom.polish:
+        if self.free.polish:
             # Away from the best trajectory the value can be too low, which would bar every step.
             nearer = whole.moved(0 * whole.parameters, 0.5)
             whole = nearer if np.isfinite(nearer.value) else whole
-        return self.of(whole, self.freedom)
+        return self.of(whole, self.free)

@@ -1,7 +1,7 @@
 """The compiled entry points. Each takes its windows through the sweeps, a block at a time.
 
 Results have the windows on their last axis, padded to whole blocks. Indices are unchecked:
-`tauflow.engine.stepper` is the only caller, and it sizes and checks everything.
+`tauflow.engine.stepper` sizes and checks every argument.
 """
 
 from typing import NamedTuple
