@@ -1,5 +1,6 @@
 """Timing, isolation and tables, for all the benchmarks."""
 
+import itertools
 import math
 import multiprocessing
 import os
@@ -44,7 +45,7 @@ def isolated(function: Callable[..., Any], *arguments: Any, cores: int = 1, **se
 def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Print a Markdown table under a heading."""
     print(f"\n## {title}\n")
-    for row in [headings, ["---"] * len(headings), *rows]:
+    for row in itertools.chain([headings, ["---"] * len(headings)], rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
 
 

@@ -96,7 +96,7 @@ VARIABLES = {
     "t": lambda n: np.arange(float(n)),
     "gappy": lambda n: np.where(np.random.default_rng(0).random((n, 1)) < 0.1, np.nan, series(n)),
     "several": lambda n: [series(n, seed) for seed in range(4)],
-    "wide": lambda n: wide,
+    "wide": wide,
     "plant": plant,
     "switched": switched,
     "drifting": drifting,
