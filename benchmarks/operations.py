@@ -1,6 +1,7 @@
 """Every public operation that does real work, with its variables, for `benchmarks.speed`."""
 
 from functools import cache
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -88,6 +89,7 @@ def forecaster(n):
     return TauflowForecaster
 
 
+_NEW_GAINS = count(0.201, 0.001)
 VARIABLES = {
     "n": int,
     "y": series,
@@ -106,7 +108,7 @@ VARIABLES = {
     "wide_history": once(lambda: wide(300)),
     "taus": lambda n: np.linspace(2, 25, n),
     "frequencies": lambda n: np.linspace(0.001, 0.5, n),
-    "new_texts": lambda n: iter([ring_text(n, gain) for gain in (0.21, 0.22)]),
+    "new_texts": lambda n: iter([ring_text(n, next(_NEW_GAINS)) for _ in range(2)]),
     "ring": ring,
     "system": once(tauflow.systems.mackey_glass),
     "guess": once(lambda: tauflow.systems.mackey_glass(a=0.26, b=0.07, tau=14.0)),
@@ -156,7 +158,7 @@ _TABLE = [
     ("fit a network", *FEWER, "tauflow.fit(y, model=untrained)"),
     ("fit_many, four series", *FEWEST, "tauflow.fit_many(several)"),
     ("sktime", *FEWEST, "forecaster().fit(y).predict_interval([1, 2, 3])"),
-    ("backtest with a fit", *FEWER, "tauflow.backtest(y, 20)"),
+    ("backtest with a fit", *FEWEST, "tauflow.backtest(y, 20)"),
     ("backtest", *SAMPLES, "model.backtest(y, 20)", "backtest {y} --model {model} --steps 20"),
     ("backtest regimes", *SAMPLES, "regime_model.backtest(switched, 20)"),
     ("forecast", *STEPS, "model.forecast(history, n)", "forecast {model} {history} --steps {n}"),

@@ -43,7 +43,7 @@ class Bench:
             stderr=subprocess.PIPE,
             text=True,
         )
-        whole = {"seconds": time.perf_counter() - start, "text": run.stderr}
+        whole = {"seconds": time.perf_counter() - start, "compiled": "compiling" in run.stderr}
         if run.returncode:
             raise SystemExit(f"{arguments} failed:\n{run.stderr}")
         return [whole | json.loads(line) for line in re.findall(f"{meter.MARK}(.*)", run.stderr)]
@@ -80,13 +80,21 @@ class Bench:
         return f"{float(f'{cost[self.clock]:.2g}'):g} s, {cost['megabytes']:.0f} MB"
 
 
-def operation_rows(bench, operation):
-    name, sizes, unit, python, command = operation
+def operation_costs(bench, operation):
+    _, sizes, _, python, command = operation
     costs = {}
     if python:
         costs["Python"] = bench.python(python, [bench.variables(python, n) for n in sizes])
     if command:
         costs["command"] = [bench.command(command, n) for n in sizes]
+    return costs
+
+
+def operation_rows(bench, operation):
+    name, sizes, unit, *_ = operation
+    costs = operation_costs(bench, operation)
+    if any(cost["compiled"] for own in costs.values() for cost in own):
+        costs = operation_costs(bench, operation)  # What is compiled once is no part of its cost.
     size = f"{' / '.join(f'{n:,}' for n in sizes)} {unit}" if unit else ""
     for through, own in costs.items():
         cells = [*map(bench.cell, own)]
@@ -103,7 +111,7 @@ def start_up(bench):
     rows = [["tauflow --help", bench.cell(bench.command("--help")), ""]]
     for name in ("The first fit ever", "The next one"):
         cost = bench.command("fit {y}", 300, NUMBA_CACHE_DIR=str(bench.folder / "cache"))
-        rows.append([name, bench.cell(cost), "yes" if "compiling" in cost["text"] else "no"])
+        rows.append([name, bench.cell(cost), "yes" if cost["compiled"] else "no"])
     print_table("Starting up", ["Command", "Cost", "Says that it compiles"], rows)
 
 
