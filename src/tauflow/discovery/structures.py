@@ -122,12 +122,7 @@ class Structures:
 
     def fading(self, reach: int, fine: int = 0) -> LagNetwork:
         """A map of averages over the past that widen with age, and of ``fine`` lags linearly."""
-        cells, lag = [], 0
-        while lag < reach:
-            span = min(max(int(0.6 * lag), 1), max(reach // 7, 1))
-            cells.append((lag, span))
-            lag += span
-        single = [(k, 1) for k in range(fine)]
+        cells, single = _cells(reach), [(k, 1) for k in range(fine)]
         width = max(self.width // 2, 3)
         return self._network(self._links(cells, cells), self._links(single, single), width)
 
@@ -140,6 +135,17 @@ class Structures:
             for c in range(self.channels)
         ]
         return self._network(changes + self._links([], lags), self._links([(0, 1)], []), self.width)
+
+    def floating(self, reach: int, samples: Samples) -> LagNetwork:
+        """A map of changes over spans that widen with age: for a signal whose level wanders."""
+        cells = _cells(reach)
+        changes = [
+            Link(c, lag, span=span, change=float(1 / size))
+            for lag, span in cells
+            for c, size in enumerate(samples.typical_change(span))
+        ]
+        width = max(self.width // 2, 3)
+        return self._network(changes + self._links([], cells), self._links([(0, 1)], []), width)
 
     def long_linear(self) -> LagNetwork:
         columns = self.channels + len(self.onsets)
@@ -158,7 +164,8 @@ class Structures:
             return [*(self.embedding(*shape) for shape in shapes), *fading[::2], *changes]
         wide = [self.embedding(size, max(round(0.35 * response), 1)) for size in (20, 12)]
         bounded = [n.reshaped(bounded=True, linear_links=(), width=self.width + 2) for n in wide]
-        return [fading[0], *bounded, *fading[1:], self.embedding(3, 1), changes[0]]
+        fl = [self.floating(reach, samples) for reach in dict.fromkeys(reaches)]
+        return [fading[0], *bounded, fl[0], fl[0].reshaped(width=0), fading[0].reshaped(width=0), *fl[1:], *fading[1:], self.embedding(3, 1), changes[0]]
 
     def flow(self, arcs: Sequence[Arc]) -> LagNetwork:
         """Tokuda's network on the present values and the delayed ones."""
@@ -167,6 +174,16 @@ class Structures:
         links = [Link(c) for c in columns if c < self.channels or c not in delayed]
         network = self._network(links, (), max(self.width, 6))
         return with_arcs(replace(network, discrete=False), arcs)
+
+
+def _cells(reach: int) -> list[tuple[int, int]]:
+    """Cover the past with ``(lag, span)`` pairs that widen with age."""
+    cells, lag = [], 0
+    while lag < reach:
+        span = min(max(int(0.6 * lag), 1), max(reach // 7, 1))
+        cells.append((lag, span))
+        lag += span
+    return cells
 
 
 def with_arcs(network: LagNetwork, arcs: Sequence[Arc]) -> LagNetwork:

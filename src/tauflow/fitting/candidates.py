@@ -97,7 +97,7 @@ class Search:
             self._add(_Recipe(network, first) for network in others)
         if self._imposed or not self.settled:
             leaders = [fit.network for fit in self._ranked(first)[:2]]
-            again = [*others[:3], structures.long_linear()] if others else []
+            again = [*others[:6], structures.long_linear()] if others else []
             recipes = [_Recipe(n, s, None) for s in self.scalings[1:] for n in leaders]
             recipes += [_Recipe(n, s) for s in self.scalings[1:] for n in again if n not in leaders]
             self._add(recipes)
@@ -262,7 +262,7 @@ class Search:
         shapes: dict[object, Trained] = {}
         for fit in ranked:
             shapes.setdefault((fit.network.all_links, fit.network.width), fit)
-        return list(shapes.values())[: 14 if scaling is self.scalings[0] else 6]
+        return list(shapes.values())[: 24 if scaling is self.scalings[0] else 12]
 
     def _train_on_free_runs(self) -> None:
         """Lengthen the runs by stages. A plant's large models go on only while they lead."""
@@ -270,7 +270,7 @@ class Search:
         racing = [
             Candidate(fit, scaling)
             for scaling in self.pools
-            for fit in self._shortlist(scaling)[: None if driven else 1]
+            for fit in self._shortlist(scaling)
         ]
         lengths = _lengths(self.window)
         for steps in lengths:

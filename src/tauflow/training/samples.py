@@ -158,6 +158,11 @@ class Samples:
         before = np.concatenate([np.zeros(reach + 2), unknown])[: len(self)]
         return (self.position > reach) & (unknown == before)
 
+    def typical_change(self, rows: int = 1) -> Floats:
+        """Return the spread of each state's change over so many rows, kept above zero."""
+        changes = (self.states[rows:] - self.states[:-rows])[self.position[rows:] >= rows]
+        return np.maximum(changes.std(axis=0), 1e-9)
+
     def aligned(self) -> Floats:
         """Return the measurements, moved along the trajectory to their rows' own times."""
         if not self.offsets.any():
