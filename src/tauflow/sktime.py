@@ -11,7 +11,7 @@ from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 
 from tauflow.data.layout import Layout
 from tauflow.data.record import Record, as_records
-from tauflow.discovery.structures import Choices
+from tauflow.discovery.choices import Choices
 from tauflow.errors import DataError
 from tauflow.fitting.changing.stand_in import stand_in
 from tauflow.fitting.fit import fit

@@ -1,14 +1,12 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy.signal import lfilter
 
 import tauflow
 from tauflow.engine.program import Scheme
-from tauflow.fitting.supplied.washed import WashedRegression
 from tauflow.training.likelihood import Setting
 from tauflow.training.samples import Samples
+from tauflow.training.washing import WashedRegression
 
 
 @pytest.fixture(scope="module")
@@ -100,10 +98,9 @@ def test_a_kernel_is_not_taken_for_a_time(blood):
 )
 def test_the_gradient_passes_through_the_wash_in(network):
     rng = np.random.default_rng(0)
-    samples = Samples.join([Samples.of(*rng.standard_normal((2, n, 1))) for n in (40, 25)])
-    system = replace(network.system, observed=None)
-    single = Setting(system, Scheme(0.5), np.ones(system.states))
-    cost = WashedRegression.over(4, single, network, samples)
+    samples = Samples.join([Samples.of(*rng.standard_normal((2, n, 1))) for n in (150, 25)])
+    setting = Setting(network.system, Scheme(0.5), np.ones(1), steps=4)
+    cost = WashedRegression.at(setting, network.weights, samples)
     step = 1e-6 * rng.standard_normal(len(network.weights))
     change = (cost.moved(step, 1).value - cost.moved(-step, 1).value) / 2
     assert cost.quadratic().gradient @ step == pytest.approx(change, rel=1e-6)

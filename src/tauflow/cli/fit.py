@@ -52,6 +52,14 @@ from .report import write_report
     help="Whether the variables of equations may be disturbed at random.",
 )
 @click.option("--seasonal/--no-seasonal", default=None, help="Whether there is a fixed cycle.")
+@click.option(
+    "--integrating/--no-integrating", default=None, help="Whether to model changes, with no level."
+)
+@click.option("--hidden-states", type=int, help="The number of states that are not measured.")
+@click.option(
+    "--feedthrough/--no-feedthrough", default=None, help="Whether an input may act at once."
+)
+@click.option("--free-run", type=int, metavar="STEPS", help="The length of the runs to train on.")
 @effort_option
 @click.option("--each", is_flag=True, help="Fit each recording on its own. -o names a new folder.")
 @scheduler_option

@@ -12,8 +12,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tauflow.arrays import Floats
+from tauflow.discovery.choices import Choices
 from tauflow.discovery.proposals import Proposal
-from tauflow.discovery.structures import Arc, Choices, Structures, with_arcs
+from tauflow.discovery.structures import Arc, Structures, with_arcs
 from tauflow.models.lag_network import LagNetwork, Link
 from tauflow.parallel import parallel_map
 from tauflow.training.lag_training import Trained, effects, evidences, train_both_ways

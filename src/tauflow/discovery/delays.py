@@ -11,9 +11,9 @@ from tauflow.arrays import Floats
 from tauflow.checks import as_count, as_delays
 from tauflow.data.layout import Layout
 from tauflow.data.record import Record, as_records
+from tauflow.discovery.choices import Choices
 from tauflow.discovery.grouping import JOINTLY, Grouping, Groups, is_wide
 from tauflow.discovery.search import Coupling, Discovery, discover
-from tauflow.discovery.structures import Choices
 from tauflow.display import Displayed
 from tauflow.errors import DataError
 from tauflow.progress import reporter

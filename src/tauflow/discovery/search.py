@@ -6,13 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tauflow.arrays import Floats
+from tauflow.discovery.choices import Choices
 from tauflow.discovery.contest import LEAST_EFFECT, PRICE_OF_A_DELAY, Contest
 from tauflow.discovery.dead_times import onset
 from tauflow.discovery.proposals import Echo, Proposal, Scans, response_time
 from tauflow.discovery.scan import Profile
-from tauflow.discovery.structures import Arc, Choices, Structures
-from tauflow.models.lag_network import LagNetwork
+from tauflow.discovery.structures import Arc, Structures
 from tauflow.parallel import parallel_map
 from tauflow.training.lag_training import Trained, effects
 from tauflow.training.samples import Samples
@@ -64,15 +63,16 @@ class Discovery:
         return self.contest.structures
 
     @property
+    def choices(self) -> Choices:
+        return self.contest.choices
+
+    @property
     def samples(self) -> Samples:
         return self.contest.samples
 
     def part(self, samples: Samples) -> Samples:
         """Return the same rows of the record in other units."""
         return samples.thinned(*self.thinning)
-
-    def leeway(self, network: LagNetwork) -> Floats:
-        return self.contest.leeway(network)
 
     def couplings(self, delayed: Trained | None) -> list[Coupling]:
         """List the delays of ``delayed``, and the onsets of inputs that it does not time."""
@@ -142,7 +142,10 @@ def discover(
     reach = int(max(lags + [lag or 0 for lag in onsets], default=0))
     thinning = rows, max(rows // 4, 8 * reach, min(60 * response, 2 * rows))
     subset = samples.thinned(*thinning)
-    starts = tuple(-1 if lag is None or lag <= 0 else lag for lag in onsets)
+    soonest = 0 if choices.feedthrough is False else -1
+    starts = tuple(
+        soonest if choices.feedthrough or (lag or 0) <= 0 else lag or 0 for lag in onsets
+    )
     supported = int(subset.position.max()) // 5
     structures = Structures(channels, len(subset), spacing, supported, starts, choices.hold_inputs)
 

@@ -5,51 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tauflow.arrays import Floats
-from tauflow.checks import as_count
-from tauflow.errors import TauflowError
 from tauflow.models.lag_network import LagNetwork, Link
 from tauflow.training.samples import Samples
 
 _LONGEST_AVERAGE = 300
-_WIDEST_GIVEN = 256
 _MOST_WEIGHTS = 150  # In a first try. Training costs their square.
 
 Arc = tuple[int, float]
 """A column, and how many samples it is delayed by."""
-
-
-@dataclass(frozen=True)
-class Choices:
-    """What the user has settled. None leaves a choice to the data."""
-
-    width: int | None = None
-    continuous: bool | None = None
-    latent: bool | None = None
-    hold_inputs: bool = True
-
-    def __post_init__(self) -> None:
-        if self.width is not None:
-            as_count(self.width, "width", 0, _WIDEST_GIVEN)
-        for name in ("continuous", "latent", "hold_inputs"):
-            if getattr(self, name) not in (None, True, False):
-                raise TauflowError(f"{name} must be True or False, not {getattr(self, name)!r}.")
-
-    def imposed(self, network: LagNetwork) -> LagNetwork:
-        """Change a network to suit."""
-        width = network.width if self.width is None or not network.links else self.width
-        links = network.all_links
-        if network.bounded and (not width or self.continuous):
-            network = network.reshaped(bounded=False)
-        # Only a map can read an input of the sample that it sets, or put off a delay by one.
-        if self.continuous and network.discrete:
-            causal = tuple(link for link in network.links if link.lag >= 0)
-            linear = tuple(link for link in links[len(network.links) :] if link.lag >= 0)
-            return network.reshaped(width=width, discrete=False, links=causal, linear_links=linear)
-        if self.continuous is False and not network.discrete:
-            delays = np.maximum(network.delays - 1, 0)
-            return network.reshaped(width=width, discrete=True, delays=delays)
-        return network.reshaped(width=width)
 
 
 @dataclass(frozen=True)
@@ -126,26 +89,29 @@ class Structures:
         width = max(self.width // 2, 3)
         return self._network(self._links(cells, cells), self._links(single, single), width)
 
-    def differenced(self, order: int, steps: Floats) -> LagNetwork:
-        """A map of recent changes, of typical size ``steps``: for trends and integrating plants."""
-        lags = [(lag, 1) for lag in range(order)]
-        changes = [
-            Link(c, lag, change=float(1 / steps[c]))
-            for lag in range(order)
-            for c in range(self.channels)
-        ]
-        return self._network(changes + self._links([], lags), self._links([(0, 1)], []), self.width)
-
-    def floating(self, reach: int, samples: Samples) -> LagNetwork:
-        """A map of changes over spans that widen with age: for a signal whose level wanders."""
-        cells = _cells(reach)
+    def floating(
+        self, cells: Sequence[tuple[int, int]], samples: Samples, width: int
+    ) -> LagNetwork:
+        """A map of changes over ``(lag, span)``: for trends, wandering levels and integrators."""
         changes = [
             Link(c, lag, span=span, change=float(1 / size))
             for lag, span in cells
             for c, size in enumerate(samples.typical_change(span))
         ]
-        width = max(self.width // 2, 3)
         return self._network(changes + self._links([], cells), self._links([(0, 1)], []), width)
+
+    def state_space(self, hidden_states: int) -> LagNetwork:
+        """A map of the present alone, with states that are not measured."""
+        hidden = [Link(-1 - state) for state in range(hidden_states)]
+        seen = self._links([(0, 1)], []) + hidden
+        seen += [Link(self.channels + i, max(start, 0)) for i, start in enumerate(self.onsets)]
+        network = self._network(self._links([(0, 1)], []), self._links([], [(0, 1)]), 1)
+        return network.reshaped(
+            links=tuple(seen),
+            linear_links=tuple(k for k in network.linear_links if k not in seen),
+            width=min(self.width, 4 + 2 * self.channels + hidden_states),
+            hidden_states=hidden_states,
+        )
 
     def long_linear(self) -> LagNetwork:
         columns = self.channels + len(self.onsets)
@@ -157,15 +123,21 @@ class Structures:
         reaches = [min(k * response + 4, self.longest, _LONGEST_AVERAGE) for k in (7, 16, 3)]
         fine = min(2 * response + 2, 24 // (self.channels + len(self.onsets)))
         fading = [self.fading(reach, fine) for reach in dict.fromkeys(reaches)]
-        steps = np.diff(samples.states, axis=0)[samples.position[1:] > 0].std(axis=0) + 1e-9
-        changes = [self.differenced(order, steps) for order in (3, 2)]
+        narrow = max(self.width // 2, 3)
+        floating = [
+            self.floating(_cells(reach), samples, narrow) for reach in dict.fromkeys(reaches)
+        ]
         if self.onsets:
             shapes = dict.fromkeys([(3, 1), (3, spacing), (2, spacing), (10, 1)])
-            return [*(self.embedding(*shape) for shape in shapes), *fading[::2], *changes]
+            width = min(self.width, 4 + 2 * self.channels)
+            moving = [self.floating(_cells(order), samples, width) for order in (3, 2, 1)]
+            embeddings = [self.embedding(*shape) for shape in shapes]
+            return [*embeddings, *fading[::2], *moving, floating[-1].reshaped(width=0)]
         wide = [self.embedding(size, max(round(0.35 * response), 1)) for size in (20, 12)]
         bounded = [n.reshaped(bounded=True, linear_links=(), width=self.width + 2) for n in wide]
-        fl = [self.floating(reach, samples) for reach in dict.fromkeys(reaches)]
-        return [fading[0], *bounded, fl[0], fl[0].reshaped(width=0), fading[0].reshaped(width=0), *fl[1:], *fading[1:], self.embedding(3, 1), changes[0]]
+        linear = [network.reshaped(width=0) for network in (floating[0], fading[0])]
+        first = [fading[0], *bounded, floating[0], *linear]
+        return [*first, *fading[1:], *floating[1:], self.embedding(3, 1)]
 
     def flow(self, arcs: Sequence[Arc]) -> LagNetwork:
         """Tokuda's network on the present values and the delayed ones."""

@@ -127,7 +127,10 @@ class ProgramBuilder:
             self._integrate(out)
         if system.kicked:
             kick = (system.inputs, self.width)
-            sums = [[(_below(out, i), 1.0), (_below(kick, i), 1.0)] for i in range(system.states)]
+            sums = [
+                [(_below(row, i), 1.0) for row in ([kick] if i in system.clamped else [out, kick])]
+                for i in range(system.states)
+            ]
             self._add_operation(_NO_FIELD, sums, [], system.states, new_state)
         self.first_emitter = len(self.operations)
         first_signal = (column_of(system, Source.SIGNAL, 0), self.width)

@@ -75,6 +75,8 @@ class System:
     kicked : bool
         Whether the last inputs, one for each state, are added to the states at every sample.
         This is how a run is given process noise.
+    clamped : tuple of int
+        The states that those last inputs replace instead. This is how a run follows data.
     """
 
     dynamics: Part
@@ -85,6 +87,7 @@ class System:
     observed: tuple[tuple[Source, int], ...] | None = None
     discrete: bool = False
     kicked: bool = False
+    clamped: tuple[int, ...] = ()
 
     @property
     def states(self) -> int:

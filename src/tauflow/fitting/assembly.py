@@ -11,21 +11,29 @@ import numpy as np
 from tauflow.data.layout import Layout
 from tauflow.discovery.delays import Delays
 from tauflow.discovery.search import Discovery
-from tauflow.fitting.candidates import Candidate, Search
+from tauflow.errors import DataError
+from tauflow.fitting.candidates import Search
 from tauflow.fitting.ensemble import Ensemble
+from tauflow.fitting.free_runs import RUNS_IN_A_STRETCH, Candidate, FreeRuns
 from tauflow.fitting.futures import Extent
 from tauflow.fitting.member import Member
 from tauflow.fitting.model import Model
 from tauflow.fitting.selection import Judge
 from tauflow.fitting.validation import Split, merits
+from tauflow.fitting.washed_member import WashedMember
 from tauflow.parallel import parallel_map
 from tauflow.training.preparation import Prepared
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
 
 INTERRUPTED = "The fit was interrupted, so this is the best model found until then."
+_NOTHING_FITS = (
+    "No model of the form that you asked for could be trained. Ask for a shorter free_run or fewer "
+    "hidden_states, or pass longer recordings."
+)
 _RECENT_ROWS = 1000
 _FINAL_ROWS = 30_000
+_LONGEST_HORIZON, _LONGEST_USUAL_RUN = 5000, 500  # Steps, for a plant.
 
 
 @dataclass
@@ -42,12 +50,12 @@ class Assembly:
         prepared, contaminated = self.prepared, self.prepared.contaminated
         samples = prepared.samples
         split, extent = Split.of(samples), Extent.of(samples)
-        horizon, window = self._horizon_and_window(split)
+        horizon, runs = self._horizon_and_runs(split)
         search = Search(
             self.discovery,
             split.training,
             self.scalings,
-            window,
+            runs,
             self.seed,
             self.effort,
             self.report,
@@ -57,6 +65,8 @@ class Assembly:
 
         @functools.cache
         def judge() -> Judge:
+            if not search.candidates():
+                raise DataError(_NOTHING_FITS)
             sample = [*map(trial, search.candidates()), linear]
             self.report(f"validating {len(sample)} candidates")
             return Judge(sample, split, extent, horizon, self.seed, contaminated)
@@ -96,14 +106,18 @@ class Assembly:
         notes = prepared.notes + (INTERRUPTED,) * (not whole)
         return Model(ensemble, delays, selection.validation, recent_rows(samples, ensemble), notes)
 
-    def _horizon_and_window(self, split: Split) -> tuple[int, int]:
-        """Return how far ahead to validate, and the longest free runs to train on."""
-        response = self.discovery.response
+    def _horizon_and_runs(self, split: Split) -> tuple[int, FreeRuns]:
+        """Return how far ahead to validate, and the free runs to train on."""
+        response, given = self.discovery.response, self.discovery.choices.free_run
         if self.layout.input_names:  # Plants are simulated over long stretches.
-            horizon = min(2 * split.longest_horizon, max(20 * response, 200), 2000)
-            return horizon, max(min(10 * response + 10, len(self.discovery.samples) // 4), 2)
-        horizon = min(split.longest_horizon, max(12 * response, 50), 500)
-        return horizon, int(np.clip(2 * response, 5, max(horizon // 2, 5)))
+            horizon = min(2 * split.longest_horizon, max(20 * response, 200), _LONGEST_HORIZON)
+            room = len(self.discovery.samples) // RUNS_IN_A_STRETCH
+            usual = max(min(10 * response + 10, room, _LONGEST_USUAL_RUN), 2)
+            longest = max(horizon, usual)
+        else:
+            horizon = min(split.longest_horizon, max(12 * response, 50), 500)
+            usual = longest = int(np.clip(2 * response, 5, max(horizon // 2, 5)))
+        return horizon, FreeRuns(split.training, given or usual, given or longest)
 
     def _unless_interrupted(self, work: Callable[[], None]) -> bool:
         try:
@@ -115,7 +129,8 @@ class Assembly:
 
     def _member(self, candidate: Candidate, share: float = 1.0) -> Member:
         fit = candidate.fit
-        member = Member.of(fit.network, fit.posterior, candidate.scaling, self.seed)
+        kind = WashedMember if fit.network.hidden_states else Member
+        member = kind.of(fit.network, fit.posterior, candidate.scaling, self.seed)
         return replace(member, share=float(share))
 
     def _finished(self, candidate: Candidate, samples: Samples) -> Candidate:
@@ -123,7 +138,10 @@ class Assembly:
         fit, scaling = candidate
         # At a low effort this stage would otherwise take longer than the whole search.
         rows = round(_FINAL_ROWS * min(self.effort, self.effort**0.5))
-        samples = samples.thinned(rows, self.discovery.thinning[1])
+        samples = samples.thinned(
+            rows,
+            max(self.discovery.thinning[1], 2 * RUNS_IN_A_STRETCH * fit.likelihood.setting.steps),
+        )
         iterations = round(
             (100 if fit.unexplained < 1e-3 else 20 + 40_000 / max(len(samples), 1000))
             * self.effort**0.5

@@ -4,9 +4,8 @@ Evidence steers it, since it is sensitive and uses every sample. Forecasts of he
 then decide which recipes deserve more members.
 """
 
-import operator
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +13,11 @@ import numpy as np
 from tauflow.arrays import Floats
 from tauflow.discovery.contest import EXACT
 from tauflow.discovery.search import Discovery
-from tauflow.discovery.structures import Choices
 from tauflow.errors import DataError
+from tauflow.fitting.free_runs import Candidate, FreeRuns
 from tauflow.models.lag_network import LagNetwork
 from tauflow.parallel import parallel_map
 from tauflow.training.lag_training import Trained, common_rows, evidences, train, train_both_ways
-from tauflow.training.regression import Regression
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
 
@@ -28,12 +26,7 @@ _MOST_WEIGHTS = 360
 _WIDEST_LATENT_BAND = 40  # A map that looks further back than this averages the noise by itself.
 _WIDEST_GAPPY_BAND = 64  # Beyond this, regression on the filled gaps must do.
 _TEMPERING = 0.15  # Nats a sample.
-_LONGER = 5  # Each stage of free runs is this many times as long as the last.
-
-
-class Candidate(NamedTuple):
-    fit: Trained
-    scaling: Scaling
+_CHEAP = 80  # Weights. Networks with fewer get twice the restarts.
 
 
 class _Recipe(NamedTuple):
@@ -55,14 +48,13 @@ class _Recipe(NamedTuple):
 class Search:
     """Grows a pool of candidates from what the search for delays has trained already.
 
-    ``samples`` are the training samples in the user's units, and ``window`` is the length of the
-    longest free runs to train on.
+    ``samples`` are the training samples in the user's units.
     """
 
     discovery: Discovery
     samples: Samples
     scalings: Sequence[Scaling]
-    window: int
+    runs: FreeRuns
     seed: int
     effort: float
     progress: Callable[[str], None]
@@ -85,13 +77,16 @@ class Search:
         lead = np.diff(evidences([rest[0], best]))[0] / len(samples) if rest else 0.0
         exact = best.unexplained < 3 * EXACT or (len(best.network.delays) > 0 and lead > 0.05)
         # An equation that explains the data leaves nothing for other structures to do.
-        self.settled = self._imposed or (exact and not best.network.discrete)
+        enough = exact and not best.network.discrete and not discovery.choices.demand_a_shape
+        self.settled = self._imposed or enough
         self.pools[first] += [baseline] * (self.unconstrained and not self.settled)
         return Candidate(baseline, first)
 
     def explore(self) -> None:
         structures, first = self.discovery.structures, self.scalings[0]
+        choices = self.discovery.choices
         others = [] if self.settled else structures.alternatives(self.discovery.samples)
+        others = list(filter(choices.admit, others))
         if others:
             self.progress("trying other structures")
             self._add(_Recipe(network, first) for network in others)
@@ -105,7 +100,7 @@ class Search:
         self._refine_steps(first)
         for scaling in list(self.pools)[: None if self._imposed else 1]:
             self._widen(scaling, rounds=3 if self.settled else 1)
-        if not self.settled and self.discovery.contest.choices.latent is not True:
+        if self.runs.usual > 1 and (choices.free_run or not (self.settled or choices.latent)):
             self.progress("training on free runs")
             self._train_on_free_runs()
 
@@ -120,13 +115,17 @@ class Search:
             if recipe.network.width:
                 shapes.setdefault((recipe.network.links, recipe.scaling), recipe)
         self.progress("restarting the best")
-        recipes = list(shapes.values())[:4] * round(2 * self.effort)
+        recipes = list(shapes.values())[:4]
+        recipes += [r for r in recipes if self._driven and len(r.network.weights) < _CHEAP]
+        recipes *= round(2 * self.effort)
         self.restarts += self._train(recipes)
 
     def candidates(self) -> list[Candidate]:
         """Return those worth validating, at any stage of the search."""
         kept = [Candidate(fit, s) for s in self.pools for fit in self._shortlist(s)]
-        return kept + self.free_runs + self.restarts
+        found = kept + self.free_runs + self.restarts
+        steps = self.discovery.choices.free_run
+        return [c for c in found if steps in (None, c.fit.likelihood.setting.steps)]
 
     def plausibility(self, candidates: Sequence[Candidate]) -> Floats:
         """Return prior weights up to 1, from the evidence for each candidate's shape and scale.
@@ -134,7 +133,7 @@ class Search:
         The evidence is tempered, since no model is true and it judges only the next step. For a
         plant, whose long response that hardly tests, it is left out.
         """
-        if self.samples.inputs.shape[1]:
+        if self._driven or self.discovery.choices.hidden_states:
             return np.ones(len(candidates))
         pooled = [Candidate(fit, s) for s, pool in self.pools.items() for fit in pool]
         common, signals = (
@@ -165,8 +164,11 @@ class Search:
     @property
     def unconstrained(self) -> bool:
         """Whether the user left everything open, so that the linear model may be chosen too."""
-        choices = replace(self.discovery.contest.choices, hold_inputs=True)
-        return not self._imposed and choices == Choices()
+        return not self._imposed and self.discovery.choices.open
+
+    @property
+    def _driven(self) -> bool:
+        return self.samples.inputs.shape[1] > 0
 
     @property
     def _imposed(self) -> bool:
@@ -176,7 +178,7 @@ class Search:
         return scaling.standardised(self.discovery.part(self.samples))
 
     def _train(self, recipes: Iterable[_Recipe]) -> list[Candidate]:
-        choices, jobs = self.discovery.contest.choices, list(enumerate(recipes, self.trained))
+        choices, jobs = self.discovery.choices, list(enumerate(recipes, self.trained))
         self.trained += len(jobs)
 
         def cook(job: tuple[int, _Recipe]) -> Candidate | None:
@@ -190,15 +192,13 @@ class Search:
             latent = latent if choices.latent is None else choices.latent
             iterations, leeway = (
                 round(_ITERATIONS * self.effort**0.5),
-                self.discovery.leeway(network),
+                self.discovery.contest.leeway(network),
             )
             seed = self.seed, number
             fit = train_both_ways(
                 network, samples, iterations, seed, leeway, latent and window == 1, substeps
             )
-            for steps in _lengths(window):
-                fit = (fit.over_windows(steps, 20) or fit) if fit else None
-            return Candidate(fit, scaling) if fit else None
+            return fit and self.runs.lengthened(Candidate(fit, scaling), window)
 
         return [candidate for candidate in parallel_map(cook, jobs) if candidate]
 
@@ -253,7 +253,7 @@ class Search:
                 return
 
     def _shortlist(self, scaling: Scaling) -> list[Trained]:
-        ranked = self._ranked(scaling)
+        ranked = [f for f in self._ranked(scaling) if self.discovery.choices.admit(f.network)]
         if self.settled:
             scores, rows = evidences(ranked), len(ranked[0].likelihood.samples)
             tolerance = 15 + rows * (0.002 if ranked[0].latent else 0.3)
@@ -262,40 +262,18 @@ class Search:
         shapes: dict[object, Trained] = {}
         for fit in ranked:
             shapes.setdefault((fit.network.all_links, fit.network.width), fit)
-        return list(shapes.values())[: 24 if scaling is self.scalings[0] else 12]
+        return list(shapes.values())[: 20 if scaling is self.scalings[0] else 9]
 
     def _train_on_free_runs(self) -> None:
-        """Lengthen the runs by stages. A plant's large models go on only while they lead."""
-        driven = self.samples.inputs.shape[1] > 0
+        choices, first = self.discovery.choices, self.scalings[0]
+        # Without inputs the errors are mostly fresh noise, which single steps weigh best.
+        everyone = self._driven or choices.free_run
         racing = [
-            Candidate(fit, scaling)
-            for scaling in self.pools
-            for fit in self._shortlist(scaling)
+            Candidate(f, s)
+            for s in self.pools
+            for f in self._shortlist(s)[: None if everyone else 1]
         ]
-        lengths = _lengths(self.window)
-        for steps in lengths:
-            fits = parallel_map(
-                operator.methodcaller("over_windows", steps, 20), [c.fit for c in racing]
-            )
-            racing = [Candidate(f, c.scaling) for f, c in zip(fits, racing, strict=True) if f]
-            if steps in lengths[-2 if driven else -1 :]:
-                self.free_runs += racing
-            if driven:
-                racing.sort(key=_run_error)
-                # Short runs flatter large networks, and small ones are cheap to keep.
-                small = [c for c in racing[len(racing) // 2 :] if len(c.fit.network.weights) < 110]
-                racing = racing[: len(racing) // 2] + small if len(racing) > 4 else racing
-
-
-def _run_error(candidate: Candidate) -> float:
-    """Return the error at the end of its training runs, in units of the plain signals."""
-    likelihood, scaling = candidate.fit.likelihood, candidate.scaling
-    assert isinstance(likelihood, Regression)
-    spread = likelihood.spread[-1, :, 0]
-    return float(np.log(scaling.inverse(spread) - scaling.inverse(-spread)).sum())
-
-
-def _lengths(window: int) -> list[int]:
-    """Return ever longer free runs up to ``window``. Long ones alone have many poor minima."""
-    count = round(np.log(window) / np.log(_LONGER) + 0.4)
-    return np.rint(window ** (np.arange(1, count + 1) / max(count, 1))).astype(int).tolist()
+        counts = [choices.hidden_states] * 3 if choices.hidden_states else [1, 1, 2] * self._driven
+        shapes = [] if self._imposed else map(self.discovery.structures.state_space, counts)
+        racing += self._train(_Recipe(n, first) for n in shapes if choices.admit(n))
+        self.free_runs += self.runs.race(racing)

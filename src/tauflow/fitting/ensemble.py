@@ -10,6 +10,7 @@ from tauflow.arrays import Floats
 from tauflow.errors import DataError, DivergenceError
 from tauflow.fitting.futures import Extent, Futures, Origins, pool, simulate
 from tauflow.fitting.member import Member
+from tauflow.models.lag_network import LagNetwork
 from tauflow.training.gaps import fill_gaps
 from tauflow.training.samples import Samples
 
@@ -61,8 +62,9 @@ class Ensemble:
     def check_range(self, signals: Floats, names: Sequence[str]) -> None:
         """A learned network knows nothing far from its data, unless it models only changes."""
         excess, extent = self.extent.excess(signals), self.extent
-        links = [k for member in self.members for k in getattr(member.network, "links", ())]
-        if excess.max() < 0.3 or not links or any(link.change for link in links):
+        networks = [m.network for m in self.members if isinstance(m.network, LagNetwork)]
+        curved = any(network.links for network in networks)
+        if excess.max() < 0.3 or not curved or any(network.integrates for network in networks):
             return
         channel = int(excess.argmax())
         fact = (

@@ -9,10 +9,10 @@ import numpy as np
 
 from tauflow.checks import as_count, check_second_order
 from tauflow.data.layout import Layout
+from tauflow.discovery.choices import Choices
 from tauflow.discovery.delays import given_arcs, longest_lag
 from tauflow.discovery.grouping import JOINTLY, is_wide
 from tauflow.discovery.search import discover
-from tauflow.discovery.structures import Choices
 from tauflow.engine.system import Network
 from tauflow.errors import TauflowError
 from tauflow.fitting.assembly import Assembly
@@ -50,6 +50,10 @@ def fit(
     latent: bool | None = None,
     transform: str | None = None,
     seasonal: bool | None = None,
+    integrating: bool | None = None,
+    hidden_states: int | None = None,
+    feedthrough: bool | None = None,
+    free_run: int | None = None,
     hold_inputs: bool = True,
     jointly: int = JOINTLY,
     regimes: int | str | None = None,
@@ -93,6 +97,14 @@ def fit(
         The scale on which signals that are never negative are modelled.
     seasonal : bool, optional
         Whether to model the signals as a fixed cycle plus departures from it.
+    integrating : bool, optional
+        Whether the model knows changes only, and prefers no level: for a trend or a position.
+    hidden_states : int, optional
+        How many states the model has that are not measured.
+    feedthrough : bool, optional
+        Whether a sample may depend on the input at its own time.
+    free_run : int, optional
+        The number of steps that the model runs free in training. With 1 it learns single steps.
     hold_inputs : bool
         Whether inputs are constant between samples. If not, they are interpolated linearly.
     jointly : int
@@ -141,9 +153,14 @@ def fit(
         raise TauflowError(f"effort must be a number from 0.1 to 100, not {effort!r}.")
     if transform not in (None, *_POWERS):
         raise TauflowError(f"transform must be 'none', 'sqrt' or 'log', not {transform!r}.")
-    choices = Choices(width, continuous, latent, hold_inputs)
+    choices = Choices(
+        width, continuous, latent, hold_inputs, integrating, hidden_states, feedthrough, free_run
+    )
+    if choices.demand_a_shape and delays is not None and len(delays):
+        raise TauflowError("delays cannot be combined with integrating or hidden_states. Drop one.")
     records, labels = with_labels(data, labels, dt=dt, time=time, inputs=inputs, signals=signals)
     chosen = (delays, input_delays, max_delay, width, continuous, latent, transform, seasonal)
+    chosen += (integrating, hidden_states, feedthrough, free_run)
     options = EquationOptions(bounds, fixed, process_noise)
     check_options(model, options, chosen, hold_inputs)
     kept: dict[str, Any] = dict(vars(choices), transform=transform, effort=effort, seed=seed)

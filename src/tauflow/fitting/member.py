@@ -11,13 +11,13 @@ from tauflow.engine.observation import Observation
 from tauflow.engine.program import Scheme
 from tauflow.engine.stepper import Stepper
 from tauflow.engine.system import Network
-from tauflow.fitting.hidden_states import washed_in
 from tauflow.training.latent import Latent
 from tauflow.training.likelihood import Noise, Setting
 from tauflow.training.posterior import Posterior
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
 from tauflow.training.smoothing import estimate_states
+from tauflow.training.washing import Wash
 
 _WEIGHT_DRAWS = 12
 _LATEST = 40  # Steps whose errors tell how restless the system is now.
@@ -99,10 +99,13 @@ class Member:
 
     def standardised(self, samples: Samples) -> Samples:
         samples = self.scaling.standardised(samples).as_states(self.observation)
-        if self.rest is None or not len(hidden := self.observation.hidden):
+        if self.rest is None or not len(self.observation.hidden):
             return samples
-        weights = self.network.weights
-        return washed_in(self.setting.stepper(weights), weights, samples, hidden, self.rest)
+        return self._wash.states(self.network.weights, samples, self.rest)
+
+    @functools.cached_property
+    def _wash(self) -> Wash:
+        return Wash(self.network.system, self.scheme, self.observation.hidden)
 
     def estimate(self, samples: Samples, screen: bool = False) -> Latent | None:
         """Estimate the trajectory behind standardised samples. None if they are the trajectory."""

@@ -33,7 +33,7 @@ _KINDS = {
     "Ensemble": "fitting.ensemble",
     "Member": "fitting.member",
     "Estimates": "fitting.supplied.estimates",
-    "WashedMember": "fitting.supplied.washed",
+    "WashedMember": "fitting.washed_member",
     "Extent": "fitting.futures",
     "Validation": "fitting.validation",
     "Delays": "discovery.delays",

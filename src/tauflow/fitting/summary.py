@@ -48,6 +48,9 @@ def _member_facts(member: Member) -> dict[str, Any]:
         "kind": kind,
         "time": "discrete" if network.system.discrete else "continuous",
         "units": getattr(network, "width", 0),
+        "hidden_states": len(member.observation.hidden),
+        "integrating": isinstance(network, LagNetwork) and network.integrates,
+        "feedthrough": any(link.lag < 0 for link in getattr(network, "all_links", ())),
         "looks_back": member.needs,
         "transform": _TRANSFORMS[member.scaling.power],
         "season": member.scaling.season.period if member.scaling.season else None,
@@ -97,6 +100,8 @@ def describe(model: "Model") -> str:
     for member in map(_member_facts, model.members):
         words = f"{member['time']}-time {member['kind']}"
         words += f" of {member['units']} units" * bool(member["units"])
+        words += f", hidden states: {member['hidden_states']}" * bool(member["hidden_states"])
+        words += ", integrating" * member["integrating"] + ", feedthrough" * member["feedthrough"]
         words += f", looks back {member['looks_back']} samples"
         words += f", {member['transform']} scale" * (member["transform"] != "none")
         words += f", season of {member['season']:.4g} samples" if member["season"] else ""

@@ -19,6 +19,7 @@ MAX_COLUMNS = 2000
 class Link:
     """A reading of one column (channels first, then inputs), ``lag`` samples before the present.
 
+    Columns below zero are the network's hidden states, from -1 down.
     If ``delay`` is set, the network's delay of that number is added to the lag. The reading is the
     mean of ``span`` samples from there back or, if ``change`` is set, that gain times the rise
     over those samples. A sample is one unit of time, whatever step the network is run with.
@@ -52,7 +53,7 @@ class LagNetwork:
     The hidden units read ``links``; the linear term reads ``links`` and then ``linear_links``.
     The result is the rate of the channels or, if ``discrete``, their next value. With no hidden
     units it is a linear delay model. A ``bounded`` one has no linear term, so as a map it cannot
-    run away.
+    run away. Its ``hidden_states`` follow the channels, and are not measured.
     """
 
     channels: int
@@ -65,16 +66,18 @@ class LagNetwork:
     weights: Floats = field(default=None, repr=False)  # type: ignore[arg-type]
     hold_inputs: bool = True
     bounded: bool = False
+    hidden_states: int = 0
 
     def __post_init__(self) -> None:
         columns = as_count(self.channels, "channels", 1, MAX_COLUMNS)
         columns += as_count(self.inputs, "inputs", 0, MAX_COLUMNS)
+        as_count(self.hidden_states, "hidden_states", 0, MAX_COLUMNS)
         object.__setattr__(self, "delays", as_delays(self.delays))
         size = self.perceptron.size
         weights = np.zeros(size) if self.weights is None else as_weights(self.weights, size)
         object.__setattr__(self, "weights", weights)
         for link in self.all_links:
-            as_count(link.column, "a link's column", 0, columns - 1)
+            as_count(link.column, "a link's column", -self.hidden_states, columns - 1)
             if link.delay is not None:
                 as_count(link.delay, "a link's delay", 0, len(self.delays) - 1)
 
@@ -83,9 +86,19 @@ class LagNetwork:
         return (*self.links, *self.linear_links)
 
     @property
+    def integrates(self) -> bool:
+        """Whether it models changes only, and so prefers no level."""
+        return any(link.change for link in self.all_links)
+
+    @property
+    def state_columns(self) -> tuple[int, ...]:
+        """The column by which a link reads each state."""
+        return (*range(self.channels), *range(-1, -1 - self.hidden_states, -1))
+
+    @property
     def perceptron(self) -> Perceptron:
         taps, seen = len(self.all_links), len(self.links)
-        return Perceptron(taps, self.channels, self.width, seen, linear=not self.bounded)
+        return Perceptron(taps, len(self.state_columns), self.width, seen, linear=not self.bounded)
 
     @property
     def layers(self) -> Layers:
@@ -95,11 +108,13 @@ class LagNetwork:
     def system(self) -> System:
         part = self.perceptron.part(tuple(map(self._tap, self.all_links)))
         delays = tuple(self.delays.tolist())
-        return System(part, len(self.weights), self.inputs, delays, discrete=self.discrete)
+        system = System(part, len(self.weights), self.inputs, delays, discrete=self.discrete)
+        measured = tuple((Source.STATE, channel) for channel in range(self.channels))
+        return replace(system, observed=measured) if self.hidden_states else system
 
     def _tap(self, link: Link) -> Tap:
         if link.column < self.channels:
-            return Tap(Source.STATE, link.column, link)
+            return Tap(Source.STATE, self.state_columns.index(link.column), link)
         source = Source.HELD_INPUT if self.hold_inputs else Source.INPUT
         return Tap(source, link.column - self.channels, link)
 

@@ -1,4 +1,4 @@
-"""Train a `LagNetwork` on standardised samples: its prior, its first weights, and the stages."""
+"""Train a `LagNetwork` on standardised samples: by regression, free runs or a latent trajectory."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,15 +9,18 @@ import numpy as np
 from tauflow.arrays import Bools, Floats
 from tauflow.engine.program import Scheme
 from tauflow.models.lag_network import LagNetwork, Link
+from tauflow.training.lag_priors import first_guess, prior_of
 from tauflow.training.latent import Latent
 from tauflow.training.likelihood import Likelihood, Noise, Setting
-from tauflow.training.posterior import Posterior, Prior, maximise
+from tauflow.training.posterior import Posterior, maximise
 from tauflow.training.regression import Regression
 from tauflow.training.samples import Samples
 from tauflow.training.smoothing import estimate_states
+from tauflow.training.washing import WashedRegression
 
 _SETTLE = 8
 _FEWEST_ROWS = 8
+_FIRST_RUNS = 8  # Steps, for a network with hidden states.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +52,8 @@ class Trained:
     @property
     def unexplained(self) -> float:
         """The process noise as a share of a typical step, in the channel where it is greatest."""
-        samples = self.likelihood.samples
-        steps = np.diff(samples.states, axis=0)[samples.position[1:] > 0].std(axis=0)
-        return float((self.likelihood.noise.process / np.maximum(steps, 1e-12)).max())
+        likelihood = self.likelihood
+        return float((likelihood.noise.process / likelihood.samples.typical_change()).max())
 
     def _continued(self, likelihood: Likelihood, iterations: int, settle: int = 0) -> Self | None:
         return self.of(
@@ -66,19 +68,18 @@ class Trained:
             Latent.at(old.setting, old.parameters, old.samples, noise), iterations, 2
         )
 
-    def over_windows(self, steps: int, iterations: int) -> Self | None:
-        """Go on with the errors of free runs of ``steps`` samples."""
+    def over_windows(
+        self, steps: int, iterations: int, samples: Samples | None = None
+    ) -> Self | None:
+        """Go on with the errors of free runs of ``steps`` samples, by default on the same ones."""
         old = self.likelihood
-        setting = replace(old.setting, steps=steps)
-        samples = old.samples
-        if samples.scored(setting.reach + steps).sum() < 2 * steps:
-            return None
-        with np.errstate(over="ignore", invalid="ignore"):
+        if samples is None:
+            samples = old.samples
             if self.latent:  # Forecasts will start from the samples, so training must too.
                 raw = samples.aligned()
                 samples = samples.with_states(np.where(np.isnan(raw), samples.states, raw))
-            windows = Regression.at(setting, old.parameters, samples, max(steps // 3, 1))
-        return self._continued(windows, iterations, 2)
+        windows = _windows(replace(old.setting, steps=steps), old.parameters, samples)
+        return windows and self._continued(windows, iterations, 2)
 
     def retrained(
         self, samples: Samples, iterations: int, substeps: int | None = None
@@ -88,16 +89,16 @@ class Trained:
         setting = replace(
             old.setting, scheme=Scheme(substeps=substeps or old.setting.scheme.substeps)
         )
+        if not self.latent:
+            windows = _windows(setting, old.parameters, samples)
+            return windows and self._continued(windows, iterations)
+        # Enough slack for new samples to pull the weights, before the noise falls again.
+        process = np.maximum(old.noise.process, old.noise.measurement / 30)
         with np.errstate(over="ignore", invalid="ignore"):
-            if isinstance(old, Regression):
-                start: Likelihood = Regression.at(setting, old.parameters, samples, old.stride)
-            else:
-                # Enough slack for new samples to pull the weights, before the noise falls again.
-                process = np.maximum(old.noise.process, old.noise.measurement / 30)
-                noise = Noise(process, old.noise.measurement)
-                start = estimate_states(setting, old.parameters, samples, noise)
-                start = replace(start, slack=0.0)
-        return self._continued(start, iterations)
+            start = estimate_states(
+                setting, old.parameters, samples, Noise(process, old.noise.measurement)
+            )
+        return self._continued(replace(start, slack=0.0), iterations)
 
 
 def train(
@@ -117,60 +118,25 @@ def train(
         limits = np.maximum(network.delays + np.outer([-1, 1], leeway), 0.0)
         bounds = np.hstack([np.outer([-1, 1], np.full(count, np.inf)), limits])
     setting = Setting(network.system, Scheme(substeps=substeps), np.ones(network.channels), bounds)
-    if samples.scored(setting.reach).sum() < _FEWEST_ROWS:
+    rng = np.random.default_rng(seed)
+    prior = prior_of(network, samples, None if bounds is None else leeway, rng)
+    if network.hidden_states:  # Over a single step they would have nothing to do.
+        setting = replace(setting, steps=min(_FIRST_RUNS, max(samples.position.max() // 8, 1)))
+    if (start := _windows(setting, first_guess(network, prior, rng), samples)) is None:
         return None
-    prior = _prior(network, samples, None if bounds is None else leeway)
-    parameters, perceptron = prior.mean.copy(), network.perceptron
-    drawn = perceptron.layers(perceptron.random_weights(np.random.default_rng(seed)))
-    layers, spreads = perceptron.layers(parameters), perceptron.layers(prior.precision**-0.5)
-    layers.hidden[:], layers.bias[:] = drawn.hidden, drawn.bias
-    layers.readout[:] = 0.3 * drawn.readout * spreads.readout
-    start = Regression.at(setting, parameters, samples)
     posterior = maximise(start, prior, iterations, settle=_SETTLE if network.width else 0)
     return Trained.of(network, posterior)
 
 
-def _prior(network: LagNetwork, samples: Samples, leeway: Floats | None) -> Prior:
-    """Centre the prior on "nothing changes", with a group for each thing that may be unneeded."""
-    perceptron, channels = network.perceptron, network.channels
-    mean, groups = np.zeros(perceptron.size), np.zeros(perceptron.size)
-    index: dict[object, int] = {}
-    spreads: list[float] = []
-
-    def group(key: object, spread: float) -> int:
-        if key not in index:
-            index[key] = len(spreads)
-            spreads.append(spread)
-        return index[key]
-
-    steps = np.diff(samples.states, axis=0)[samples.position[1:] > 0]
-    typical = np.maximum(steps.std(axis=0), 1e-9)
-    layers = perceptron.layers(groups)
-    layers.bias[:], layers.offset[:] = group("bias", 2.0), group("offset", 3.0)
-    pinned = group("pinned", 1e-15)
-    fixed = len(spreads)
-    # A network of changes is an exact integrator: it cannot prefer any level.
-    integrates = any(link.change for link in network.links)
-    for i in range(len(network.links)):
-        layers.hidden[:, i] = group(("hidden", i), 2 / np.sqrt(len(network.links)))
-    for target in range(channels):
-        layers.readout[target] = group(("readout", target), typical[target])
-        for i, link in enumerate(() if network.bounded else network.all_links):
-            octave = int(np.log2(max(link.lag, 0) + 1) + 0.5)
-            key = (target, link.column, link.delay, octave, bool(link.change))
-            layers.linear[target, i] = group(key, 1.0 if octave < 3 else 0.3)
-            if network.discrete and link == Link(target):
-                perceptron.layers(mean).linear[target, i] = 1.0
-            if integrates and link == Link(link.column) and link.column < channels:
-                layers.linear[target, i] = pinned
-    learned = np.arange(len(spreads)) >= fixed
-    if leeway is not None:
-        mean = np.append(mean, network.delays)
-        groups = np.append(
-            groups, [group(("delay", i), max(room, 1e-15)) for i, room in enumerate(leeway)]
-        )
-        learned = np.append(learned, np.zeros(len(leeway), dtype=bool))
-    return Prior(mean, groups.astype(int), np.array(spreads), learned)
+def _windows(setting: Setting, parameters: Floats, samples: Samples) -> Regression | None:
+    """Return the errors of free runs as long as the setting's. None if too few of them fit."""
+    steps, kind = setting.steps, WashedRegression if setting.system.observed else Regression
+    if samples.scored(kind.lead_in(setting, samples) + steps - 1).sum() < max(
+        2 * steps, _FEWEST_ROWS
+    ):
+        return None
+    with np.errstate(over="ignore", invalid="ignore"):
+        return kind.at(setting, parameters, samples, max(steps // 3, 1))
 
 
 def effects(fit: Trained) -> Floats:
@@ -221,7 +187,7 @@ def train_both_ways(
 
     ``latent`` settles the choice.
     """
-    if latent is False:
+    if latent is False or network.hidden_states:
         return train(network, samples, iterations, seed, leeway, substeps)
     first = train(network, samples, iterations // 2, seed, leeway, substeps)
     second = first and first.as_latent(iterations)

@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -29,16 +29,27 @@ class Regression(Likelihood):
         """What each error counts for. Those of overlapping windows, or of one, share causes."""
         return self.stride / self.setting.steps**1.5
 
+    @staticmethod
+    def lead_in(setting: Setting, samples: Samples) -> int:
+        """Return how many rows a window needs before its start."""
+        return setting.reach
+
     @classmethod
     def at(cls, setting: Setting, parameters: Floats, samples: Samples, stride: int = 1) -> Self:
+        return cls._unscaled(setting, parameters, samples, stride).renoised(0.0)
+
+    @classmethod
+    def _unscaled(
+        cls, setting: Setting, parameters: Floats, samples: Samples, stride: int, *more: Any
+    ) -> Self:
         steps = setting.steps
-        scored = samples.scored(setting.reach + steps - 1)
+        scored = samples.scored(cls.lead_in(setting, samples) + steps - 1)
         starts = np.flatnonzero(scored)[::stride] - steps
         targets = samples.measured[starts + np.arange(1, steps + 1)[:, None]].transpose(0, 2, 1)
         windows = Windows(samples.series, starts, np.ascontiguousarray(targets))
         noise = Noise(setting.scale, 0 * setting.scale)
         spread = np.ones((steps, len(setting.scale), 1))
-        return cls(setting, parameters, samples, noise, windows, spread, stride).renoised(0.0)
+        return cls(setting, parameters, samples, noise, windows, spread, stride, *more)
 
     def _errors_at(self, parameters: Floats) -> Floats:
         series, starts, targets = self.windows
@@ -68,12 +79,16 @@ class Regression(Likelihood):
         values[self.windows.starts + 1] = self._terms[0].sum(axis=0)
         return values
 
+    def _history_slopes(self) -> Floats | None:
+        """Return how the windows' histories move with the parameters, if they do."""
+        return None
+
     def quadratic(self) -> Quadratic:
         series, starts, _ = self.windows
         stepper = self.setting.stepper(self.parameters)
         weights, count = self.setting.weights(self.parameters), len(self.parameters)
         scale = self._known * (self.share**0.5 / self.spread)
-        jacobian = stepper.sensitivities(weights, series, starts)[1]
+        jacobian = stepper.sensitivities(weights, series, starts, self._history_slopes())[1]
         jacobian = (jacobian * scale).reshape(count, -1)
         residuals = (self.errors * scale).ravel()
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from tauflow.arrays import Bools
 from tauflow.data.layout import Layout
+from tauflow.discovery.choices import Choices
 from tauflow.discovery.delays import Delays
 from tauflow.discovery.search import Coupling
-from tauflow.discovery.structures import Choices, with_arcs
+from tauflow.discovery.structures import with_arcs
 from tauflow.errors import FitError
 from tauflow.fitting.ensemble import Ensemble
 from tauflow.fitting.futures import Extent

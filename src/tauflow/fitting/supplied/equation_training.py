@@ -12,7 +12,6 @@ from tauflow.engine.program import Scheme
 from tauflow.engine.stepper import Stepper
 from tauflow.equations.equations import Equations
 from tauflow.errors import FitError, TauflowError
-from tauflow.fitting.hidden_states import washed_in
 from tauflow.fitting.member import Member
 from tauflow.fitting.supplied.equation_parameters import EquationParameters
 from tauflow.fitting.supplied.estimates import Estimates
@@ -30,6 +29,7 @@ from tauflow.training.likelihood import Likelihood, Noise, Setting
 from tauflow.training.posterior import Posterior
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
+from tauflow.training.washing import Wash
 
 _SEARCHED = 1.6  # Delays are tried up to so many times their guess.
 _SEARCH_ROWS, _FINAL_ROWS = 2000, 20_000  # At an effort of 1.
@@ -195,8 +195,8 @@ class EquationTraining:
         # Without an x(0), a hidden variable is taken to be like the measured ones.
         typical = np.abs(samples.states[:, self.observation.visible]).mean()
         rest = np.where(np.isnan(self._rest), typical, self._rest)
-        stepper, weights = setting.stepper(parameters), setting.weights(parameters)
-        return washed_in(stepper, weights, samples, self.observation.hidden, rest)
+        wash = Wash(setting.stepper(parameters).system, setting.scheme, self.observation.hidden)
+        return wash.states(setting.weights(parameters), samples, rest)
 
     def _first_setting(self, samples: Samples) -> tuple[Setting, Samples]:
         """Take steps that are fine enough at the first guess, with a margin for faster rates."""

@@ -8,11 +8,11 @@ from tauflow.arrays import Floats, Ints
 from tauflow.engine.observation import Observation
 from tauflow.engine.stepper import Stepper
 from tauflow.errors import DataError
-from tauflow.fitting.hidden_states import washed_in
 from tauflow.training.latent import Latent
 from tauflow.training.likelihood import Likelihood, Noise, Setting
 from tauflow.training.samples import Samples
 from tauflow.training.smoothing import estimate_states
+from tauflow.training.washing import Wash
 
 _FEWEST_STEPS = 12
 
@@ -62,7 +62,8 @@ def carried_over(old: Likelihood, samples: Samples, observation: Observation) ->
     """Go on with other samples, leaving enough slack for them to pull the parameters."""
     setting, rest = old.setting, old.samples.states.mean(axis=0)
     stepper, weights = setting.stepper(old.parameters), setting.weights(old.parameters)
-    samples = washed_in(stepper, weights, samples, observation.hidden, rest)
+    wash = Wash(stepper.system, setting.scheme, observation.hidden)
+    samples = wash.states(weights, samples, rest)
     if np.isnan(samples.measured[:, observation.visible]).any():
         samples = _stepped_into_gaps(stepper, weights, samples)
     noise = Noise(np.maximum(old.noise.process, old.noise.measurement / 30), old.noise.measurement)

@@ -15,7 +15,7 @@ from tauflow.errors import FitError, TauflowError
 from tauflow.fitting.member import Member
 from tauflow.fitting.supplied.free_parameters import FreeParameters
 from tauflow.fitting.supplied.latent_start import carried_over, check_length, typical_steps
-from tauflow.fitting.supplied.washed import WashedMember, WashedRegression
+from tauflow.fitting.washed_member import WashedMember
 from tauflow.models.delay_network import DelayNetwork
 from tauflow.models.kleinfeld import KleinfeldNetwork
 from tauflow.models.multiple.maps import ContextMap, OperationalMap
@@ -30,6 +30,7 @@ from tauflow.training.posterior import Posterior, Prior
 from tauflow.training.regression import Regression
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
+from tauflow.training.washing import WashedRegression
 
 MAX_FITTED_WEIGHTS = 3000
 _JACOBIAN_ENTRIES = 30_000_000  # Limits the rows that a large network is trained on.
@@ -181,9 +182,10 @@ class _OnWashed(NetworkTraining):
     _member = WashedMember
 
     def _regression(self, weights: Floats, samples: Samples, steps: int = 1) -> Regression:
-        network = self.network.with_parameters(weights)
+        scale = np.ones(samples.states.shape[1])
+        setting = replace(self.setting, system=self.network.system, scale=scale, steps=steps)
         with np.errstate(all="ignore"):
-            return WashedRegression.over(steps, self.setting, network, samples)
+            return WashedRegression.at(setting, weights, samples, max(steps // 3, 1))
 
     def _attempt(self, weights: Floats, samples: Samples) -> Posterior | None:
         # With no state taken from the data, single steps already make up one long free run.

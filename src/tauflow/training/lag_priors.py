@@ -1,0 +1,106 @@
+"""What is expected of a `LagNetwork`'s parameters before training, and where they start."""
+
+import numpy as np
+
+from tauflow.arrays import Floats
+from tauflow.models.lag_network import LagNetwork, Link
+from tauflow.training.posterior import Prior
+from tauflow.training.samples import Samples
+
+_PINNED = 1e-15
+_SWITCH = 60.0  # The gain of a unit that flips with the direction of motion.
+
+
+class _Groups:
+    """Numbers the groups of parameters that share a prior spread, as they are first named."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[object, int] = {}
+        self.spreads: list[float] = []
+        self.learned: list[bool] = []
+
+    def __call__(self, key: object, spread: float, learned: bool = True) -> int:
+        if key not in self._numbers:
+            self._numbers[key] = len(self.spreads)
+            self.spreads.append(spread)
+            self.learned.append(learned)
+        return self._numbers[key]
+
+
+def prior_of(
+    network: LagNetwork, samples: Samples, leeway: Floats | None, rng: np.random.Generator
+) -> Prior:
+    """Centre the prior on "nothing changes". ``leeway`` is how far each learned delay may move."""
+    group, mean, groups = _Groups(), np.zeros(len(network.weights)), np.zeros(len(network.weights))
+    network.perceptron.layers(groups).bias[:] = group("bias", 2.0, learned=False)
+    if network.hidden_states:
+        _expect_lags_in_series(network, samples, mean, groups, group, rng)
+    else:
+        _expect_few_links(network, samples, mean, groups, group)
+    if leeway is not None:
+        mean = np.append(mean, network.delays)
+        rooms = enumerate(np.maximum(leeway, _PINNED))
+        groups = np.append(groups, [group(("delay", i), room, learned=False) for i, room in rooms])
+    return Prior(mean, groups.astype(int), np.array(group.spreads), np.array(group.learned))
+
+
+def _expect_few_links(
+    network: LagNetwork, samples: Samples, mean: Floats, groups: Floats, group: _Groups
+) -> None:
+    """Give each thing that may be unneeded a group, whose spread can shrink to nothing."""
+    centres, layers = network.perceptron.layers(mean), network.perceptron.layers(groups)
+    layers.offset[:] = group("offset", 3.0, learned=False)
+    pinned, typical = group("pinned", _PINNED, learned=False), samples.typical_change()
+    for i in range(len(network.links)):
+        layers.hidden[:, i] = group(("hidden", i), 2 / np.sqrt(len(network.links)))
+    for target in range(network.channels):
+        layers.readout[target] = group(("readout", target), typical[target])
+        for i, link in enumerate(() if network.bounded else network.all_links):
+            octave = int(np.log2(max(link.lag, 0) + 1) + 0.5)
+            key = (target, link.column, link.delay, octave, bool(link.change))
+            layers.linear[target, i] = group(key, 1.0 if octave < 3 else 0.3)
+            if network.discrete and link == Link(target):
+                centres.linear[target, i] = 1.0
+            if network.integrates and link == Link(link.column) and link.column < network.channels:
+                layers.linear[target, i] = pinned
+    if network.integrates and network.inputs and network.width > network.channels:
+        # Moving parts have dry friction, which is far too sharp for a smooth unit to grow into.
+        np.fill_diagonal(centres.hidden[: network.channels, : network.channels], _SWITCH)
+
+
+def _expect_lags_in_series(
+    network: LagNetwork,
+    samples: Samples,
+    mean: Floats,
+    groups: Floats,
+    group: _Groups,
+    rng: np.random.Generator,
+) -> None:
+    """Expect each hidden state to trail the inputs, at a random rate near the signals' own.
+
+    The spreads stay as they are: the evidence from overlapping free runs is too rough to set them.
+    """
+    centres, layers = network.perceptron.layers(mean), network.perceptron.layers(groups)
+    typical, links = samples.typical_change(), network.all_links
+    leaks = np.minimum(typical.mean() * np.exp(rng.uniform(-1.4, 0.7, network.hidden_states)), 0.8)
+    driving = [i for i, link in enumerate(links) if link.column >= network.channels]
+    layers.hidden[:] = group("hidden", 2.0, learned=False)
+    for state, (column, rate) in enumerate(
+        zip(network.state_columns, [*typical, *leaks], strict=True)
+    ):
+        own = group(("state", state), rate, learned=False)
+        layers.readout[state] = layers.linear[state] = layers.offset[state] = own
+        centres.linear[state, links.index(Link(column))] = network.discrete - rate * (column < 0)
+        if column < 0:
+            centres.linear[state, driving[column % len(driving)] if driving else 0] += 2 * rate
+
+
+def first_guess(network: LagNetwork, prior: Prior, rng: np.random.Generator) -> Floats:
+    """Return the prior's mean, with random hidden units that as yet do little."""
+    parameters, perceptron = prior.mean.copy(), network.perceptron
+    drawn = perceptron.layers(perceptron.random_weights(rng))
+    layers, spreads = perceptron.layers(parameters), perceptron.layers(prior.precision**-0.5)
+    free = ~layers.hidden.any(axis=1)
+    layers.hidden[free], layers.bias[free] = drawn.hidden[free], drawn.bias[free]
+    layers.readout[:] = 0.3 * drawn.readout * spreads.readout
+    return parameters
