@@ -14,11 +14,12 @@ from tauflow.discovery.search import Discovery
 from tauflow.errors import DataError
 from tauflow.fitting.candidates import Search
 from tauflow.fitting.ensemble import Ensemble
-from tauflow.fitting.free_runs import RUNS_IN_A_STRETCH, Candidate, FreeRuns
+from tauflow.fitting.free_runs import Candidate
 from tauflow.fitting.futures import Extent
 from tauflow.fitting.member import Member
 from tauflow.fitting.model import Model
 from tauflow.fitting.selection import Judge
+from tauflow.fitting.track_record import with_usual_errors
 from tauflow.fitting.validation import Split, merits
 from tauflow.fitting.washed_member import WashedMember
 from tauflow.parallel import parallel_map
@@ -33,7 +34,7 @@ _NOTHING_FITS = (
 )
 _RECENT_ROWS = 1000
 _FINAL_ROWS = 30_000
-_LONGEST_HORIZON, _LONGEST_USUAL_RUN = 5000, 500  # Steps, for a plant.
+_LONGEST_HORIZON, _LONGEST_RUN = 5000, 500  # Steps, for a plant.
 
 
 @dataclass
@@ -50,17 +51,20 @@ class Assembly:
         prepared, contaminated = self.prepared, self.prepared.contaminated
         samples = prepared.samples
         split, extent = Split.of(samples), Extent.of(samples)
-        horizon, runs = self._horizon_and_runs(split)
+        horizon, window = self._horizon_and_window(split)
         search = Search(
             self.discovery,
             split.training,
             self.scalings,
-            runs,
+            window,
             self.seed,
             self.effort,
             self.report,
         )
-        baseline, trial = search.start(), functools.cache(self._member)
+        baseline = search.start()
+        # An equation that explains the data has no need to adapt to a history.
+        member = functools.partial(self._member, adapts=not search.settled)
+        trial = functools.cache(member)
         linear = self._member(baseline, float(search.unconstrained))
 
         @functools.cache
@@ -94,7 +98,7 @@ class Assembly:
 
         whole = whole and self._unless_interrupted(finish)
         members = tuple(
-            self._member(final[c], shares[c]) for c in sorted(shares, key=lambda c: -shares[c])
+            member(final[c], shares[c]) for c in sorted(shares, key=lambda c: -shares[c])
         )
         filler = self._member(Candidate(prepared.filler, prepared.scaling))
         ensemble = Ensemble(
@@ -106,18 +110,15 @@ class Assembly:
         notes = prepared.notes + (INTERRUPTED,) * (not whole)
         return Model(ensemble, delays, selection.validation, recent_rows(samples, ensemble), notes)
 
-    def _horizon_and_runs(self, split: Split) -> tuple[int, FreeRuns]:
-        """Return how far ahead to validate, and the free runs to train on."""
+    def _horizon_and_window(self, split: Split) -> tuple[int, int]:
+        """Return how far ahead to validate, and the longest free runs to train on."""
         response, given = self.discovery.response, self.discovery.choices.free_run
         if self.layout.input_names:  # Plants are simulated over long stretches.
             horizon = min(2 * split.longest_horizon, max(20 * response, 200), _LONGEST_HORIZON)
-            room = len(self.discovery.samples) // RUNS_IN_A_STRETCH
-            usual = max(min(10 * response + 10, room, _LONGEST_USUAL_RUN), 2)
-            longest = max(horizon, usual)
-        else:
-            horizon = min(split.longest_horizon, max(12 * response, 50), 500)
-            usual = longest = int(np.clip(2 * response, 5, max(horizon // 2, 5)))
-        return horizon, FreeRuns(split.training, given or usual, given or longest)
+            window = min(10 * response + 10, len(self.discovery.samples) // 4, _LONGEST_RUN)
+            return horizon, given or max(window, 2)
+        horizon = min(split.longest_horizon, max(12 * response, 50), 500)
+        return horizon, given or int(np.clip(2 * response, 5, max(horizon // 2, 5)))
 
     def _unless_interrupted(self, work: Callable[[], None]) -> bool:
         try:
@@ -127,21 +128,21 @@ class Assembly:
             return False
         return True
 
-    def _member(self, candidate: Candidate, share: float = 1.0) -> Member:
+    def _member(self, candidate: Candidate, share: float = 1.0, *, adapts: bool = False) -> Member:
         fit = candidate.fit
         kind = WashedMember if fit.network.hidden_states else Member
         member = kind.of(fit.network, fit.posterior, candidate.scaling, self.seed)
-        return replace(member, share=float(share))
+        member = replace(member, share=float(share))
+        if not adapts:
+            return member
+        return with_usual_errors(member, fit.likelihood.samples, self.discovery.response)
 
     def _finished(self, candidate: Candidate, samples: Samples) -> Candidate:
         """Train on all the samples, or on as many as the effort allows."""
         fit, scaling = candidate
         # At a low effort this stage would otherwise take longer than the whole search.
         rows = round(_FINAL_ROWS * min(self.effort, self.effort**0.5))
-        samples = samples.thinned(
-            rows,
-            max(self.discovery.thinning[1], 2 * RUNS_IN_A_STRETCH * fit.likelihood.setting.steps),
-        )
+        samples = samples.thinned(rows, self.discovery.thinning[1])
         iterations = round(
             (100 if fit.unexplained < 1e-3 else 20 + 40_000 / max(len(samples), 1000))
             * self.effort**0.5

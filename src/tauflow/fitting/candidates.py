@@ -14,7 +14,7 @@ from tauflow.arrays import Floats
 from tauflow.discovery.contest import EXACT
 from tauflow.discovery.search import Discovery
 from tauflow.errors import DataError
-from tauflow.fitting.free_runs import Candidate, FreeRuns
+from tauflow.fitting.free_runs import SMALL, Candidate, lengthened, race
 from tauflow.models.lag_network import LagNetwork
 from tauflow.parallel import parallel_map
 from tauflow.training.lag_training import Trained, common_rows, evidences, train, train_both_ways
@@ -26,7 +26,6 @@ _MOST_WEIGHTS = 360
 _WIDEST_LATENT_BAND = 40  # A map that looks further back than this averages the noise by itself.
 _WIDEST_GAPPY_BAND = 64  # Beyond this, regression on the filled gaps must do.
 _TEMPERING = 0.15  # Nats a sample.
-_CHEAP = 80  # Weights. Networks with fewer get twice the restarts.
 
 
 class _Recipe(NamedTuple):
@@ -48,13 +47,14 @@ class _Recipe(NamedTuple):
 class Search:
     """Grows a pool of candidates from what the search for delays has trained already.
 
-    ``samples`` are the training samples in the user's units.
+    ``samples`` are the training samples in the user's units, and ``window`` is the length of the
+    longest free runs to train on.
     """
 
     discovery: Discovery
     samples: Samples
     scalings: Sequence[Scaling]
-    runs: FreeRuns
+    window: int
     seed: int
     effort: float
     progress: Callable[[str], None]
@@ -100,7 +100,7 @@ class Search:
         self._refine_steps(first)
         for scaling in list(self.pools)[: None if self._imposed else 1]:
             self._widen(scaling, rounds=3 if self.settled else 1)
-        if self.runs.usual > 1 and (choices.free_run or not (self.settled or choices.latent)):
+        if self.window > 1 and (choices.free_run or not (self.settled or choices.latent)):
             self.progress("training on free runs")
             self._train_on_free_runs()
 
@@ -116,7 +116,7 @@ class Search:
                 shapes.setdefault((recipe.network.links, recipe.scaling), recipe)
         self.progress("restarting the best")
         recipes = list(shapes.values())[:4]
-        recipes += [r for r in recipes if self._driven and len(r.network.weights) < _CHEAP]
+        recipes += [r for r in recipes if self._driven and len(r.network.weights) < SMALL]
         recipes *= round(2 * self.effort)
         self.restarts += self._train(recipes)
 
@@ -198,7 +198,7 @@ class Search:
             fit = train_both_ways(
                 network, samples, iterations, seed, leeway, latent and window == 1, substeps
             )
-            return fit and self.runs.lengthened(Candidate(fit, scaling), window)
+            return fit and lengthened(Candidate(fit, scaling), window)
 
         return [candidate for candidate in parallel_map(cook, jobs) if candidate]
 
@@ -273,7 +273,11 @@ class Search:
             for s in self.pools
             for f in self._shortlist(s)[: None if everyone else 1]
         ]
-        counts = [choices.hidden_states] * 3 if choices.hidden_states else [1, 1, 2] * self._driven
+        counts = (
+            [choices.hidden_states] * 3
+            if choices.hidden_states
+            else [1, 1, 1, 1, 2, 2] * self._driven
+        )
         shapes = [] if self._imposed else map(self.discovery.structures.state_space, counts)
         racing += self._train(_Recipe(n, first) for n in shapes if choices.admit(n))
-        self.free_runs += self.runs.race(racing)
+        self.free_runs += race(racing, self.window, 1 + self._driven)

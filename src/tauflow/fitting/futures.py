@@ -8,6 +8,7 @@ import numpy as np
 
 from tauflow.arrays import Bools, Floats, Ints
 from tauflow.fitting.member import Member
+from tauflow.fitting.paths import draw_paths
 from tauflow.models.lag_network import LagNetwork
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import skewed
@@ -85,6 +86,7 @@ class Futures(NamedTuple):
     mean: Floats  # (origins, steps, channels)
     measured: Floats  # (origins, paths, steps, channels)
     sound: Bools  # (origins,): whether most paths stayed within bounds
+    standing: Floats | float = 1.0  # (origins,): a factor for its share, from its latest errors
 
 
 def simulate(
@@ -93,7 +95,7 @@ def simulate(
     history = origins.history(member.memory, member.needs)
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         rng = np.random.default_rng(seed)
-        paths, measured = member.paths(history, origins.future, count, rng, screen)
+        paths, measured, standing = draw_paths(member, history, origins.future, count, rng, screen)
     low, high = extent.limits(origins.samples.states[origins.rows], origins.future)
     kept = ((paths >= low) & (paths <= high)).all(axis=(2, 3), keepdims=True)
     if not isinstance(member.network, LagNetwork):
@@ -104,14 +106,14 @@ def simulate(
     plausible = ((measured >= low) & (measured <= high)).all(axis=(2, 3), keepdims=True)
     sound = (kept.mean(axis=1) >= 0.5) & np.any(plausible, axis=1)
     measured = np.where(plausible, extent.floor(measured), np.nan)
-    return Futures(mean, measured, sound.ravel())
+    return Futures(mean, measured, sound.ravel(), standing)
 
 
 def pool(
     futures: Sequence[Futures], shares: Floats, level: float
 ) -> tuple[Floats, Floats, Floats, Bools]:
     """Return the mean, the band's two edges, and whether each origin has a sound member."""
-    weights = np.array([f.sound for f in futures]) * shares[:, None]
+    weights = np.array([f.sound * f.standing for f in futures]) * shares[:, None]
     sound = weights.sum(axis=0) > 0
     weights /= np.where(sound, weights.sum(axis=0), 1.0)
     mean = np.einsum("mo,mosc->osc", weights, [f.mean for f in futures])

@@ -34,7 +34,7 @@ class WashedMember(Member):
         return replace(member, noise=noise, scale=1 + zeros, rest=zeros, output_noise=errors)
 
     @property
-    def memory(self) -> int:
+    def _settling(self) -> int:
         return 4 * self.needs + _MEMORY
 
     @property

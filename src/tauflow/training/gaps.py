@@ -10,7 +10,7 @@ from tauflow.engine.system import Network
 from tauflow.models.lag_network import LagNetwork, Link
 from tauflow.training.lag_training import Trained, train
 from tauflow.training.latent import Latent
-from tauflow.training.likelihood import Noise, Setting
+from tauflow.training.likelihood import NEGLIGIBLE, Noise, Setting
 from tauflow.training.samples import Samples
 
 LATENT_ITERATIONS = 12
@@ -48,7 +48,7 @@ def fill_gaps(network: Network, noise: Noise, setting: Setting, samples: Samples
             [fill_gaps(network, noise, setting, part) for part in pieces(samples)]
         )
         return replace(joined, position=samples.position)
-    noise = Noise(noise.process, np.maximum(noise.measurement, noise.process / 30))
+    noise = Noise(noise.process, np.maximum(noise.measurement, noise.process / NEGLIGIBLE))
     for _ in range(3):  # Each pass lets missing values move by about the signal's spread.
         latent = Latent.at(setting, network.weights, samples, noise)
         if not np.isfinite(latent.value):

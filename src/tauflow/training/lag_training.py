@@ -11,7 +11,7 @@ from tauflow.engine.program import Scheme
 from tauflow.models.lag_network import LagNetwork, Link
 from tauflow.training.lag_priors import first_guess, prior_of
 from tauflow.training.latent import Latent
-from tauflow.training.likelihood import Likelihood, Noise, Setting
+from tauflow.training.likelihood import NEGLIGIBLE, Likelihood, Noise, Setting
 from tauflow.training.posterior import Posterior, maximise
 from tauflow.training.regression import Regression
 from tauflow.training.samples import Samples
@@ -68,16 +68,13 @@ class Trained:
             Latent.at(old.setting, old.parameters, old.samples, noise), iterations, 2
         )
 
-    def over_windows(
-        self, steps: int, iterations: int, samples: Samples | None = None
-    ) -> Self | None:
-        """Go on with the errors of free runs of ``steps`` samples, by default on the same ones."""
+    def over_windows(self, steps: int, iterations: int) -> Self | None:
+        """Go on with the errors of free runs of ``steps`` samples."""
         old = self.likelihood
-        if samples is None:
-            samples = old.samples
-            if self.latent:  # Forecasts will start from the samples, so training must too.
-                raw = samples.aligned()
-                samples = samples.with_states(np.where(np.isnan(raw), samples.states, raw))
+        samples = old.samples
+        if self.latent:  # Forecasts will start from the samples, so training must too.
+            raw = samples.aligned()
+            samples = samples.with_states(np.where(np.isnan(raw), samples.states, raw))
         windows = _windows(replace(old.setting, steps=steps), old.parameters, samples)
         return windows and self._continued(windows, iterations, 2)
 
@@ -93,7 +90,7 @@ class Trained:
             windows = _windows(setting, old.parameters, samples)
             return windows and self._continued(windows, iterations)
         # Enough slack for new samples to pull the weights, before the noise falls again.
-        process = np.maximum(old.noise.process, old.noise.measurement / 30)
+        process = np.maximum(old.noise.process, old.noise.measurement / NEGLIGIBLE)
         with np.errstate(over="ignore", invalid="ignore"):
             start = estimate_states(
                 setting, old.parameters, samples, Noise(process, old.noise.measurement)
@@ -121,6 +118,7 @@ def train(
     rng = np.random.default_rng(seed)
     prior = prior_of(network, samples, None if bounds is None else leeway, rng)
     if network.hidden_states:  # Over a single step they would have nothing to do.
+        iterations //= 4
         setting = replace(setting, steps=min(_FIRST_RUNS, max(samples.position.max() // 8, 1)))
     if (start := _windows(setting, first_guess(network, prior, rng), samples)) is None:
         return None

@@ -15,6 +15,9 @@ from tauflow.engine.taps import STENCIL
 from tauflow.training.optimisers import Quadratic
 from tauflow.training.samples import Samples
 
+NEGLIGIBLE = 30.0
+"""A noise this many times smaller than the other kind stands in for none, which is singular."""
+
 
 @dataclass(frozen=True, eq=False)
 class Noise:

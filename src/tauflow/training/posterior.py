@@ -108,10 +108,19 @@ class _Cost:
         held = precision > _PINNED
         if (bounds := likelihood.setting.bounds) is not None:
             held |= np.where(gradient > 0, point <= bounds[0], point >= bounds[1])
-        if held.any():
-            gradient[held] = 0.0
-            curvature = np.where(np.outer(~held, ~held), curvature, np.diag(held * 1.0))
-        return Quadratic(data.value + prior.penalty(point), gradient, curvature, data.bend)
+        model = Quadratic(data.value + prior.penalty(point), gradient, curvature, data.bend)
+        return _holding(model, held) if held.any() else model
+
+
+def _holding(model: Quadratic, held: Bools) -> Quadratic:
+    """Keep some parameters out of every step."""
+    free, bend = ~held, model.bend
+    return replace(
+        model,
+        gradient=model.gradient * free,
+        curvature=np.where(np.outer(free, free), model.curvature, np.diag(held * 1.0)),
+        bend=None if bend is None else lambda step: bend(step) * free,
+    )
 
 
 def maximise(

@@ -9,7 +9,7 @@ from tauflow.engine.observation import Observation
 from tauflow.engine.stepper import Stepper
 from tauflow.errors import DataError
 from tauflow.training.latent import Latent
-from tauflow.training.likelihood import Likelihood, Noise, Setting
+from tauflow.training.likelihood import NEGLIGIBLE, Likelihood, Noise, Setting
 from tauflow.training.samples import Samples
 from tauflow.training.smoothing import estimate_states
 from tauflow.training.washing import Wash
@@ -66,7 +66,9 @@ def carried_over(old: Likelihood, samples: Samples, observation: Observation) ->
     samples = wash.states(weights, samples, rest)
     if np.isnan(samples.measured[:, observation.visible]).any():
         samples = _stepped_into_gaps(stepper, weights, samples)
-    noise = Noise(np.maximum(old.noise.process, old.noise.measurement / 30), old.noise.measurement)
+    noise = Noise(
+        np.maximum(old.noise.process, old.noise.measurement / NEGLIGIBLE), old.noise.measurement
+    )
     return replace(estimate_states(setting, old.parameters, samples, noise), slack=0.0)
 
 
