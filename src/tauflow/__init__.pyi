@@ -16,9 +16,9 @@ from .data.record import Record as Record
 from .data.record import as_records as as_records
 from .discovery.correlation import maximal_correlation as maximal_correlation
 from .discovery.delays import Delays as Delays
-from .discovery.delays import find_delays as find_delays
 from .discovery.embedding import autocorrelation_zero as autocorrelation_zero
 from .discovery.embedding import false_neighbours as false_neighbours
+from .discovery.finding import find_delays as find_delays
 from .engine.distributed import Exponential as Exponential
 from .engine.distributed import Gamma as Gamma
 from .engine.distributed import Step as Step

@@ -8,6 +8,7 @@ autoregression.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,13 +22,33 @@ from tauflow.training.lag_training import Trained, effects, evidences, train_bot
 from tauflow.training.samples import Samples
 
 PRICE_OF_A_DELAY = 12.0  # Nats, for having been picked as the best of many lags.
+_PRICE_OF_A_MAP = 4.0
 LEAST_EFFECT = 0.05
 EXACT = 0.01  # A model that leaves less of each step than this has nothing more to explain.
 _ITERATIONS = 44
 _STRETCHES = 8
 _RANDOM = 0.3  # A model that leaves more of each step than this describes a random process.
 
-Entry = tuple[Trained | None, Proposal | None]
+
+class Entry(NamedTuple):
+    """A model with delays. Without a proposal, it has only those that were given."""
+
+    fit: Trained
+    proposal: Proposal | None
+
+
+class Rivals(NamedTuple):
+    """The models without delays. ``short`` is the least embedding among them."""
+
+    fits: list[Trained]
+    short: Trained | None
+
+
+class Ruling(NamedTuple):
+    """An entry has won unless there is an ``objection``, which is worded for the user."""
+
+    entry: Entry
+    objection: str = ""
 
 
 @dataclass(frozen=True)
@@ -46,36 +67,26 @@ class Contest:
         """Whether a signal's delay was given, so that the model must have it."""
         return any(column < self.structures.channels for column, _ in self.given)
 
-    def run(
-        self, proposals: list[Proposal]
-    ) -> tuple[Trained | None, Proposal | None, list[Trained]]:
-        """Return the model with delays if one wins, its proposal, and the models without."""
-        structures = self.structures
-        rivals = []
+    def run(self, proposals: list[Proposal]) -> tuple[Ruling | None, list[Trained]]:
+        """Return the ruling on the best model with delays, if any, and the models without."""
+        structures, ordinary = self.structures, []
         if structures.channels > 1 and not self.given and not structures.onsets:
             # Fully observed ordinary equations are common, and dear to embed.
-            rivals = self._train([structures.flow(())])
-            if rivals[0] and rivals[0].unexplained < EXACT:
-                return None, None, [rivals[0]]
-        order = min(4 * structures.response + 8, 40 // structures.channels)
-        plain = [structures.flow(()), *structures.embeddings(), structures.linear(order)]
+            ordinary = self._train([structures.flow(())])
+            if ordinary[0] and ordinary[0].unexplained < EXACT:
+                return None, [ordinary[0]]
         options: list[Proposal | None] = [*proposals, *[None] * bool(self.given)]
-        sets = [[*self.given, *(option.arcs if option else ())] for option in options]
-        fits = self._train([structures.flow(arcs) for arcs in sets] + plain[len(rivals) :])
-        short = (rivals + fits[len(sets) :])[1]
-        others = [fit for fit in rivals + fits[len(sets) :] if fit]
-        entries = list(zip(fits, options, strict=False))
-        winner = self._best(entries)
-        stands = self._stands(winner[0], others, short)
-        if (
-            not stands
-            or structures.response <= 2
-            or (winner[0] and winner[0].unexplained > _RANDOM)
-        ):
-            challenger = self._best(entries + self._maps(winner, options))
-            if challenger[0] is not winner[0] and self._stands(challenger[0], others, short):
-                return (*challenger, others)
-        return (*winner, others) if stands else (None, None, others)
+        flows, rivals = self._flows_and_rivals(options, ordinary)
+        flow = self._best(flows)
+        ruling = flow and self._judged(flow, rivals)
+        won = ruling and not ruling.objection
+        # A map may do better where the samples are far apart, or the steps mostly random.
+        if not (flow and won) or structures.response <= 2 or flow.fit.unexplained > _RANDOM:
+            challenger = self._best(flows + self._maps(flow, options))
+            if challenger and challenger is not flow:
+                second = self._judged(challenger, rivals)
+                ruling = ruling if won and second.objection else second
+        return ruling, rivals.fits
 
     def leeway(self, network: LagNetwork) -> Floats:
         """Return how far each of a network's delays may move in training."""
@@ -96,16 +107,28 @@ class Contest:
 
         return parallel_map(train, networks)
 
-    def _maps(self, flow: Entry, options: Sequence[Proposal | None]) -> list[Entry]:
+    def _flows_and_rivals(
+        self, options: Sequence[Proposal | None], ordinary: list[Trained | None]
+    ) -> tuple[list[Entry], Rivals]:
+        """Train both in one batch. ``ordinary`` holds the equation without delays, if trained."""
+        structures = self.structures
+        order = min(4 * structures.response + 8, 40 // structures.channels)
+        flows = [structures.flow([*self.given, *(o.arcs if o else ())]) for o in options]
+        plain = [structures.flow(()), *structures.embeddings(), structures.linear(order)]
+        fits = self._train(flows + plain[len(ordinary) :])
+        rivals = ordinary + fits[len(flows) :]
+        return _entries(fits[: len(flows)], options), Rivals([*filter(None, rivals)], rivals[1])
+
+    def _maps(self, flow: Entry | None, options: Sequence[Proposal | None]) -> list[Entry]:
         """Try the delays in a map, and in a system of higher order, whose present is embedded."""
         structures, networks, tried = self.structures, [], []
         if self.periodic and not self.imposed:  # Any map can copy the last cycle.
             return []
         given = [(column, max(lag - 1, 0)) for column, lag in self.given]
-        for option in list(dict.fromkeys([*[flow[1]] * bool(flow[0]), *options]))[:2]:
+        for option in list(dict.fromkeys([flow.proposal, *options] if flow else options))[:2]:
             found = [(column, lag - 0.5) for column, lag in (option.arcs if option else ())]
-            if flow[0] and option is flow[1]:  # Its delays say which whole lags to start from.
-                lags = np.rint(flow[0].network.delays[len(given) :] - 0.5)
+            if flow and option is flow.proposal:  # Its delays say which whole lags to start from.
+                lags = np.rint(flow.fit.network.delays[len(given) :] - 0.5)
                 found = [(column, lag) for (column, _), lag in zip(found, lags, strict=True)]
             # A map could use a shorter lag simply to sharpen its embedding.
             shortest = 2 * structures.response + 1
@@ -116,7 +139,7 @@ class Contest:
                 bases = structures.embedding(structures.channels, 1), structures.embeddings()[0]
                 networks += [with_arcs(base, arcs) for base in bases]
                 tried += [option] * len(bases)
-        return list(zip(self._train(networks), tried, strict=True))
+        return _entries(self._train(networks), tried)
 
     def _reads_a_delay(self, link: Link, network: LagNetwork) -> bool:
         """Say whether a link of another model reads what a signal's delay in ``network`` does."""
@@ -149,52 +172,70 @@ class Contest:
         return bool(((shares > LEAST_EFFECT) & free)[len(self.given) :].all())
 
     def _price(self, fit: Trained) -> float:
-        columns = [link.column for link in fit.network.links if link.delay is not None]
-        # An input has some dead time, so timing it is no claim, and wins a tie with an embedding.
-        free = self.structures.channels <= min(columns) and len(set(columns)) == len(columns)
-        # A map can mimic an equation, half a sample off, so the equation wins a tie with it too.
-        return (
-            -PRICE_OF_A_DELAY
-            if free
-            else PRICE_OF_A_DELAY * len(columns) + 4 * fit.network.discrete
-        )
+        """Return the nats by which a model must lead those without delays."""
+        if _only_times_inputs(fit.network):  # It wins a tie with an embedding.
+            return -PRICE_OF_A_DELAY
+        # A map can mimic an equation, half a sample off, so the equation wins a tie with it.
+        return PRICE_OF_A_DELAY * len(fit.network.delays) + _PRICE_OF_A_MAP * fit.network.discrete
 
-    def _best(self, entries: Sequence[Entry]) -> Entry:
-        sound = [(fit, option) for fit, option in entries if fit and self._is_sound(fit)]
+    def _best(self, entries: Sequence[Entry]) -> Entry | None:
+        sound = [entry for entry in entries if self._is_sound(entry.fit)]
         if not sound:
-            return None, None
-        scores = evidences([fit for fit, _ in sound]) - [self._price(fit) for fit, _ in sound]
-        return sound[int(scores.argmax())]
+            return None
+        fits = [entry.fit for entry in sound]
+        return sound[int((evidences(fits) - [*map(self._price, fits)]).argmax())]
 
-    def _stands(self, fit: Trained | None, rivals: list[Trained], short: Trained | None) -> bool:
-        """Say whether a model with delays beats those without. ``short`` is the least embedding."""
-        if fit is None or self.imposed or not rivals:
-            return fit is not None
-        network, price = fit.network, self._price(fit)
-        if price > 0 and fit.unexplained > _RANDOM:
-            # A long autoregression holds any linear delay, so it must do without that lag.
-            fair = (
-                self._control(rival.network, network)
-                if any(self._reads_a_delay(link, network) for link in rival.network.all_links)
-                else rival
-                for rival in rivals
-            )
-            rivals = [rival for rival in fair if rival]
-        own, *theirs = evidences([fit, *rivals])
-        if own - price < max(theirs):
+    def _judged(self, entry: Entry, rivals: Rivals) -> Ruling:
+        fit = entry.fit
+        if self.imposed or not rivals.fits:
+            return Ruling(entry)
+        claims, random = not _only_times_inputs(fit.network), fit.unexplained > _RANDOM
+        # A long autoregression holds any linear delay, so it must do without that lag.
+        others = self._blinded(rivals.fits, fit.network) if claims and random else rivals.fits
+        own, *theirs = evidences([fit, *others])
+        lead, price = own - max(theirs), self._price(fit)
+        if lead < price:
+            return Ruling(entry, _too_small(lead, price))
+        if claims and fit.network.discrete and not random and self._is_replaceable(fit, rivals):
+            return Ruling(entry, "other lags give most of what it adds")
+        if claims and not _wins_throughout(fit, others[int(np.argmax(theirs))]):
+            return Ruling(entry, "it helps in only a part of the record")
+        return Ruling(entry)
+
+    def _blinded(self, rivals: list[Trained], network: LagNetwork) -> list[Trained]:
+        """Return the rivals, with a control for each one that reads a delay of ``network``."""
+        fair = (
+            self._control(rival.network, network)
+            if any(self._reads_a_delay(link, network) for link in rival.network.all_links)
+            else rival
+            for rival in rivals
+        )
+        return [rival for rival in fair if rival]
+
+    def _is_replaceable(self, fit: Trained, rivals: Rivals) -> bool:
+        """Say whether other lags give most of what a delay adds to a short embedding."""
+        spacing = max(round(min(fit.network.delays.max() / 8, self.structures.response)), 1)
+        control = self._control(self.structures.embedding(13, spacing), fit.network)
+        if not (control and rivals.short):
             return False
-        if price > 0 and network.discrete and fit.unexplained <= _RANDOM:
-            spacing = max(round(min(network.delays.max() / 8, self.structures.response)), 1)
-            control = self._control(self.structures.embedding(13, spacing), network)
-            if control and short and _is_replaceable(fit, control, short):
-                return False
-        return price < 0 or _wins_throughout(fit, rivals[int(np.argmax(theirs))])
+        with_delay, with_others, without = evidences([fit, control, rivals.short])
+        return bool(with_others - without > 0.5 * (with_delay - without))
 
 
-def _is_replaceable(fit: Trained, control: Trained, short: Trained) -> bool:
-    """Say whether other lags give most of what a delay adds to a short embedding."""
-    with_delay, with_others, without = evidences([fit, control, short])
-    return bool(with_others - without > 0.5 * (with_delay - without))
+def _entries(fits: Sequence[Trained | None], options: Sequence[Proposal | None]) -> list[Entry]:
+    return [Entry(fit, option) for fit, option in zip(fits, options, strict=True) if fit]
+
+
+def _only_times_inputs(network: LagNetwork) -> bool:
+    """Every input has some dead time, so to give it one is no claim."""
+    columns = [link.column for link in network.links if link.delay is not None]
+    return network.channels <= min(columns) and len(set(columns)) == len(columns)
+
+
+def _too_small(lead: float, price: float) -> str:
+    if lead < 0.5:
+        return "a model without it is as probable"
+    return f"it raises the log evidence by {lead:.1f}, and {price:.1f} would rule out chance"
 
 
 def _wins_throughout(fit: Trained, rival: Trained) -> bool:

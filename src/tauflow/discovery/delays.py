@@ -1,6 +1,6 @@
-"""`find_delays`, and what it returns."""
+"""What `find_delays` returns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,22 +8,13 @@ import numpy as np
 
 from tauflow import plotting
 from tauflow.arrays import Floats
-from tauflow.checks import as_count, as_delays
+from tauflow.checks import as_delays
 from tauflow.data.layout import Layout
-from tauflow.data.record import Record, as_records
-from tauflow.discovery.choices import Choices
-from tauflow.discovery.grouping import JOINTLY, Grouping, Groups, is_wide
-from tauflow.discovery.search import Coupling, Discovery, discover
+from tauflow.discovery.grouping import Groups
+from tauflow.discovery.search import Coupling, Discovery
 from tauflow.display import Displayed
-from tauflow.errors import DataError
-from tauflow.progress import reporter
-from tauflow.threads import single_blas
 from tauflow.training.lag_training import Trained
-from tauflow.training.preparation import checked_samples, prepare
-from tauflow.training.samples import Samples
 
-LONGEST_DEFAULT_DELAY = 10_000  # Samples.
-_TRAINING_ROWS = 6000
 _MOST_DRAWN_LAGS = 2000
 
 
@@ -218,100 +209,8 @@ class Delays(Displayed):
         ax.set(
             xlabel=f"lag{unit}", ylabel="correlation with the unexplained change", ylim=(0, 1.02)
         )
-        if not len(self.delays):
+        if not self.links:
             ax.set_title("No delay: no peak here beat the models without one", fontsize="medium")
         if self.evidence:
             ax.legend()
         return ax
-
-
-def longest_lag(samples: Samples, dt: float, max_delay: float | None) -> int:
-    """Return the longest delay to look for, in samples."""
-    rows = int(samples.position.max()) + 1
-    if max_delay is None:
-        return min(rows // 3, LONGEST_DEFAULT_DELAY)
-    (longest,) = as_delays([max_delay], "max_delay") / dt
-    if longest < 1:
-        raise DataError(
-            f"max_delay={max_delay:g} is less than a step of {dt:g}. Give it in time units."
-        )
-    # One lag more, so that a delay at the limit is still a dip between two neighbours.
-    return int(min(np.ceil(longest - 1e-9) + 1, 0.6 * rows))
-
-
-def given_arcs(
-    delays: Sequence[float], columns: range, samples: Samples, dt: float, name: str
-) -> list[tuple[int, float]]:
-    """Read each of ``columns`` at each delay that the user gave."""
-    lags = np.round(np.unique(as_delays(delays, name)) / dt, 9)
-    if len(lags) and not columns:
-        raise DataError(f"{name} were given, but there are no inputs. Pass inputs= too.")
-    rows = int(samples.position.max()) + 1
-    if lags.max(initial=0) + 14 > rows:
-        raise DataError(
-            f"Too few samples: a delay of {lags.max() * dt:g} is {lags.max():g} steps of {dt:g}, "
-            f"and only {rows} samples in a row can be trained on. Pass a longer series, and "
-            "check that the delays and dt are in the same unit."
-        )
-    return [(column, float(lag)) for lag in lags for column in columns]
-
-
-@single_blas
-def find_delays(
-    data: Any,
-    dt: float | None = None,
-    max_delay: float | None = None,
-    *,
-    inputs: Any = None,
-    time: Any = None,
-    signals: Any = None,
-    hold_inputs: bool = True,
-    jointly: int = JOINTLY,
-    seed: int = 0,
-    progress: bool | None = None,
-) -> Delays:
-    """Find the delays of a series and the dead times of its inputs, with their standard errors.
-
-    Parameters
-    ----------
-    data, dt, inputs, time, signals, hold_inputs, jointly, seed, progress
-        As for `tauflow.fit`.
-    max_delay : float, optional
-        In time units. By default a third of the record, and at most 10,000 samples.
-
-    Returns
-    -------
-    Delays
-
-    Examples
-    --------
-    >>> from tauflow import systems
-    >>> y = systems.mackey_glass(tau=23.4).generate(600, noise=0.02)
-    >>> find_delays(y, dt=1.0).delays.round(1)
-    array([23.4])
-    """
-    records = as_records(data, dt=dt, time=time, inputs=inputs, signals=signals)
-    seed, choices = as_count(seed, "seed", 0, 2**63 - 1), Choices(hold_inputs=hold_inputs)
-    report = reporter(progress)
-
-    def search(own: list[Record], rows: int, report: Callable[[str], None]) -> Delays:
-        prepared = prepare(own)
-        discovery = discover(
-            prepared.scaling.standardised(prepared.samples),
-            longest=longest_lag(prepared.samples, prepared.dt, max_delay),
-            rows=rows,
-            seed=seed,
-            choices=choices,
-            progress=report,
-        )
-        return Delays.of(discovery, discovery.delayed, Layout.of(own[0], prepared.dt))
-
-    if not is_wide(records, jointly):
-        return search(records, _TRAINING_ROWS, report)
-    samples, step = checked_samples(records)
-    report("scanning for couplings")
-    grouping = Grouping.of(samples, longest_lag(samples, step, max_delay), jointly)
-    rows = round(_TRAINING_ROWS * grouping.thrift**0.5)
-    parts = grouping.each(lambda own: search(own, rows, reporter(False)), records, report)
-    note = grouping.describe(records[0].signal_names)
-    return replace(Delays.of_groups(parts, grouping.groups), notes=(note,))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tauflow.discovery.choices import Choices
-from tauflow.discovery.contest import LEAST_EFFECT, PRICE_OF_A_DELAY, Contest
+from tauflow.discovery.contest import LEAST_EFFECT, PRICE_OF_A_DELAY, Contest, Ruling
 from tauflow.discovery.dead_times import onset
 from tauflow.discovery.proposals import Echo, Proposal, Scans, response_time
 from tauflow.discovery.scan import Profile
@@ -38,25 +38,34 @@ class Discovery:
 
     Attributes
     ----------
-    samples : Samples
-        The part of the record that the networks were trained on.
+    contest : Contest
+        It holds the part of the record that the networks were trained on.
+    response : int
+        The signals' time scale.
     thinning : tuple
-        The arguments of `Samples.thinned` that gave it.
-    delayed : Trained or None
-        The model with delays, if it won.
+        The arguments of `Samples.thinned` that gave that part.
+    ruling : Ruling or None
+        On the best model with delays, whether it won or not.
     rivals : list of Trained
         The models without.
     onsets : tuple
         For each input, the shortest lag at which it acts; None where it has no effect.
+    profiles : dict
+        The scans to show: those of the delays that won, or else the best of each column.
     """
 
     contest: Contest
     response: int
     thinning: tuple[int, int]
-    delayed: Trained | None
+    ruling: Ruling | None
     rivals: list[Trained]
     onsets: tuple[int | None, ...]
     profiles: dict[Echo, Profile]
+
+    @property
+    def delayed(self) -> Trained | None:
+        """The model with delays, if it won."""
+        return self.ruling.entry.fit if self.ruling and not self.ruling.objection else None
 
     @property
     def structures(self) -> Structures:
@@ -151,9 +160,10 @@ def discover(
 
     progress("weighing delays against embeddings")
     contest = Contest(structures, subset, seed, tuple(arcs), choices, periodic)
-    delayed, proposal, rivals = contest.run(proposals)
+    ruling, rivals = contest.run(proposals)
+    proposal = ruling.entry.proposal if ruling and not ruling.objection else None
     profiles = first_looks if proposal is None else proposal.profiles
-    return Discovery(contest, response, thinning, delayed, rivals, onsets, profiles)
+    return Discovery(contest, response, thinning, ruling, rivals, onsets, profiles)
 
 
 def _shortlist(scans: list[Scans], free: set[int], response: int) -> list[Proposal]:

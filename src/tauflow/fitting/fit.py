@@ -10,7 +10,7 @@ import numpy as np
 from tauflow.checks import as_count, check_second_order
 from tauflow.data.layout import Layout
 from tauflow.discovery.choices import Choices
-from tauflow.discovery.delays import given_arcs, longest_lag
+from tauflow.discovery.finding import given_arcs, longest_lag
 from tauflow.discovery.grouping import JOINTLY, is_wide
 from tauflow.discovery.search import discover
 from tauflow.engine.system import Network

@@ -9,7 +9,8 @@ import numpy as np
 
 from tauflow.arrays import Floats
 from tauflow.data.record import Record
-from tauflow.discovery.delays import Delays, longest_lag
+from tauflow.discovery.delays import Delays
+from tauflow.discovery.finding import longest_lag
 from tauflow.discovery.grouping import Grouping, Groups
 from tauflow.errors import TauflowError
 from tauflow.fitting.assembly import INTERRUPTED

@@ -12,7 +12,7 @@ from tauflow.checks import as_count
 from tauflow.data.layout import Layout
 from tauflow.data.record import Record
 from tauflow.discovery.choices import Choices
-from tauflow.discovery.delays import longest_lag
+from tauflow.discovery.finding import longest_lag
 from tauflow.errors import DataError, TauflowError
 from tauflow.fitting.assembly import INTERRUPTED
 from tauflow.fitting.changing.changing_model import ChangingModel, rows_of_samples
