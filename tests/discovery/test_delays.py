@@ -1,9 +1,12 @@
+import re
+
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from oracles import dead_time_plant, lorenz, mackey_glass, noisy
 from scipy.signal import lfilter
 
-from tauflow import find_delays
+from tauflow import find_delays, fit
 from tauflow.discovery.scan import Scanner
 
 WHITE = np.random.default_rng(0).normal(size=1500)
@@ -81,3 +84,43 @@ def test_couplings_say_which_channel_drives_which():
     table = find_delays(np.column_stack([driven, driver])[20:]).couplings
     assert table[["source", "target"]].to_numpy().tolist() == [["x2", "x1"]]
     assert table.delay[0] == pytest.approx(15, abs=0.6)
+
+
+def blowflies(rows, seed):
+    """Nicholson's model with a delay of 10 steps, and births that vary by about their mean."""
+    rng, adults = np.random.default_rng(seed), [500.0] * 10
+    for _ in range(rows + 50):
+        born = 10 * adults[-10] * np.exp(-adults[-10] / 600) * rng.gamma(2, 1 / 2)
+        adults.append(born + adults[-1] * rng.beta(14, 6))
+    return np.array(adults[-rows:])
+
+
+def test_a_delay_in_short_counts_is_found_despite_multiplicative_noise():
+    found = [find_delays(blowflies(200, seed)).delays for seed in range(4)]
+    assert sum(map(len, found)) >= 3
+    assert np.concatenate(found) == pytest.approx(9.75, abs=0.75)
+
+
+def test_fit_searches_counts_on_the_same_scale():
+    assert fit(blowflies(300, 0)).delays == pytest.approx([9.75], abs=0.75)
+
+
+@pytest.mark.parametrize("first", [0, 300, 600])
+def test_a_skewed_resonance_has_no_delay(first):
+    logs = lfilter([0.25], [1, -1.75, 0.87], WHITE)[first + 50 : first + 250]
+    assert find_delays(np.exp(logs)).verdict == "none"
+
+
+def test_a_delay_that_came_close_is_named():
+    weak = lfilter([1], [1, -0.5, *[0] * 10, 0.25], WHITE)[100:250]
+    found = find_delays(weak, dt=0.5)
+    assert not len(found.delays)
+    named = re.search(r"A delay of ([\d.]+) ± [\d.]+ came closest, but .+ is needed", repr(found))
+    assert float(named[1]) == pytest.approx(6, abs=0.5)
+    assert not find_delays(WHITE).notes
+
+
+def test_the_picture_denies_a_delay_only_if_it_marks_none():
+    y, u = dead_time_plant(300, 6.4)
+    assert not find_delays(noisy(y, 0.02), inputs=u).plot(Figure().subplots()).get_title()
+    assert "No delay" in find_delays(WHITE[:200]).plot(Figure().subplots()).get_title()

@@ -18,16 +18,18 @@ from tauflow.discovery.proposals import Proposal
 from tauflow.discovery.structures import Arc, Structures, with_arcs
 from tauflow.models.lag_network import LagNetwork, Link
 from tauflow.parallel import parallel_map
-from tauflow.training.lag_training import Trained, effects, evidences, train_both_ways
+from tauflow.training.lag_training import Trained, effects, evidences, train, train_both_ways
 from tauflow.training.samples import Samples
 
 PRICE_OF_A_DELAY = 12.0  # Nats, for having been picked as the best of many lags.
 _PRICE_OF_A_MAP = 4.0
 LEAST_EFFECT = 0.05
 EXACT = 0.01  # A model that leaves less of each step than this has nothing more to explain.
+RANDOM = 0.3  # One that leaves more than this describes a random process.
 _ITERATIONS = 44
+_SHORT = 600  # Rows.
+_RESTARTS = 4
 _STRETCHES = 8
-_RANDOM = 0.3  # A model that leaves more of each step than this describes a random process.
 
 
 class Entry(NamedTuple):
@@ -45,10 +47,14 @@ class Rivals(NamedTuple):
 
 
 class Ruling(NamedTuple):
-    """An entry has won unless there is an ``objection``, which is worded for the user."""
+    """An entry has won unless there is an ``objection``, which is worded for the user.
+
+    ``close`` says that it was a real contender, and not just the best of some poor lags.
+    """
 
     entry: Entry
     objection: str = ""
+    close: bool = True
 
 
 @dataclass(frozen=True)
@@ -81,7 +87,7 @@ class Contest:
         ruling = flow and self._judged(flow, rivals)
         won = ruling and not ruling.objection
         # A map may do better where the samples are far apart, or the steps mostly random.
-        if not (flow and won) or structures.response <= 2 or flow.fit.unexplained > _RANDOM:
+        if not (flow and won) or structures.response <= 2 or flow.fit.unexplained > RANDOM:
             challenger = self._best(flows + self._maps(flow, options))
             if challenger and challenger is not flow:
                 second = self._judged(challenger, rivals)
@@ -95,17 +101,46 @@ class Contest:
         return leeway
 
     def _train(self, networks: Sequence[LagNetwork]) -> list[Trained | None]:
-        def train(network: LagNetwork) -> Trained | None:
-            network, latent = self.choices.imposed(network), self.choices.latent
-            leeway = self.leeway(network)
-            fit = train_both_ways(network, self.samples, _ITERATIONS, self.seed, leeway, latent)
-            simple = not network.discrete and len(network.delays) == 1
-            if fit and simple and not fit.latent and fit.unexplained < 3 * EXACT:
-                # Without noise an equation goes on improving long after a linear rival has stopped.
-                return fit.retrained(self.samples, 3 * _ITERATIONS) or fit
+        return parallel_map(self._trained, networks)
+
+    def _trained(self, network: LagNetwork) -> Trained | None:
+        network, latent = self.choices.imposed(network), self.choices.latent
+        leeway = self.leeway(network)
+        fit = train_both_ways(network, self.samples, _ITERATIONS, self.seed, leeway, latent)
+        if not fit or network.discrete or len(network.delays) != 1:
+            return fit
+        if not fit.latent and fit.unexplained < 3 * EXACT:
+            # Without noise an equation goes on improving long after a linear rival has stopped.
+            return fit.retrained(self.samples, 3 * _ITERATIONS) or fit
+        searched = not self.given and not _only_times_inputs(network)
+        return self._restarted(fit) if searched and self._is_faint(fit) else fit
+
+    def _is_faint(self, fit: Trained) -> bool:
+        """Say whether the record is so short and noisy that even a true delay gains little.
+
+        That is no excuse for a lag within the recent past, which may stand in for a hidden state.
+        """
+        distant = fit.network.delays.min() >= 2 * self.structures.response
+        return bool(distant) and len(self.samples) < _SHORT and fit.unexplained > RANDOM
+
+    def _restarted(self, fit: Trained) -> Trained:
+        """Train a network from other weights too, and return the better fit.
+
+        With few and noisy samples, the prior silences most starts before they find the curve.
+        """
+        network, leeway = fit.network, self.leeway(fit.network)
+        if not network.width:
             return fit
 
-        return parallel_map(train, networks)
+        def promise(seed: tuple[int, int]) -> float:
+            trial = train(network, self.samples, _ITERATIONS // 2, seed, leeway)
+            return trial.posterior.evidence if trial else -np.inf
+
+        seed = max(((self.seed, k + 1) for k in range(_RESTARTS)), key=promise)
+        other = train_both_ways(
+            network, self.samples, _ITERATIONS, seed, leeway, self.choices.latent
+        )
+        return other if other and _lead(other, [fit])[0] > 0 else fit
 
     def _flows_and_rivals(
         self, options: Sequence[Proposal | None], ordinary: list[Trained | None]
@@ -175,8 +210,10 @@ class Contest:
         """Return the nats by which a model must lead those without delays."""
         if _only_times_inputs(fit.network):  # It wins a tie with an embedding.
             return -PRICE_OF_A_DELAY
+        # A short record offers few lags to pick from. At 3,000 rows the two prices would meet.
+        each = 1.5 * np.log(len(self.samples)) if self._is_faint(fit) else PRICE_OF_A_DELAY
         # A map can mimic an equation, half a sample off, so the equation wins a tie with it.
-        return PRICE_OF_A_DELAY * len(fit.network.delays) + _PRICE_OF_A_MAP * fit.network.discrete
+        return each * len(fit.network.delays) + _PRICE_OF_A_MAP * fit.network.discrete
 
     def _best(self, entries: Sequence[Entry]) -> Entry | None:
         sound = [entry for entry in entries if self._is_sound(entry.fit)]
@@ -189,16 +226,19 @@ class Contest:
         fit = entry.fit
         if self.imposed or not rivals.fits:
             return Ruling(entry)
-        claims, random = not _only_times_inputs(fit.network), fit.unexplained > _RANDOM
+        claims, faint = not _only_times_inputs(fit.network), self._is_faint(fit)
+        random, price = fit.unexplained > RANDOM, self._price(fit)
         # A long autoregression holds any linear delay, so it must do without that lag.
         others = self._blinded(rivals.fits, fit.network) if claims and random else rivals.fits
-        own, *theirs = evidences([fit, *others])
-        lead, price = own - max(theirs), self._price(fit)
+        lead, rival = _lead(fit, others)
+        if claims and faint and lead >= price:  # The rivals must have had as many starts.
+            lead, rival = _lead(fit, parallel_map(self._restarted, others))
         if lead < price:
-            return Ruling(entry, _too_small(lead, price))
+            return Ruling(entry, _too_small(lead, price), close=bool(lead > -price))
         if claims and fit.network.discrete and not random and self._is_replaceable(fit, rivals):
             return Ruling(entry, "other lags give most of what it adds")
-        if claims and not _wins_throughout(fit, others[int(np.argmax(theirs))]):
+        # Noise alone scatters a lead of 10 nats by about half of itself.
+        if claims and _steadiness(fit, rival) <= (1.5 if faint else 2.5):
             return Ruling(entry, "it helps in only a part of the record")
         return Ruling(entry)
 
@@ -234,19 +274,26 @@ def _only_times_inputs(network: LagNetwork) -> bool:
 
 def _too_small(lead: float, price: float) -> str:
     if lead < 0.5:
-        return "a model without it is as probable"
-    return f"it raises the log evidence by {lead:.1f}, and {price:.1f} would rule out chance"
+        return "a model without it is at least as probable"
+    return f"it raises the log evidence by {lead:.1f}, where {price:.1f} is needed"
 
 
-def _wins_throughout(fit: Trained, rival: Trained) -> bool:
-    """Say whether a fit's lead is spread over the record, as a lucky lag's would not be."""
+def _lead(fit: Trained, rivals: Sequence[Trained]) -> tuple[float, Trained]:
+    """Return the nats by which a fit is ahead of the best of its rivals, and that rival."""
+    own, *theirs = evidences([fit, *rivals])
+    return float(own - max(theirs)), rivals[int(np.argmax(theirs))]
+
+
+def _steadiness(fit: Trained, rival: Trained) -> float:
+    """Return a fit's lead in standard errors, from stretches of the record."""
     reach = max(each.likelihood.setting.reach for each in (fit, rival))
-    samples, skipped = fit.likelihood.samples, reach - rival.likelihood.setting.reach
+    # The rival's own samples: a latent fit's states are smoothed, and so give the future away.
+    samples, skipped = rival.likelihood.samples, reach - rival.likelihood.setting.reach
     common = samples.scored(reach)
-    if common.mean() < 0.9:  # The rival was trained on more rows, which may be harder ones.
+    if skipped and common.mean() < 0.9:  # It was trained on more rows, which may be harder ones.
         fewer = replace(samples, unknown=samples.unknown | (samples.position < skipped))
         rival = rival.retrained(fewer, _ITERATIONS // 2) or rival
     gains = (rival.likelihood.row_values() - fit.likelihood.row_values())[common]
     saved = (rival.posterior.complexity - fit.posterior.complexity) / _STRETCHES
     totals = saved + np.array([part.sum() for part in np.array_split(gains, _STRETCHES)])
-    return bool(totals.mean() > 2.5 * totals.std(ddof=1) / np.sqrt(_STRETCHES))
+    return float(totals.mean() / totals.std(ddof=1) * np.sqrt(_STRETCHES))

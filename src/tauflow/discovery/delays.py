@@ -43,6 +43,8 @@ class Delays(Displayed):
     verdict : str
         ``"found"``, ``"given"``, ``"none"``, or ``"periodic"`` where a cycle hides any delay.
         An interrupted fit may leave ``"not searched"``.
+    notes : tuple of str
+        Where no delay was found, they tell of one that came close, and why it was not accepted.
     """
 
     layout: Layout
@@ -72,7 +74,8 @@ class Delays(Displayed):
             evidence.append(
                 Evidence(echo.source, echo.target, np.asarray(lags * dt, float), correlation)
             )
-        return cls(layout, links, verdict, tuple(evidence))
+        notes = () if verdict == "found" else _near_miss(discovery, layout)
+        return cls(layout, links, verdict, tuple(evidence), notes)
 
     @classmethod
     def of_groups(cls, parts: Sequence["Delays"], groups: Groups) -> Self:
@@ -90,7 +93,8 @@ class Delays(Displayed):
         layout = replace(first, signal_names=tuple(names[c] for c in range(channels)))
         order = ["given", "found", "periodic", "not searched", "none"]
         verdict = min((part.verdict for part in parts), key=order.index)
-        return cls(layout, tuple(links), verdict, tuple(evidence))
+        notes = tuple(note for part in parts for note in part.notes)
+        return cls(layout, tuple(links), verdict, tuple(evidence), notes)
 
     def with_given(
         self, delays: Sequence[float] | None, input_delays: Sequence[float] | None
@@ -214,3 +218,17 @@ class Delays(Displayed):
         if self.evidence:
             ax.legend()
         return ax
+
+
+def _near_miss(discovery: Discovery, layout: Layout) -> tuple[str, ...]:
+    ruling, channels = discovery.ruling, len(layout.signal_names)
+    if ruling is None or not (ruling.objection and ruling.close):
+        return ()
+    lags = dict.fromkeys(
+        layout.duration(c.delay * layout.dt, c.error * layout.dt)
+        + f" from {layout.names[c.source]}" * (len(layout.names) > 1)
+        for c in discovery.couplings(ruling.entry.fit)
+        if c.source < channels
+    )
+    note = f"A delay of {' with one of '.join(lags)} came closest, but {ruling.objection}."
+    return (note,) if lags else ()

@@ -12,6 +12,7 @@ from tauflow.data.record import Record, as_records
 from tauflow.discovery.choices import Choices
 from tauflow.discovery.delays import Delays
 from tauflow.discovery.grouping import JOINTLY, Grouping, is_wide
+from tauflow.discovery.scales import likeliest_first, scales_to_try
 from tauflow.discovery.search import discover
 from tauflow.errors import DataError
 from tauflow.progress import reporter
@@ -94,8 +95,9 @@ def find_delays(
 
     def search(own: list[Record], rows: int, report: Callable[[str], None]) -> Delays:
         prepared = prepare(own)
+        scaling = likeliest_first(scales_to_try(prepared), prepared.samples)[0]
         discovery = discover(
-            prepared.scaling.standardised(prepared.samples),
+            scaling.standardised(prepared.samples),
             longest=longest_lag(prepared.samples, prepared.dt, max_delay),
             rows=rows,
             seed=seed,
@@ -112,4 +114,5 @@ def find_delays(
     rows = round(_TRAINING_ROWS * grouping.thrift**0.5)
     parts = grouping.each(lambda own: search(own, rows, reporter(False)), records, report)
     note = grouping.describe(records[0].signal_names)
-    return replace(Delays.of_groups(parts, grouping.groups), notes=(note,))
+    found = Delays.of_groups(parts, grouping.groups)
+    return replace(found, notes=(note, *found.notes))

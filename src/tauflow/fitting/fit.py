@@ -5,13 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from tauflow.checks import as_count, check_second_order
 from tauflow.data.layout import Layout
 from tauflow.discovery.choices import Choices
 from tauflow.discovery.finding import given_arcs, longest_lag
 from tauflow.discovery.grouping import JOINTLY, is_wide
+from tauflow.discovery.scales import POWERS, likeliest_first, scales_to_try
 from tauflow.discovery.search import discover
 from tauflow.engine.system import Network
 from tauflow.errors import TauflowError
@@ -27,10 +26,9 @@ from tauflow.progress import reporter
 from tauflow.threads import single_blas
 from tauflow.training.preparation import MAX_FITTED_COLUMNS, Prepared, prepare
 from tauflow.training.samples import Samples
-from tauflow.training.scaling import Scaling, skewed
+from tauflow.training.scaling import Scaling
 from tauflow.training.season import Season
 
-_POWERS = {"none": 1.0, "sqrt": 0.5, "log": 0.0}
 _USUAL_WIDTH = 10
 
 
@@ -151,7 +149,7 @@ def fit(
     seed, report = as_count(seed, "seed", 0, 2**63 - 1), reporter(progress)
     if not isinstance(effort, int | float) or not 0.1 <= effort <= 100:
         raise TauflowError(f"effort must be a number from 0.1 to 100, not {effort!r}.")
-    if transform not in (None, *_POWERS):
+    if transform not in (None, *POWERS):
         raise TauflowError(f"transform must be 'none', 'sqrt' or 'log', not {transform!r}.")
     choices = Choices(
         width, continuous, latent, hold_inputs, integrating, hidden_states, feedthrough, free_run
@@ -179,6 +177,7 @@ def fit(
     prepared = prepare(records)
     layout, split = Layout.of(records[0], prepared.dt), Split.of(prepared.samples)
     scalings = _scalings(prepared, split.training, transform, seasonal)
+    scalings = likeliest_first(scalings, split.training)
 
     channels, training = len(layout.signal_names), split.training
     arcs, free = [], set()
@@ -209,13 +208,7 @@ def _scalings(
     prepared: Prepared, training: Samples, transform: str | None, seasonal: bool | None
 ) -> list[Scaling]:
     """Return the scales to try. The first has no season unless one is demanded."""
-    samples, bent = prepared.samples, skewed(prepared.samples)
-    powers = list(_POWERS.values()) if bent.any() else [1.0]
-    if transform is not None:
-        powers, bent = [_POWERS[transform]], np.nanmin(samples.measured, axis=0) >= 0
-        if transform != "none" and not bent.any():
-            raise TauflowError(f"transform={transform!r} needs a signal that is never negative.")
-    plain = [prepared.scaling if p == 1 else Scaling.of(samples, p, bent) for p in powers]
+    samples, plain = prepared.samples, scales_to_try(prepared, transform)
     if seasonal is False or (seasonal is None and samples.inputs.shape[1]):
         return plain
     longest = max(training.recordings(), key=len)[-100_000:]
