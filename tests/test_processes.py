@@ -93,7 +93,7 @@ def test_threads_fit_at_once_and_share_models_and_costs(calls, model, series):
 def test_blas_is_held_to_one_thread_whichever_thread_calls():
     program = """
 import concurrent.futures, threadpoolctl
-from tauflow.threads import single_blas
+from tauflow.blas import single_blas
 count = lambda: max(pool["num_threads"] for pool in threadpoolctl.threadpool_info())
 inside = single_blas(count)
 print(inside(), concurrent.futures.ThreadPoolExecutor().submit(inside).result())

@@ -11,12 +11,13 @@ from .analysis.spectrum import Spectrum as Spectrum
 from .analysis.stability import stability as stability
 from .analysis.sweeps import bifurcation_diagram as bifurcation_diagram
 from .analysis.sweeps import lyapunov_sweep as lyapunov_sweep
+from .data.conversion import as_records as as_records
 from .data.reading import read as read
 from .data.record import Record as Record
-from .data.record import as_records as as_records
 from .discovery.correlation import maximal_correlation as maximal_correlation
 from .discovery.delays import Delays as Delays
 from .discovery.embedding import autocorrelation_zero as autocorrelation_zero
+from .discovery.embedding import embed as embed
 from .discovery.embedding import false_neighbours as false_neighbours
 from .discovery.finding import find_delays as find_delays
 from .engine.distributed import Exponential as Exponential
@@ -47,6 +48,7 @@ from .models.conversion import kleinfeld_history as kleinfeld_history
 from .models.conversion import to_kleinfeld as to_kleinfeld
 from .models.delay_network import DelayNetwork as DelayNetwork
 from .models.free_run import free_run as free_run
+from .models.free_run import respond as respond
 from .models.kleinfeld import KleinfeldNetwork as KleinfeldNetwork
 from .models.multiple.bias_shifting import extract_mode as extract_mode
 from .models.multiple.bias_shifting import merge as merge
@@ -61,9 +63,7 @@ from .models.multiple.selectors import LearnedSelector as LearnedSelector
 from .models.multiple.selectors import PowerSelector as PowerSelector
 from .models.multiple.selectors import SequenceSelector as SequenceSelector
 from .models.multiple.varying_filter import VaryingFilter as VaryingFilter
-from .models.multiple.wiring import respond as respond
 from .models.ornn import ORNN as ORNN
-from .models.ornn import embed as embed
 from .models.simulation import simulate as simulate
 from .models.tdnn import TDNN as TDNN
 from .reporting.page import report as report

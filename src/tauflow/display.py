@@ -41,3 +41,8 @@ class Tabulated(Displayed):
         import pandas as pd
 
         return pd.DataFrame(self.columns())
+
+
+def figures(value: float, digits: int = 2) -> str:
+    """Round to significant digits, without an exponent for everyday sizes: 130, not 1.3e+02."""
+    return f"{float(f'{value:.{digits}g}'):g}"

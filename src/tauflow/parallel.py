@@ -9,8 +9,9 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
+from tauflow.blas import single_blas
 from tauflow.errors import TauflowError
-from tauflow.threads import as_worker, in_worker, single_blas, thread_count, thread_map
+from tauflow.threads import as_worker, in_worker, thread_count, thread_map
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

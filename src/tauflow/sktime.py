@@ -9,8 +9,9 @@ import pandas as pd
 from sktime.datatypes import update_data
 from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 
+from tauflow.data.conversion import as_records
 from tauflow.data.layout import Layout
-from tauflow.data.record import Record, as_records
+from tauflow.data.record import Record
 from tauflow.discovery.choices import Choices
 from tauflow.errors import DataError
 from tauflow.fitting.changing.stand_in import stand_in

@@ -171,3 +171,11 @@ def test_an_attractor_far_from_the_data_gives_no_exponents(noisy):
     assert spectrum.verdict == "cannot tell"
     assert np.isnan(spectrum.exponents).all()
     assert "leaves the range" in repr(spectrum)
+
+
+def test_members_at_rest_and_on_cycles_do_not_average_to_a_fractal(shared_data):
+    y = np.loadtxt(shared_data / "real" / "nino34_monthly.csv", delimiter=",", skiprows=1)[:, -1]
+    spectrum = tauflow.fit(y, effort=0.3).lyapunov(4)
+    assert spectrum.exponents.max() < 0
+    assert spectrum.dimension == 0
+    assert " 0% " not in spectrum.summary()

@@ -125,6 +125,9 @@ def test_a_stream_is_read_alike(remembered):
     assert_array_equal(list(rows), [[2, 1.5], [NAN, NAN], [NAN, 7]])
     timed = remembered("t,y\n0,1\n1,3\n2,2")
     assert list(read_live(["Logger 7", "t,y", "s,V", "0,4", ",", ",5"], timed)) == [[4], [5]]
+    assert list(read_live(["t,y", "0,4", "Total,4"], timed)) == [[4]]
+    grouped = remembered("site,t,y\ntotal,0,1\ntotal,1,3\nb,0,2\nb,1,2", time="t", group="site")
+    assert list(read_live(["site,t,y", "total,0,4"], grouped)) == [[4]]
     with pytest.raises(DataError, match="Line 2 holds 'oops'"):
         list(read_live(["y,u", "1,oops"], layout))
 

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tauflow import DataError
-from tauflow.data.record import as_records, is_even, on_grid
+from tauflow.data.conversion import as_records
+from tauflow.data.record import is_even, on_grid
 
 Y = np.array([3.0, 1.0, 4.0, 1.5, 9.0])
 

@@ -2,6 +2,7 @@
 
 import functools
 import io
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -111,3 +112,25 @@ def test_the_time_axis_names_its_unit_once(tmp_path, text, label):
     (tmp_path / "y.csv").write_text(f"{text}\n0,1\n1,5\n2,3\n")
     (record,) = tauflow.read(tmp_path / "y.csv")
     assert record.plot(plotting.new_figure().subplots()).get_xlabel() == label
+
+
+def test_a_summary_is_in_plain_words_and_numbers():
+    y = 300 * np.random.default_rng(0).normal(size=80)
+    y[40] = np.nan
+    summary = repr(tauflow.fit(y, effort=0.1))
+    assert "1 missing value was" in summary
+    assert "e+02" not in summary
+
+
+def test_validation_is_drawn_against_whole_steps():
+    validation = model().validation
+    short = replace(
+        validation, **{k: getattr(validation, k)[:3] for k in ("model", "linear", "persistence")}
+    )
+    assert not (short.plot(plotting.new_figure().subplots()).get_xticks() % 1).any()
+
+
+def test_a_segmentation_has_the_time_axis_of_its_record():
+    found = model(2).segment(records()[0])
+    timed = replace(found, record=replace(found.record, time_name="t", unit="ms", calendar=None))
+    assert timed.plot(plotting.new_figure().subplots()).get_xlabel() == "t (ms)"

@@ -9,6 +9,7 @@ import numpy as np
 from tauflow import plotting
 from tauflow.analysis.results import Result
 from tauflow.arrays import Bools, Floats
+from tauflow.display import figures
 
 SIGNIFICANT = 4.0
 """An exponent within this many standard errors of zero is taken to be zero."""
@@ -62,7 +63,7 @@ class Spectrum(Result):
     def summary(self) -> str:
         if self.chaotic:
             doubling = math.log(2) / self.exponents[0]
-            verdict = f"Chaotic: small errors double every {doubling:.3g} time units."
+            verdict = f"Chaotic: small errors double every {figures(doubling, 3)} time units."
         elif self.verdict == BALANCED:
             verdict = (
                 "The run sits on an unstable equilibrium, so these exponents say nothing of chaos. "
@@ -87,7 +88,7 @@ class Spectrum(Result):
             [
                 verdict,
                 "Lyapunov exponents, per unit time:",
-                *(f"{k:4} {value:11.4g} +/- {error:.2g}" for k, (value, error) in pairs),
+                *(f"{k:4} {value:11.4g} +/- {figures(error)}" for k, (value, error) in pairs),
                 f"Kaplan-Yorke dimension: {dimension}",
                 *notes,
             ]

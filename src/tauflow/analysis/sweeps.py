@@ -11,13 +11,12 @@ from tauflow.analysis.results import Result, beside
 from tauflow.analysis.starts import natural_step
 from tauflow.analysis.subject import Subject, position
 from tauflow.arrays import Floats
-from tauflow.checks import as_count
+from tauflow.blas import single_blas
+from tauflow.checks import as_count, check_positive
 from tauflow.engine.adaptive.plan import longest_delay
-from tauflow.engine.checks import check_positive
 from tauflow.errors import DivergenceError, StiffnessError, TauflowError
 from tauflow.models import given
 from tauflow.parallel import parallel_map
-from tauflow.threads import single_blas
 
 MAX_VALUES = 10_000
 # Of the run at each value of a bifurcation diagram:

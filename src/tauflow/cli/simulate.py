@@ -91,8 +91,8 @@ def _times(until: float, dt: float | None) -> Any:
 
 
 def _given(items: tuple[str, ...], option: str, names: tuple[str, ...], usual: Conventions) -> Any:
+    from ..data.conversion import with_step
     from ..data.histories import read_history
-    from ..data.record import with_step
 
     if len(items) != 1 or not os.path.exists(items[0]):
         return constants(items, option)

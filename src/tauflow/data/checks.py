@@ -1,6 +1,9 @@
 """Checks on the arrays that make up a recording."""
 
+import math
+import reprlib
 from datetime import UTC, date, tzinfo
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -87,4 +90,12 @@ def check_increasing(time: np.ndarray) -> None:
         raise DataError(
             f"time must increase, but goes from {time[row - 1]:g} to {time[row]:g} at index {row}. "
             "Sort the samples, or pass separate recordings as a list."
+        )
+
+
+def check_step(dt: Any) -> None:
+    if not (isinstance(dt, Real) and 0 < float(dt) < math.inf):
+        raise DataError(
+            "dt is the time between samples and must be a positive number, not "
+            f"{reprlib.repr(dt)}.{' Pass the times as time=.' * (np.ndim(dt) > 0)}"
         )

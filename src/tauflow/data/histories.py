@@ -8,9 +8,10 @@ import numpy as np
 
 from ..errors import DataError
 from .conventions import NO_CONVENTIONS, Conventions
+from .conversion import with_step
 from .layout import Layout
 from .reading import read_table
-from .record import Record, on_grid, with_step
+from .record import Record, on_grid
 from .roles import unfold_months
 from .sources import load_table
 from .table import GENERATED_NAME, option

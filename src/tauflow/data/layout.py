@@ -10,7 +10,8 @@ from ..errors import DataError
 from .arguments import each_recording, find_headings
 from .calendar import DATE_UNITS, in_words
 from .conventions import NO_CONVENTIONS, Conventions
-from .record import Record, check_alike, convert, with_step
+from .conversion import check_alike, convert, with_step
+from .record import Record
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import pandas as pd
 from ..errors import DataError
 from .layout import Layout
 from .table import MISSING, Table, numeric_codes, unique_names
-from .text import split_cells
+from .text import names_a_total, split_cells
 
 _MOST_TITLES = 10
 
@@ -21,6 +21,7 @@ def read_live(file: Iterable[str], layout: Layout) -> Iterator[list[float]]:
     table, separator = _header(lines, layout.names)
     places = [table.names.index(name) for name in table.find(layout.names)]
     times = [table.names.index(name) for name in table.find_all(layout.usual.time, table.names)]
+    labelled = table.names[0] in table.find_all(layout.conventions.group, table.names)
     codes = layout.conventions.missing
     coded, commas = set(numeric_codes(codes)), separator == ";" or layout.conventions.decimal == ","
 
@@ -39,6 +40,8 @@ def read_live(file: Iterable[str], layout: Layout) -> Iterator[list[float]]:
     for line, text in lines:
         cells = split_cells(text.replace("\N{MINUS SIGN}", "-"), separator)
         cells += [""] * len(table.names)
+        if names_a_total(cells[0]) and not labelled:  # A recording may be called "total".
+            continue
         # Where there are times, a row with no number at all is empty or holds the units.
         if text.strip() and (not times or any(re.search(r"\d", cells[k]) for k in times + places)):
             yield [number(cells[place], line) for place in places]

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .record import Record, check_alike, with_step
+from .conversion import check_alike, with_step
+from .record import Record
 from .roles import records_from_table
 from .sources import load_table
 from .table import Table, as_list

@@ -1,12 +1,9 @@
-"""One recording, and the conversion of what users pass as ``data`` into recordings."""
+"""One recording: its times, signals and inputs."""
 
 from __future__ import annotations
 
-import math
 import re
-import reprlib
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,11 +11,10 @@ import numpy as np
 from .. import plotting
 from ..display import Displayed, unused_heading
 from ..errors import DataError
-from .arguments import default_names, each_recording, is_table, named_inputs, names_columns
 from .calendar import Calendar
-from .checks import as_columns, as_time, check_dimensions, check_increasing
+from .checks import check_step
 from .conventions import NO_CONVENTIONS, Conventions
-from .grid import grid_rows, typical_step
+from .grid import grid_rows
 
 _MOST_IN_LEGEND = 12
 
@@ -53,6 +49,7 @@ class Record(Displayed):
 
     Examples
     --------
+    >>> from tauflow import as_records
     >>> (record,) = as_records([1.0, 2.0, 4.0], dt=0.5)
     >>> record.future(2)
     array([1.5, 2. ])
@@ -154,129 +151,6 @@ class Record(Displayed):
         return {unused_heading(self.time_name or "time", self.signal_names): self.labels(time)}
 
 
-def as_records(
-    data: Any, *, dt: float | None = None, time: Any = None, inputs: Any = None, signals: Any = None
-) -> list[Record]:
-    """Check data and convert them to recordings.
-
-    Parameters
-    ----------
-    data : array of shape (n,) or (n, channels), pandas or Polars table, Record, or a list of these
-        NaN marks a missing value. A list holds separate recordings.
-    dt : float, optional
-        The step, 1 by default. Where the data have times, it must agree with them, unless they
-        only count samples.
-    time : array of shape (n,), list of arrays, or column name, optional
-        Numbers or dates. A table's index, or an evenly increasing first column, is the default.
-    inputs : array of shape (n,) or (n, inputs), list of arrays, or column names, optional
-    signals : column names, optional
-        For tables. By default, the columns that are neither time nor inputs.
-
-    Returns
-    -------
-    list of Record
-
-    Examples
-    --------
-    >>> [record.signals.shape for record in as_records([np.zeros(5), np.ones(3)], dt=0.1)]
-    [(5, 1), (3, 1)]
-    """
-    records = [
-        with_step(record, dt)
-        for part in each_recording(data, time, inputs)
-        for record in convert(*part, signals)
-    ]
-    return check_alike(records)
-
-
-def convert(
-    data: Any, time: Any, inputs: Any, signals: Any, usual: Conventions = NO_CONVENTIONS
-) -> list[Record]:
-    """Convert one array, table or Record. Only a table can hold several recordings."""
-    if is_table(data):
-        return _convert_table(data, time, inputs, signals, usual)
-    if signals is not None or any(names_columns(choice) and choice for choice in (time, inputs)):
-        raise DataError(
-            "Columns can be chosen by name only in a table. Index the array instead, and pass "
-            "time and inputs as arrays."
-        )
-    record = data
-    if not isinstance(data, Record):
-        values = as_columns(data, "data")
-        count = np.arange(len(values), dtype=np.float64)
-        record = Record(count, values, values[:, :0], default_names("x", values), (), 1.0)
-    check_dimensions(len(record), record.signals.shape[1], "data")
-    if not names_columns(inputs):
-        values, names = named_inputs(inputs, len(record))
-        record = replace(record, inputs=values, input_names=names)
-    if not names_columns(time):
-        time, unit, calendar = as_time(time, len(record))
-        check_increasing(time)
-        record = replace(
-            record, time=time, dt=typical_step(time), time_name="time", unit=unit, calendar=calendar
-        )
-    return [record]
-
-
-def _convert_table(
-    data: Any, time: Any, inputs: Any, signals: Any, usual: Conventions
-) -> list[Record]:
-    # These import pandas, which arrays do not need.
-    from .roles import records_from_table
-    from .table import table_from_frame
-
-    # Arrays join the table, so that they follow its rows when those are grouped or reversed.
-    table = table_from_frame(data)
-    if not names_columns(inputs):
-        values, names = named_inputs(inputs, len(table.frame))
-        inputs = [table.add(name, column) for name, column in zip(names, values.T, strict=True)]
-    if not names_columns(time):
-        as_time(time, len(table.frame))
-        name = getattr(time, "name", None)
-        time = table.add(name if isinstance(name, str) else "time", np.asarray(time))
-    return records_from_table(table, time, signals, inputs, usual=usual)
-
-
-def check_alike(records: list[Record]) -> list[Record]:
-    """Refuse recordings that differ in their columns or their unit of time."""
-    if len(units := {record.unit for record in records if record.unit and len(record) > 1}) > 1:
-        raise DataError(
-            f"The recordings count time in different units, {sorted(units)}. Give their times as "
-            "numbers in one unit."
-        )
-    layouts = {(record.signals.shape[1], record.inputs.shape[1]) for record in records}
-    if len(layouts) > 1:
-        raise DataError(
-            f"The recordings differ in their numbers of (signals, inputs): {sorted(layouts)}. "
-            "Give each the same columns."
-        )
-    return records
-
-
-def with_step(record: Record, dt: float | None) -> Record:
-    """Apply a step that the user gave: it scales a count of samples, or agrees with real times."""
-    if dt is None:
-        return record
-    _check_step(dt)
-    if len(record) == 1 or math.isclose(dt, record.dt, rel_tol=0.01 if record.time_name else 1e-9):
-        return replace(record, dt=float(dt))
-    if record.counts_in_ones:
-        count_step = float(dt) if record.time_name else None
-        return replace(
-            record,
-            time=(record.time - record.time[0]) * dt,
-            dt=float(dt),
-            time_name=None,
-            unit="",
-            calendar=None,
-            conventions=replace(record.conventions, count_step=count_step),
-        )
-    raise DataError(
-        f"dt={dt:g} disagrees with the data's own times, whose step is {record.dt:g}. "
-        "Leave dt out, or remove the times."
-    )
-
-
 def is_even(record: Record) -> bool:
     """Say whether the samples lie on a grid, up to rounding, jitter and absent samples."""
     return grid_rows(record.time, record.dt) is not None
@@ -297,11 +171,12 @@ def on_grid(record: Record, dt: float | None = None) -> Record:
 
     Examples
     --------
+    >>> from tauflow import as_records
     >>> on_grid(as_records([5, 6, 8], time=[0, 1, 3])[0]).signals.ravel()
     array([ 5.,  6., nan,  8.])
     """
     dt = record.dt if dt is None else dt
-    _check_step(dt)
+    check_step(dt)
     rows = grid_rows(record.time, dt)
     if rows is None:
         steps = np.diff(record.time)
@@ -324,11 +199,3 @@ def on_grid(record: Record, dt: float | None = None) -> Record:
         inputs=spread(record.inputs),
         dt=float(dt),
     )
-
-
-def _check_step(dt: Any) -> None:
-    if not (isinstance(dt, Real) and 0 < float(dt) < math.inf):
-        raise DataError(
-            "dt is the time between samples and must be a positive number, not "
-            f"{reprlib.repr(dt)}.{' Pass the times as time=.' * (np.ndim(dt) > 0)}"
-        )

@@ -191,6 +191,10 @@ def _end_of_samples(lines: list[str], separator: str, typical: list[str], start:
     return start + 1
 
 
+def names_a_total(cell: str) -> bool:
+    return bool(re.match(r"(?i)(total|sum|mean|average)\b", cell))
+
+
 def _is_footer(row: list[str], typical: list[str], above: list[list[str]]) -> bool:
     values, usual_values = _count_values(row), _count_values(typical)
     is_labelled = any(other[:1] == row[:1] for other in above)
@@ -199,7 +203,7 @@ def _is_footer(row: list[str], typical: list[str], above: list[list[str]]) -> bo
     stub = len(row) == 1 and len(typical) > 2
     caption = len(typical) > 1 and _count_words(row[:1]) > _count_words(typical[:1])
     prose = _count_words(row) > _count_words(typical) and not values
-    total = re.match(r"(?i)(total|sum|mean|average)\b", row[0]) and not is_labelled
+    total = names_a_total(row[0]) and not is_labelled
     return bool(stub or caption or prose or total)
 
 

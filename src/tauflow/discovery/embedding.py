@@ -1,4 +1,4 @@
-"""The lag and dimension of a delay embedding, for signals that no delay equation generated."""
+"""Delay embeddings, with their lag and dimension, for signals that no delay equation generated."""
 
 import math
 from dataclasses import dataclass
@@ -8,10 +8,13 @@ import numpy as np
 
 from tauflow import plotting
 from tauflow.arrays import Floats, Ints
-from tauflow.checks import as_count
+from tauflow.checks import as_count, check_positive
+from tauflow.data.conversion import as_records
+from tauflow.data.record import on_grid
 from tauflow.discovery.columns import Column, Columns, even_columns, read_back, thinned
 from tauflow.display import Tabulated
-from tauflow.engine.checks import check_positive
+from tauflow.engine.system import MAX_CHANNELS
+from tauflow.engine.taps import AT_SAMPLE, Lag, Source, stencils
 from tauflow.errors import DataError
 
 _FEWEST_POINTS, _MOST_POINTS = 30, 10_000
@@ -200,3 +203,50 @@ def _nearest(points: Floats, rows: Ints, exclude: int) -> tuple[Floats, Ints]:
     first = np.argmax(np.abs(rows[found] - rows[:, None]) > exclude, axis=1)
     each = np.arange(len(points))
     return distances[each, first], found[each, first]
+
+
+def embed(data: Any, dimension: int, lag: float, dt: float | None = None) -> Floats:
+    """Return the delay coordinates ``y(t), y(t - lag), ..., y(t - (dimension - 1) * lag)``.
+
+    Parameters
+    ----------
+    data : array of shape (n,) or (n, channels), table or Record
+    dimension : int
+    lag : float
+        In time units. Between samples, the series is interpolated as a model's delays are.
+    dt : float, optional
+        The time between samples.
+
+    Returns
+    -------
+    ndarray, shape (rows, dimension * channels)
+        One row for each sample that has a long enough past. The last is the last sample's.
+
+    Examples
+    --------
+    >>> embed([0.0, 1.0, 2.0, 3.0, 4.0], dimension=2, lag=1.5, dt=0.5)
+    array([[3., 0.],
+           [4., 1.]])
+    """
+    record, *others = as_records(data, dt=dt)
+    if others:
+        raise DataError(f"embed takes one recording, not {1 + len(others)}. Embed each in turn.")
+    check_positive(lag, "lag")
+    record = on_grid(record)
+    coordinates = [
+        stencils(Source.STATE, Lag(k * lag), (), record.dt, AT_SAMPLE)[0]
+        for k in range(as_count(dimension, "dimension", 1, MAX_CHANNELS))
+    ]
+    depth = max(map(max, coordinates))
+    if depth >= len(record):
+        raise DataError(
+            f"The series has {len(record)} samples, but this embedding needs {depth + 1}. Use a "
+            "shorter lag or a smaller dimension."
+        )
+    rows = np.arange(depth, len(record))
+    return np.hstack(
+        [
+            sum(weight * record.signals[rows - age] for age, weight in stencil.items())
+            for stencil in coordinates
+        ]
+    )

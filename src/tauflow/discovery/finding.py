@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from tauflow.blas import single_blas
 from tauflow.checks import as_count, as_delays
+from tauflow.data.conversion import as_records
 from tauflow.data.layout import Layout
-from tauflow.data.record import Record, as_records
+from tauflow.data.record import Record
 from tauflow.discovery.choices import Choices
 from tauflow.discovery.delays import Delays
 from tauflow.discovery.grouping import JOINTLY, Grouping, is_wide
@@ -16,7 +18,6 @@ from tauflow.discovery.scales import likeliest_first, scales_to_try
 from tauflow.discovery.search import discover
 from tauflow.errors import DataError
 from tauflow.progress import reporter
-from tauflow.threads import single_blas
 from tauflow.training.preparation import checked_samples, prepare
 from tauflow.training.samples import Samples
 

@@ -18,8 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tauflow.arrays import Floats, Ints
-from tauflow.checks import as_count
-from tauflow.engine.checks import check_positive
+from tauflow.checks import as_count, check_positive
 from tauflow.engine.compiling import address_of
 from tauflow.engine.simd.calls import ACCUMULATE_SIGNATURE, PASS_SIGNATURE
 from tauflow.engine.system import Field, Part, System

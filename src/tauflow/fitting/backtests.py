@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tauflow.arrays import Floats, Ints
+from tauflow.blas import single_blas
 from tauflow.checks import as_count, check_level
-from tauflow.data.record import Record, as_records
+from tauflow.data.conversion import as_records
+from tauflow.data.record import Record
 from tauflow.errors import DataError, TauflowError
 from tauflow.fitting.backtest_result import Backtest
 from tauflow.fitting.futures import Origins
 from tauflow.parallel import parallel_map
-from tauflow.threads import single_blas
 from tauflow.training.preparation import FEWEST_SAMPLES, grid_steps
 from tauflow.training.samples import Samples
 

@@ -70,6 +70,8 @@ def ensemble_spectrum(model: "Model", n: int | None, inputs: Any, seed: int) -> 
     error = np.sqrt(_finite_mean(variance, shares[bounded], errors[0]))
     if math.isnan(values[0, -1]):  # The leader's dimension is over n; the others' would mislead.
         mean[-1] = error[-1] = math.nan
+    elif mean[:-1].max() < 0:  # Between a point's dimension and a cycle's there is none.
+        mean[-1] = _median(values[:, -1], shares[bounded])
     order = np.argsort(-mean[:-1], kind="stable")
     verdict, reason = _verdict(model, results, mean[0], error[0])
     notes = [reason, *(note for spectrum in spectra for note in spectrum.notes)]
@@ -182,6 +184,11 @@ def _finite_mean(values: Floats, shares: Floats, otherwise: Floats) -> Floats:
     return np.divide(total, weights.sum(axis=0), out=otherwise.copy(), where=weights.any(axis=0))
 
 
+def _median(values: Floats, shares: Floats) -> float:
+    order = np.argsort(values)
+    return float(values[order][np.searchsorted(shares[order].cumsum(), shares.sum() / 2)])
+
+
 def _weight_variance(own: Run, drawn: list[Run], count: int) -> Floats:
     """Return the draws' scatter about the member, less what their short runs explain."""
     tables, zero = np.array([_numbers(run, count) for run in drawn if run]), np.zeros(count + 1)
@@ -194,6 +201,13 @@ def _weight_variance(own: Run, drawn: list[Run], count: int) -> Floats:
 
 def _is_calm(run: Spectrum) -> bool:
     return run.verdict == "not chaotic" or bool(run.exponents[0] < 2 * run.errors[0])
+
+
+def _tally(chaotic: float, calm: float) -> str:
+    if chaotic < 0.005:
+        return "none is chaotic"
+    share = "all" if chaotic >= 0.995 else f"{chaotic:.0%}"
+    return f"{share} are chaotic" + f" and {calm:.0%} are not" * (calm >= 0.005)
 
 
 def _verdict(
@@ -211,7 +225,7 @@ def _verdict(
                 chaotic += vote
             elif _is_linear(member) or _is_calm(run):
                 calm += vote
-    votes = f"Of the models that fit the data, {chaotic:.0%} are chaotic and {calm:.0%} are not."
+    votes = f"Of the models that fit the data, {_tally(chaotic, calm)}."
     if (strayed := 1 - bounded) >= 0.005:
         votes += f" {strayed:.0%} leave the range of the data."
     if (unclear := bounded - chaotic - calm) >= 0.005:

@@ -17,7 +17,7 @@ def cleaned(ensemble: Ensemble, record: Record, samples: Samples, dt: float) -> 
     # The first samples have too little past for the model to fill a gap among them.
     head = int(np.searchsorted(steps, steps[0] + max(m.needs for m in ensemble.members)))
     if not samples[: int(steps[head - 1] - steps[0]) + 1].complete:
-        result[:head] = _bridged(steps, record.signals, result, head)
+        result[:head] = _interpolated_head(steps, record.signals, result, head)
     return result
 
 
@@ -29,7 +29,7 @@ def _at_rows(states: Floats, rows: Floats) -> Floats:
     return CubicSpline(np.arange(len(states)), states)(rows)
 
 
-def _bridged(steps: Floats, measured: Floats, smooth: Floats, head: int) -> Floats:
+def _interpolated_head(steps: Floats, measured: Floats, smooth: Floats, head: int) -> Floats:
     """Return the first ``head`` samples as measured, with their gaps interpolated."""
     from scipy.interpolate import PchipInterpolator
 

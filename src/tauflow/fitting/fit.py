@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from tauflow.blas import single_blas
 from tauflow.checks import as_count, check_second_order
 from tauflow.data.layout import Layout
 from tauflow.discovery.choices import Choices
@@ -23,7 +24,6 @@ from tauflow.fitting.supplied.equation_options import EquationOptions
 from tauflow.fitting.supplied.fit import check_options, fit_supplied
 from tauflow.fitting.validation import Split
 from tauflow.progress import reporter
-from tauflow.threads import single_blas
 from tauflow.training.preparation import MAX_FITTED_COLUMNS, Prepared, prepare
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling

@@ -32,7 +32,7 @@ class Extent:
     @classmethod
     def of(cls, samples: Samples) -> Self:
         values = samples.series
-        step = np.abs(np.diff(samples.states, axis=0))[samples.position[1:] > 0].mean(axis=0)
+        step = np.abs(samples.steps).mean(axis=0)
         counts = (np.nan_to_num(samples.measured) % 1 == 0).all(axis=0)
         heaped = (samples.measured == 0).mean(axis=0) > 0.1
         floored = (np.nanmin(samples.measured, axis=0) >= 0) & (counts | skewed(samples) | heaped)

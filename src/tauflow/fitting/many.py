@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from tauflow.data.arguments import each_recording, one_each
-from tauflow.data.record import Record, as_records
+from tauflow.data.conversion import as_records
+from tauflow.data.record import Record
 from tauflow.discovery.grouping import repays_processes
 from tauflow.errors import TauflowError
 from tauflow.fitting.fit import fit

@@ -10,6 +10,7 @@ import numpy as np
 from tauflow.analysis.spectrum import Spectrum
 from tauflow.analysis.subject import Subject
 from tauflow.arrays import Floats
+from tauflow.blas import single_blas
 from tauflow.checks import as_count, check_level
 from tauflow.data.arguments import each_recording, lists_recordings, one_or_list
 from tauflow.data.layout import Layout
@@ -33,7 +34,6 @@ from tauflow.fitting.subjects import run_leader, subject_of
 from tauflow.fitting.supplied.estimates import Estimates
 from tauflow.fitting.validation import Validation
 from tauflow.models.given import uses_time
-from tauflow.threads import single_blas
 from tauflow.training.preparation import as_samples
 from tauflow.training.samples import Samples
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tauflow.arrays import Floats
+from tauflow.display import figures
 from tauflow.engine.distributed import Kernel
 from tauflow.equations.equations import Equations
 from tauflow.fitting.member import Member
@@ -121,8 +122,10 @@ def describe(model: "Model") -> str:
         layout.signal_names, *noise_levels(model.members), strict=True
     ):
         sensed = (
-            f"{measured:.2g} in each measurement" if measured else "none found in the measurements"
+            f"{figures(measured)} in each measurement"
+            if measured
+            else "none found in the measurements"
         )
-        lines.append(f"Noise of {name}: {sensed}, {added:.2g} added at each step")
+        lines.append(f"Noise of {name}: {sensed}, {figures(added)} added at each step")
     lines.append(repr(validation))
     return "\n".join(filter(None, lines + [f"Note: {note}" for note in model.notes]))

@@ -78,6 +78,7 @@ class Validation(Tabulated):
         ):
             ax.semilogy(leads, errors, label=label)
         ax.set(xlabel="steps ahead", ylabel="error on held-out data (standard deviations)")
+        plotting.error_axes(ax)
         ax.legend()
         return ax
 

@@ -1,4 +1,4 @@
-"""Run any network forward from a history, with a fixed step."""
+"""Run any network forward from a history or from rest, with a fixed step."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from tauflow.engine.program import Scheme
 from tauflow.engine.stepper import Stepper
 from tauflow.engine.system import Network
 from tauflow.errors import DataError, DivergenceError
-from tauflow.models.given import system_of
+from tauflow.models.given import as_row, system_of
 
 RUNAWAY = 1e6
 """A state has run away at this multiple of the largest given value, or of 1 if that is more."""
@@ -105,3 +105,38 @@ def free_run(
         results.append((values[:, :states] if all_states else values[:, states:]).copy())
     result = np.concatenate(results)
     return result[:, 0] if np.ndim(history) == result.shape[1] == 1 else result
+
+
+def respond(network: Network, inputs: Any, dt: float = 1.0, *, before: Any = 0.0) -> Floats:
+    """Run a network from rest: every state is zero until the first input arrives.
+
+    Parameters
+    ----------
+    network : any model with inputs
+    inputs : array of shape (n,) or (n, inputs)
+    dt : float
+        The time between samples.
+    before : float or array of shape (inputs,)
+        The inputs before the first sample.
+
+    Returns
+    -------
+    ndarray, shape (n, channels), or (n,) for one channel
+
+    Raises
+    ------
+    DivergenceError
+        If the network is unstable under these inputs.
+
+    Examples
+    --------
+    >>> from tauflow import PoleZero
+    >>> respond(PoleZero(poles=[0.5]), [1, 0, 0])
+    array([1.  , 0.5 , 0.25])
+    """
+    system, given = system_of(network), as_columns(inputs, "inputs")
+    rest = Stepper(system, Scheme(dt), 1).depth + 1
+    earlier = np.tile(as_row(before, given.shape[1], "before"), (rest, 1))
+    history = np.zeros((rest, system.states))
+    outputs = free_run(network, history, len(given), dt, inputs=np.vstack([earlier, given]))
+    return outputs[:, 0] if outputs.shape[1] == 1 else outputs

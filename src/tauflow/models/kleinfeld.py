@@ -6,8 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from tauflow.arrays import Floats
-from tauflow.checks import as_count, as_weights, check_size
-from tauflow.engine.checks import seeded
+from tauflow.checks import as_count, as_weights, check_size, seeded
 from tauflow.engine.distributed import (
     DelaysOrKernels,
     as_delays_or_kernels,

@@ -56,7 +56,7 @@ class ExpertFitter:
         samples = self.scaling.standardised(samples.thinned(*thinning))
         rng, columns = np.random.default_rng(seed), samples.series.shape[1]
         self.longest, self.response = longest, response_time(samples)
-        steps = np.diff(samples.states, axis=0)[samples.position[1:] > 0]
+        steps = samples.steps
         dither = np.maximum(_DITHER * steps.std(axis=0), 1e-5)
         self.least_noise = dither / 2
         self.samples = samples.with_states(

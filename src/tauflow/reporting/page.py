@@ -11,6 +11,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from tauflow.blas import single_blas
 from tauflow.data.record import Record
 from tauflow.errors import DataError, TauflowError
 from tauflow.files import PathLike, check_writable, replace_atomically
@@ -30,7 +31,6 @@ from tauflow.reporting.regimes import regime_section
 from tauflow.reporting.residuals import residual_section
 from tauflow.reporting.section import Section, listed
 from tauflow.reporting.series import data_section
-from tauflow.threads import single_blas
 
 _MOST_GROUPS = 3
 

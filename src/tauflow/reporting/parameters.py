@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tauflow.data.record import Record
+from tauflow.display import figures
 from tauflow.fitting.model import Model
 from tauflow.fitting.supplied.estimates import is_neural
 from tauflow.reporting.section import (
@@ -17,6 +18,8 @@ def parameter_section(model: Model, records: Sequence[Record]) -> Section:
     errors = {name: error for name, error in model.parameter_errors.items() if not is_neural(name)}
     values = [model.parameters[name] for name in errors]
     table = pd.DataFrame({"name": [*errors], "value": values, "standard_error": [*errors.values()]})
-    fitted = [f"{n} = {value:.4g} ± {error:.2g}" for n, value, error in table.to_numpy() if error]
+    fitted = [
+        f"{n} = {value:.4g} ± {figures(error)}" for n, value, error in table.to_numpy() if error
+    ]
     text = "A standard error of 0 marks a fixed parameter, and inf one that the data leave open."
     return Section([text], (), table, "Parameters", f"{listed(fitted)}." * bool(fitted))

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from tauflow.arrays import Bools, Floats
-from tauflow.checks import as_count, check_second_order
-from tauflow.engine.checks import check_at_least, check_positive
+from tauflow.checks import as_count, check_at_least, check_positive, check_second_order
 from tauflow.engine.observation import Observation
 from tauflow.engine.program import Scheme
 from tauflow.engine.stepper import Stepper

@@ -11,9 +11,8 @@ from scipy.linalg import lapack
 
 from tauflow import plotting
 from tauflow.arrays import Floats
-from tauflow.checks import check_second_order
+from tauflow.checks import check_at_least, check_positive, check_second_order
 from tauflow.display import Tabulated
-from tauflow.engine.checks import check_at_least, check_positive
 from tauflow.errors import DivergenceError, TauflowError
 
 _CRAWL = 100  # Iterations that gain under 1 %.

@@ -152,11 +152,15 @@ def _notes(
     if samples.offsets.any():  # The empty rows of the grid are no samples of the user's.
         missing = sum(int(np.isnan(record.signals).sum()) for record in records)
     if missing:
-        notes.append(f"{missing} missing values were estimated with the model.")
+        notes.append(f"{_were(missing, 'missing value')} estimated with the model.")
     if samples.offsets.any():
         notes.append(f"The model steps by {dt:g}, and reads each uneven sample at its own time.")
     if any(np.isnan(record.inputs).any() for record in records):
         notes.append("Steps that depend on a missing input were left out of training.")
     if outliers:
-        notes.append(f"{outliers} outliers were treated as missing.")
+        notes.append(f"{_were(outliers, 'outlier')} treated as missing.")
     return tuple(notes)
+
+
+def _were(count: int, noun: str) -> str:
+    return f"1 {noun} was" if count == 1 else f"{count} {noun}s were"

@@ -158,10 +158,17 @@ class Samples:
         before = np.concatenate([np.zeros(reach + 2), unknown])[: len(self)]
         return (self.position > reach) & (unknown == before)
 
+    @property
+    def steps(self) -> Floats:
+        """The states' changes from row to row, leaving out the joins between recordings."""
+        return self._changes(1)
+
+    def _changes(self, rows: int) -> Floats:
+        return (self.states[rows:] - self.states[:-rows])[self.position[rows:] >= rows]
+
     def typical_change(self, rows: int = 1) -> Floats:
         """Return the spread of each state's change over so many rows, kept above zero."""
-        changes = (self.states[rows:] - self.states[:-rows])[self.position[rows:] >= rows]
-        return np.maximum(changes.std(axis=0), 1e-9)
+        return np.maximum(self._changes(rows).std(axis=0), 1e-9)
 
     def aligned(self) -> Floats:
         """Return the measurements, moved along the trajectory to their rows' own times."""

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from tauflow.arrays import Floats
-from tauflow.checks import as_count, as_weights, check_second_order
+from tauflow.checks import as_count, as_weights, check_at_least, check_second_order
 from tauflow.data.checks import as_columns
 from tauflow.data.record import Record
-from tauflow.engine.checks import check_at_least
 from tauflow.engine.observation import Observation
 from tauflow.engine.program import MAX_DEPTH, Scheme
 from tauflow.engine.squared_error import SquaredError

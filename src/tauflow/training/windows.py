@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tauflow.arrays import Floats, Ints
-from tauflow.data.record import Record, as_records, on_grid
+from tauflow.data.conversion import as_records
+from tauflow.data.record import Record, on_grid
 from tauflow.engine.observation import Observation
 from tauflow.engine.stepper import Stepper
 from tauflow.engine.system import Network

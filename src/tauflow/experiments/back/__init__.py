@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from tauflow.blas import single_blas
 from tauflow.experiments.back import attractors, constructions, figures, frozen_weights
 from tauflow.experiments.results import Results
-from tauflow.threads import single_blas
 
 
 @single_blas

@@ -8,11 +8,11 @@ from scipy.spatial import KDTree
 
 from tauflow import systems
 from tauflow.arrays import Floats
+from tauflow.discovery.embedding import embed
 from tauflow.experiments.back.training import best_of
 from tauflow.experiments.results import Results
 from tauflow.models.delay_network import DelayNetwork
 from tauflow.models.free_run import free_run
-from tauflow.models.ornn import embed
 from tauflow.plotting import new_figure
 from tauflow.training.window_cost import WindowCost
 

@@ -9,12 +9,12 @@ from tauflow.arrays import Floats
 from tauflow.engine.system import Network
 from tauflow.experiments.back.training import best_of
 from tauflow.experiments.results import Results
+from tauflow.models.free_run import respond
 from tauflow.models.multiple.bias_shifting import extract_mode, merge
 from tauflow.models.multiple.maps import ContextMap, OperationalMap
 from tauflow.models.multiple.networks import MLP, RecurrentNetwork
 from tauflow.models.multiple.pole_zero import PoleZero
 from tauflow.models.multiple.selectors import LearnedSelector
-from tauflow.models.multiple.wiring import respond
 from tauflow.plotting import new_figure
 from tauflow.training.window_cost import WindowCost
 

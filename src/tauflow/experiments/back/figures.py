@@ -7,11 +7,11 @@ from tauflow.arrays import Floats
 from tauflow.engine.system import Network
 from tauflow.errors import DivergenceError
 from tauflow.experiments.results import Results
+from tauflow.models.free_run import respond
 from tauflow.models.multiple.maps import OperationalMap
 from tauflow.models.multiple.pole_zero import PoleZero
 from tauflow.models.multiple.selectors import AmplitudeSelector, PowerSelector
 from tauflow.models.multiple.varying_filter import VaryingFilter
-from tauflow.models.multiple.wiring import respond
 from tauflow.plotting import new_figure
 
 # Eq. 25, with H2 for a quiet input and H1 for a loud one.

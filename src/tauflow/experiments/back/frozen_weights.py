@@ -9,8 +9,8 @@ import numpy as np
 from tauflow.arrays import Floats, Ints
 from tauflow.experiments.back.training import best_of
 from tauflow.experiments.results import Results
+from tauflow.models.free_run import respond
 from tauflow.models.multiple.networks import RecurrentNetwork
-from tauflow.models.multiple.wiring import respond
 from tauflow.plotting import new_figure
 from tauflow.training.window_cost import WindowCost
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
+from tauflow.blas import single_blas
 from tauflow.experiments.results import Results
 from tauflow.experiments.tokuda import attractors, noise, resources, teachers
 from tauflow.experiments.tokuda.setting import FULL, PROBLEMS, QUICK
-from tauflow.threads import single_blas
 
 
 @single_blas

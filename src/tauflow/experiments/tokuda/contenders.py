@@ -6,11 +6,12 @@ from typing import Any
 
 from tauflow.analysis.prediction import prediction_error
 from tauflow.arrays import Floats
+from tauflow.discovery.embedding import embed
 from tauflow.engine.system import Network, System
 from tauflow.engine.taps import Source
 from tauflow.experiments.tokuda.setting import Problem
 from tauflow.models.delay_network import DelayNetwork
-from tauflow.models.ornn import ORNN, embed
+from tauflow.models.ornn import ORNN
 from tauflow.models.tdnn import TDNN
 from tauflow.training.optimisers import Minimum, minimize
 from tauflow.training.window_cost import WindowCost

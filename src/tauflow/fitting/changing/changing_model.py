@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tauflow.arrays import Floats, Ints
+from tauflow.blas import single_blas
 from tauflow.data.arguments import one_or_list
 from tauflow.data.record import Record
 from tauflow.discovery.delays import Delays
@@ -15,7 +16,6 @@ from tauflow.fitting.changing.streams import Stream
 from tauflow.fitting.ensemble import Ensemble
 from tauflow.fitting.model import Model
 from tauflow.fitting.validation import Validation
-from tauflow.threads import single_blas
 from tauflow.training.preparation import grid_steps
 from tauflow.training.samples import Samples
 

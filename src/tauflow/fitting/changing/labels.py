@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from tauflow.arrays import Ints
-from tauflow.data.record import Record, as_records, is_table
+from tauflow.data.arguments import is_table
+from tauflow.data.conversion import as_records
+from tauflow.data.record import Record
 from tauflow.errors import DataError
 
 MOST_REGIMES = 20

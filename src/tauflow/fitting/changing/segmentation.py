@@ -93,7 +93,7 @@ class Segmentation(Tabulated):
         for k, name in enumerate(record.signal_names):
             grey = str(0.15 + 0.55 * k / len(record.signal_names))
             ax.plot(time, signals[:, k], color=grey, linewidth=0.8, label=plotting.literal(name))
-        ax.set_xlabel(plotting.literal(record.time_name or "time"))
+        record.label_time_axis(ax)
         ax.set_ylabel("standard deviations" * several)
         ax.margins(x=0)
         if self.context is not None and self.context_errors is not None:

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from tauflow.arrays import Bools, Floats
+from tauflow.display import figures
 from tauflow.fitting.supplied.free_parameters import FreeParameters
 from tauflow.training.posterior import Posterior
 
@@ -82,7 +83,7 @@ class Estimates:
         named = {name: error for name, error in self.errors.items() if not is_neural(name)}
         lines, width = ["Parameters, with standard errors:"], max(map(len, named), default=0)
         for name, error in named.items():
-            doubt = {0.0: "(fixed)", np.inf: "(not determined)"}.get(error, f"± {error:.2g}")
+            doubt = {0.0: "(fixed)", np.inf: "(not determined)"}.get(error, f"± {figures(error)}")
             lines.append(f"  {name:{width}} = {values[name]:.6g} {doubt}")
         if weights := len(values) - len(named):
             lines.append(f"  and {weights} neural weights")

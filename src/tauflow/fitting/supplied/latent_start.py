@@ -28,7 +28,7 @@ def check_length(setting: Setting, samples: Samples) -> None:
 
 def typical_steps(samples: Samples) -> Floats:
     """Return each state's root mean square change from one sample to the next."""
-    return np.sqrt((np.diff(samples.states, axis=0)[samples.position[1:] > 0] ** 2).mean(axis=0))
+    return np.sqrt((samples.steps**2).mean(axis=0))
 
 
 def first_latent(

@@ -14,8 +14,7 @@ from typing import Any
 import numpy as np
 
 from tauflow.arrays import Floats, Ints
-from tauflow.checks import as_count
-from tauflow.engine.checks import check_positive
+from tauflow.checks import as_count, check_positive
 from tauflow.errors import TauflowError
 from tauflow.models.delay_network import DelayNetwork
 from tauflow.models.multiple.networks import MLP, RecurrentNetwork

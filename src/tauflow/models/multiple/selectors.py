@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from tauflow.arrays import Floats
-from tauflow.checks import as_count, as_weights
-from tauflow.engine.checks import check_positive
+from tauflow.checks import as_count, as_weights, check_positive
 from tauflow.engine.system import MAX_CHANNELS, BareNetwork, Part, System
 from tauflow.engine.taps import SamplesBack, Source, Tap
 from tauflow.errors import TauflowError
+from tauflow.models.free_run import respond
 from tauflow.models.multiple.selector_fields import gate, match_margin, power_margins
-from tauflow.models.multiple.wiring import as_finite, recent, respond, signals
+from tauflow.models.multiple.wiring import as_finite, recent, signals
 from tauflow.models.perceptron import Perceptron
 
 MAX_MODES = 256
