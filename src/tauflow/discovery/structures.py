@@ -130,9 +130,10 @@ class Structures:
         if self.onsets:
             shapes = dict.fromkeys([(3, 1), (3, spacing), (2, spacing), (10, 1)])
             width = min(self.width, 4 + 2 * self.channels)
-            moving = [self.floating(_cells(order), samples, width) for order in (3, 2, 1)]
+            moving = [self.floating(_cells(order), samples, width) for order in (2, 1)]
             embeddings = [self.embedding(*shape) for shape in shapes]
-            return [*embeddings, *fading[::2], *moving, floating[-1].reshaped(width=0)]
+            affine = map(_linear_in_inputs, (embeddings[0], moving[0]))
+            return [*embeddings, *fading[::2], *moving, *affine, floating[-1].reshaped(width=0)]
         wide = [self.embedding(size, max(round(0.35 * response), 1)) for size in (20, 12)]
         bounded = [n.reshaped(bounded=True, linear_links=(), width=self.width + 2) for n in wide]
         linear = [network.reshaped(width=0) for network in (floating[0], fading[0])]
@@ -146,6 +147,13 @@ class Structures:
         links = [Link(c) for c in columns if c < self.channels or c not in delayed]
         network = self._network(links, (), max(self.width, 6))
         return with_arcs(replace(network, discrete=False), arcs)
+
+
+def _linear_in_inputs(network: LagNetwork) -> LagNetwork:
+    """Let inputs only add to the change, as forces do. Such a model bears being driven harder."""
+    own = tuple(link for link in network.links if link.column < network.channels)
+    rest = tuple(link for link in network.all_links if link not in own)
+    return network.reshaped(links=own, linear_links=rest)
 
 
 def _cells(reach: int) -> list[tuple[int, int]]:

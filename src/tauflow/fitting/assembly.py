@@ -2,12 +2,13 @@
 
 import functools
 import warnings
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tauflow.arrays import Floats
 from tauflow.data.layout import Layout
 from tauflow.discovery.delays import Delays
 from tauflow.discovery.search import Discovery
@@ -19,8 +20,9 @@ from tauflow.fitting.futures import Extent
 from tauflow.fitting.member import Member
 from tauflow.fitting.model import Model
 from tauflow.fitting.selection import Judge
-from tauflow.fitting.track_record import with_usual_errors
-from tauflow.fitting.validation import Split, merits
+from tauflow.fitting.shares import largest, merits
+from tauflow.fitting.track_record import with_run_errors, with_usual_errors
+from tauflow.fitting.validation import Split
 from tauflow.fitting.washed_member import WashedMember
 from tauflow.parallel import parallel_map
 from tauflow.training.preparation import Prepared
@@ -34,6 +36,7 @@ _NOTHING_FITS = (
 )
 _RECENT_ROWS = 1000
 _FINAL_ROWS = 30_000
+_FINAL_WORK, _FEWEST_MEMBERS = 20_000_000, 4  # The work is rows times weights, over all members.
 _LONGEST_HORIZON, _LONGEST_RUN = 5000, 500  # Steps, for a plant.
 
 
@@ -48,8 +51,7 @@ class Assembly:
     report: Callable[[str], None]
 
     def run(self) -> Model:
-        prepared, contaminated = self.prepared, self.prepared.contaminated
-        samples = prepared.samples
+        prepared, samples = self.prepared, self.prepared.samples
         split, extent = Split.of(samples), Extent.of(samples)
         horizon, window = self._horizon_and_window(split)
         search = Search(
@@ -63,46 +65,53 @@ class Assembly:
         )
         baseline = search.start()
         # An equation that explains the data has no need to adapt to a history.
-        member = functools.partial(self._member, adapts=not search.settled)
-        trial = functools.cache(member)
-        linear = self._member(baseline, float(search.unconstrained))
+        member = functools.cache(functools.partial(self._member, adapts=not search.settled))
+        linear = replace(member(baseline), share=float(search.unconstrained))
+
+        def judge_of(members: list[Member], held: Split) -> Judge:
+            return Judge(members, held, extent, horizon, self.seed, prepared.contaminated)
 
         @functools.cache
         def judge() -> Judge:
             if not search.candidates():
                 raise DataError(_NOTHING_FITS)
-            sample = [*map(trial, search.candidates()), linear]
-            self.report(f"validating {len(sample)} candidates")
-            return Judge(sample, split, extent, horizon, self.seed, contaminated)
+            self.report(f"validating {len(search.candidates()) + 1} candidates")
+            return judge_of([*map(member, search.candidates()), linear], split)
 
         def grow() -> None:
             search.explore()
-            errors = judge().errors([*map(trial, search.candidates())])
+            errors = judge().errors([*map(member, search.candidates())])
             search.multiply(merits(errors, search.plausibility(search.candidates())))
 
         whole = self._unless_interrupted(grow)
-        candidates = search.candidates()
+        candidates = [*search.candidates(), baseline]
         selection = judge().select(
-            [*map(trial, candidates)], linear, search.plausibility([*candidates, baseline])
+            [*map(member, candidates[:-1])], linear, search.plausibility(candidates)
         )
-        shares: Counter[Candidate] = Counter()
-        for i in np.flatnonzero(selection.shares):
-            shares[[*candidates, baseline][i]] += selection.shares[i]
-        timekeeper = search.timekeeper
+        shares, timekeeper = self._affordable(candidates, selection.shares), search.timekeeper
         final = {c: c for c in (*shares, baseline, timekeeper) if c}
 
         def finish() -> None:
             self.report("training the chosen on all the data")
-            done = parallel_map(lambda candidate: self._finished(candidate, samples), list(final))
-            final.update(zip(final, done, strict=True))
+            final.update(zip(final, parallel_map(self._finished, list(final)), strict=True))
+            if self._is_plant and len(shares) > 1:
+                # The last training sees events that none had seen, and not all learn them well.
+                chosen = [member(final[c]) for c in shares]
+                everywhere = split._replace(held_out=np.ones(len(samples), dtype=bool))
+                errors = judge_of(chosen, everywhere).errors(chosen)
+                weights = largest(merits(errors, np.array([*shares.values()]), 1.0))
+                shares.update(zip(shares, weights.tolist(), strict=True))
 
         whole = whole and self._unless_interrupted(finish)
-        members = tuple(
-            member(final[c], shares[c]) for c in sorted(shares, key=lambda c: -shares[c])
-        )
-        filler = self._member(Candidate(prepared.filler, prepared.scaling))
+        ranked = sorted(filter(shares.get, shares), key=lambda c: -shares[c])
         ensemble = Ensemble(
-            members, filler, self._member(final[baseline]), extent, selection.widening, contaminated
+            tuple(replace(member(final[c]), share=shares[c]) for c in ranked),
+            self._member(Candidate(prepared.filler, prepared.scaling)),
+            self._member(final[baseline]),
+            extent,
+            selection.widening,
+            prepared.contaminated,
+            wary=self._is_plant,
         )
         delays = Delays.of(
             self.discovery, final[timekeeper].fit if timekeeper else None, self.layout
@@ -110,13 +119,40 @@ class Assembly:
         notes = prepared.notes + (INTERRUPTED,) * (not whole)
         return Model(ensemble, delays, selection.validation, recent_rows(samples, ensemble), notes)
 
+    @property
+    def _is_plant(self) -> bool:
+        return bool(self.layout.input_names)
+
+    @property
+    def _plant_run(self) -> int:
+        """The steps in which a plant forgets where it started, if the record has room for them."""
+        room = min(len(self.discovery.samples) // 4, _LONGEST_RUN)
+        return max(min(10 * self.discovery.response + 10, room), 2)
+
+    @functools.cached_property
+    def _final_samples(self) -> Samples:
+        """All the samples, or as many as the effort allows."""
+        # At a low effort the last training would otherwise take longer than the whole search.
+        rows = round(_FINAL_ROWS * min(self.effort, self.effort**0.5))
+        return self.prepared.samples.thinned(rows, self.discovery.thinning[1])
+
+    def _affordable(self, candidates: list[Candidate], shares: Floats) -> dict[Candidate, float]:
+        """Keep as many as the last training can afford. Much data leaves less to average out."""
+        order = np.argsort(-shares, kind="stable")
+        sizes = np.cumsum([len(candidates[i].fit.network.weights) for i in order])
+        count = (sizes * len(self._final_samples) <= _FINAL_WORK * self.effort).sum()
+        shares = largest(shares, max(count, _FEWEST_MEMBERS))
+        totals: dict[Candidate, float] = defaultdict(float)  # The baseline may be there twice.
+        for i in np.flatnonzero(shares):
+            totals[candidates[i]] += float(shares[i])
+        return totals
+
     def _horizon_and_window(self, split: Split) -> tuple[int, int]:
         """Return how far ahead to validate, and the longest free runs to train on."""
         response, given = self.discovery.response, self.discovery.choices.free_run
-        if self.layout.input_names:  # Plants are simulated over long stretches.
+        if self._is_plant:  # Plants are simulated over long stretches.
             horizon = min(2 * split.longest_horizon, max(20 * response, 200), _LONGEST_HORIZON)
-            window = min(10 * response + 10, len(self.discovery.samples) // 4, _LONGEST_RUN)
-            return horizon, given or max(window, 2)
+            return horizon, given or self._plant_run
         horizon = min(split.longest_horizon, max(12 * response, 50), 500)
         return horizon, given or int(np.clip(2 * response, 5, max(horizon // 2, 5)))
 
@@ -128,21 +164,19 @@ class Assembly:
             return False
         return True
 
-    def _member(self, candidate: Candidate, share: float = 1.0, *, adapts: bool = False) -> Member:
+    def _member(self, candidate: Candidate, *, adapts: bool = False) -> Member:
         fit = candidate.fit
         kind = WashedMember if fit.network.hidden_states else Member
         member = kind.of(fit.network, fit.posterior, candidate.scaling, self.seed)
-        member = replace(member, share=float(share))
         if not adapts:
             return member
-        return with_usual_errors(member, fit.likelihood.samples, self.discovery.response)
+        samples = fit.likelihood.samples
+        if self._is_plant and not fit.latent:
+            member = with_run_errors(member, samples, self._plant_run)
+        return with_usual_errors(member, samples, self.discovery.response)
 
-    def _finished(self, candidate: Candidate, samples: Samples) -> Candidate:
-        """Train on all the samples, or on as many as the effort allows."""
-        fit, scaling = candidate
-        # At a low effort this stage would otherwise take longer than the whole search.
-        rows = round(_FINAL_ROWS * min(self.effort, self.effort**0.5))
-        samples = samples.thinned(rows, self.discovery.thinning[1])
+    def _finished(self, candidate: Candidate) -> Candidate:
+        (fit, scaling), samples = candidate, self._final_samples
         iterations = round(
             (100 if fit.unexplained < 1e-3 else 20 + 40_000 / max(len(samples), 1000))
             * self.effort**0.5

@@ -23,6 +23,7 @@ from tauflow.training.scaling import Scaling
 
 _ITERATIONS = 60
 _MOST_WEIGHTS = 360
+_HIDDEN_STATES = [1, 1, 1, 1, 2, 2]  # Tried on a plant, each from other random weights.
 _WIDEST_LATENT_BAND = 40  # A map that looks further back than this averages the noise by itself.
 _WIDEST_GAPPY_BAND = 64  # Beyond this, regression on the filled gaps must do.
 _TEMPERING = 0.15  # Nats a sample.
@@ -273,11 +274,8 @@ class Search:
             for s in self.pools
             for f in self._shortlist(s)[: None if everyone else 1]
         ]
-        counts = (
-            [choices.hidden_states] * 3
-            if choices.hidden_states
-            else [1, 1, 1, 1, 2, 2] * self._driven
-        )
+        given = choices.hidden_states
+        counts = [given] * 4 if given else _HIDDEN_STATES * self._driven
         shapes = [] if self._imposed else map(self.discovery.structures.state_space, counts)
         racing += self._train(_Recipe(n, first) for n in shapes if choices.admit(n))
         self.free_runs += race(racing, self.window, 1 + self._driven)

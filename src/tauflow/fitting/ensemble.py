@@ -34,6 +34,9 @@ class Ensemble:
         The factor by which bands had to grow to hold on held-out data.
     contaminated : bool
         Whether the training data had outliers, so that a history's odd values are suspect too.
+    wary : bool
+        Whether a member that strays from the others counts for less. Inputs can drive a plant
+        where it has never been, and there one network may go anywhere.
     """
 
     members: tuple[Member, ...]
@@ -42,6 +45,7 @@ class Ensemble:
     extent: Extent
     widening: float = 1.0
     contaminated: bool = False
+    wary: bool = False
 
     @property
     def memory(self) -> int:
@@ -129,7 +133,7 @@ class Ensemble:
         if self.fallback and not np.any([future.sound for future in futures], axis=0).all():
             futures.append(run(self.fallback, len(members)))
             shares.append(1e-200)
-        *result, sound = pool(futures, np.array(shares), level)
+        *result, sound = pool(futures, np.array(shares), level, wary=self.wary)
         if not sound.all():
             raise DivergenceError(
                 f"The forecast ran away within {origins.future.shape[1]} steps. Ask for fewer "

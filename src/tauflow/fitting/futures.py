@@ -13,6 +13,9 @@ from tauflow.models.lag_network import LagNetwork
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import skewed
 
+_WARY_ROUNDS = 6
+_STRAY = 3.0  # A member this many times the typical square distance away has its weight halved.
+
 
 @dataclass(frozen=True, eq=False)
 class Extent:
@@ -110,13 +113,17 @@ def simulate(
 
 
 def pool(
-    futures: Sequence[Futures], shares: Floats, level: float
+    futures: Sequence[Futures], shares: Floats, level: float, *, wary: bool = False
 ) -> tuple[Floats, Floats, Floats, Bools]:
-    """Return the mean, the band's two edges, and whether each origin has a sound member."""
+    """Return the mean, the band's two edges, and whether each origin has a sound member.
+
+    If ``wary``, a member that strays far from the others counts for less in the mean.
+    """
     weights = np.array([f.sound * f.standing for f in futures]) * shares[:, None]
     sound = weights.sum(axis=0) > 0
     weights /= np.where(sound, weights.sum(axis=0), 1.0)
-    mean = np.einsum("mo,mosc->osc", weights, [f.mean for f in futures])
+    means = np.array([f.mean for f in futures])
+    mean = _mean_of(means, weights, _WARY_ROUNDS * wary)
     values = np.concatenate([f.measured for f in futures], axis=1)
     masses = []
     for future, weight in zip(futures, weights, strict=True):
@@ -131,3 +138,14 @@ def pool(
         ]
     )
     return mean, np.minimum(edges[:, 0], mean), np.maximum(edges[:, 1], mean), sound
+
+
+def _mean_of(means: Floats, weights: Floats, rounds: int) -> Floats:
+    """Average over the members, reweighting as for Cauchy errors in so many ``rounds``."""
+    trusted = weights
+    for _ in range(rounds):
+        squares = ((means - _mean_of(means, trusted, 0)) ** 2).mean(axis=2) + 1e-300
+        typical = np.exp((trusted[..., None] * np.log(squares)).sum(axis=0))
+        trusted = weights / (1 + (squares / typical).mean(axis=2) / _STRAY)
+        trusted /= trusted.sum(axis=0) + 1e-300
+    return np.einsum("mo,mosc->osc", trusted, means)

@@ -40,6 +40,8 @@ class Member:
         The states' means, from which hidden ones are washed in.
     usual_errors : ndarray, shape (leads, channels), optional
         Its mean square errors in training. With them it adapts to the end of a history.
+    run_errors : ndarray, shape (leads, channels), optional
+        The same for a plant's long runs, standardised. They set the width of its band.
     """
 
     network: Network
@@ -52,6 +54,7 @@ class Member:
     share: float = 1.0
     rest: Floats | None = None
     usual_errors: Floats | None = None
+    run_errors: Floats | None = None
 
     @classmethod
     def of(cls, network: Network, posterior: Posterior, scaling: Scaling, seed: int = 0) -> Self:

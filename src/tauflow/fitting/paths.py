@@ -44,8 +44,8 @@ def draw_paths(
     measured = paths + member.channel_noise.measurement * _balanced_normal(rng, paths.shape)
     if member.window:
         centre = np.median(measured, axis=1, keepdims=True)
-        unrest = track_record.unrest(member, samples)[:, None, None]
-        measured = centre + unrest * (measured - centre)
+        deviations = measured - centre
+        measured = centre + track_record.band_scale(member, samples, deviations) * deviations
     # Training on free runs has made the undisturbed run the best guess, if the scale is plain.
     if member.window > 1 and scaling.power == 1:
         paths = paths[:, :1]

@@ -9,6 +9,7 @@ from tauflow.arrays import Floats
 from tauflow.fitting import validation
 from tauflow.fitting.futures import Extent, Futures, Origins, pool, simulate
 from tauflow.fitting.member import Member
+from tauflow.fitting.shares import Sharing
 from tauflow.fitting.validation import Split, Validation
 from tauflow.parallel import parallel_map
 
@@ -80,14 +81,17 @@ class Judge:
         eligible = eligible if eligible.any() else allowed
         shares = np.zeros(len(members))
         prior = (shares + 1 if prior is None else prior)[eligible]
-        shares[eligible] = validation.choose_shares(errors[eligible], prior, self.seed)
+        sharing = Sharing(prior, self.seed, plant=self.origins.future.shape[2] > 0)
+        shares[eligible] = sharing.shares(errors[eligible])
+        futures = [self._trials[member][0] for member in members]
+        standing = np.array([f.sound * f.standing for f in futures])
 
         chosen, truth = np.flatnonzero(shares), self.truth[:, :steps]
-        *band, _ = pool([self._trials[members[i]][0] for i in chosen], shares[chosen], 0.9)
+        *band, _ = pool([futures[i] for i in chosen], shares[chosen], 0.9, wary=sharing.plant)
         last = self.origins.samples.states[self.origins.rows][:, None]
         persistence = np.nan_to_num((last - truth) / self.spread)
         compared = (
-            validation.honest_errors(errors[eligible], prior, self.seed),
+            sharing.honest_errors(errors[eligible], standing[eligible]),
             errors[-1],
             persistence,
         )

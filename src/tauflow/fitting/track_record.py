@@ -4,6 +4,7 @@ Measured systems change. A member that has lately done worse than in training co
 an error that persists is taken to go on for a while, and large errors widen the band.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -15,21 +16,46 @@ from tauflow.training.samples import Samples
 
 _LATEST = 40  # Steps whose errors tell how restless the system is now.
 _RUNS = 60  # Started in each history.
-_TRAINING_RUNS = 400
+_TRAINING_STEPS = 12_000  # Over all the runs that measure the usual errors.
+_MEDIAN_SQUARE = 0.455  # Of a standard normal value.
 _WORST = 100.0  # No square error counts for more than this many usual ones.
 _STANDING_FADES, _BIAS_FADES = 6, 3  # In paces.
 _UNBIASED_STEPS = 20  # The prior of no bias is worth as much as these.
 
+_Units = Callable[[Floats], Floats]  # From standardised values to those that errors are taken in.
+
 
 def with_usual_errors(member: Member, samples: Samples, response: int) -> Member:
     """Let a member adapt, given its standardised training samples and their time scale."""
-    pace, samples = int(np.clip(response, 5, 30)), member.washed(samples)
-    starts = np.flatnonzero(samples.scored(member.setting.reach + pace - 1)) - pace
+    pace = int(np.clip(response, 5, 30))
+    return replace(member, usual_errors=_usual(member, samples, pace, member.scaling.inverse))
+
+
+def with_run_errors(member: Member, samples: Samples, steps: int) -> Member:
+    """Tie a member's band to the errors of its free runs in its standardised training samples."""
+    return replace(member, run_errors=_usual(member, samples, steps, np.asarray))
+
+
+def _usual(member: Member, samples: Samples, steps: int, units: _Units) -> Floats | None:
+    starts = np.flatnonzero(samples.scored(member.setting.reach + steps - 1)) - steps
     if not len(starts):
-        return member
-    squares = _squares(member, samples, starts[:: len(starts) // _TRAINING_RUNS + 1], pace)
+        return None
+    starts = starts[:: len(starts) // max(_TRAINING_STEPS // steps, 40) + 1]
+    squares = _squares(member, member.washed(samples), starts, steps, units)
     usual = np.ma.masked_invalid(squares).mean(axis=0).filled(0.0)
-    return replace(member, usual_errors=usual) if usual.all() else member
+    return usual if usual.all() else None
+
+
+def band_scale(member: Member, samples: Samples, deviations: Floats) -> Floats:
+    """Return the factor for paths' ``deviations``, shape ``(origins, paths, steps, channels)``."""
+    scale = _unrest(member, samples)[:, None, None]
+    if (usual := member.run_errors) is None:
+        return scale
+    # Drawn paths pile up each step's error, though in a plant most of it is the sensor's, and goes.
+    leads = np.minimum(np.arange(deviations.shape[2]), len(usual) - 1)
+    drawn = np.median(deviations[:, :, : len(usual)] ** 2, axis=1, keepdims=True) / _MEDIAN_SQUARE
+    ratio = usual[: drawn.shape[2]].cumsum(axis=0) / (drawn.cumsum(axis=2) + 1e-300)
+    return scale * np.clip(np.nan_to_num(ratio, nan=1.0) ** 0.5, 0.02, 3.0)[:, :, leads]
 
 
 def standing(member: Member, samples: Samples) -> Floats:
@@ -41,7 +67,8 @@ def standing(member: Member, samples: Samples) -> Floats:
     starts, own = _starts(member, samples, ages)
     ratios = np.full((*own.shape, *usual.shape), np.nan)
     if own.any():
-        ratios[own] = np.minimum(_squares(member, samples, starts[own], pace) / usual, _WORST)
+        squares = _squares(member, samples, starts[own], pace, member.scaling.inverse)
+        ratios[own] = np.minimum(squares / usual, _WORST)
     since = (ages[:, None] - np.arange(1, pace + 1))[..., None] + 0 * usual
     weights = np.exp(-since / (_STANDING_FADES * pace)) * (since >= 0)
     prior, known = 0.1 * weights.sum(), weights * ~np.isnan(ratios)
@@ -66,7 +93,7 @@ def bias(member: Member, samples: Samples, steps: int) -> Floats:
     return (real * total / (count + _UNBIASED_STEPS))[:, None] * fading[:, None]
 
 
-def unrest(member: Member, samples: Samples) -> Floats:
+def _unrest(member: Member, samples: Samples) -> Floats:
     """Return each recording's latest errors over those of training, but at least 1."""
     if len(member.observation.hidden):
         return np.ones((len(samples.ends), 1))
@@ -92,13 +119,13 @@ def _step_errors(member: Member, samples: Samples, count: int) -> Floats:
     return errors
 
 
-def _squares(member: Member, samples: Samples, starts: Ints, steps: int) -> Floats:
-    """Return free runs' square errors in the user's units; shape ``(starts, steps, channels)``."""
-    network, inverse, after = member.network, member.scaling.inverse, ((0, steps), (0, 0))
+def _squares(member: Member, samples: Samples, starts: Ints, steps: int, units: _Units) -> Floats:
+    """Return the square errors of free runs; shape ``(starts, steps, channels)``."""
+    network, after = member.network, ((0, steps), (0, 0))
     runs = Stepper(network.system, member.scheme, steps).run(
         network.weights, np.pad(samples.series, after), starts
     )
     measured = np.pad(samples.measured[:, member.observation.visible], after)
-    truth = inverse(measured[starts[:, None] + np.arange(1, steps + 1)])
+    truth = units(measured[starts[:, None] + np.arange(1, steps + 1)])
     with np.errstate(over="ignore", invalid="ignore"):
-        return (np.nan_to_num(inverse(runs.transpose(2, 0, 1)), nan=np.inf) - truth) ** 2
+        return (np.nan_to_num(units(runs.transpose(2, 0, 1)), nan=np.inf) - truth) ** 2

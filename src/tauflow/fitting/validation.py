@@ -1,4 +1,4 @@
-"""Judge members by their forecasts of held-out samples, and weight them into an ensemble."""
+"""Hold samples out, and measure the errors and bands of forecasts of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,10 +14,6 @@ from tauflow.training.samples import Samples
 
 _HELD_OUT = 0.25
 _MOST_HELD_OUT = 20_000
-_BLOCKS = 8
-_PICKS = 6
-_RESAMPLES = 200
-MOST_MEMBERS = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -139,53 +135,6 @@ def by_lead(errors: Floats, truth: Floats) -> Floats:
     return np.sqrt((errors**2).sum(axis=(-3, -1)) / counts)
 
 
-def _levelled(errors: Floats) -> Floats:
-    """Scale the leads halfway between counting absolute errors and relative ones."""
-    by_step = (errors**2).mean(axis=(1, 3)).min(axis=0)
-    return errors / (by_step + 1e-3 * by_step.mean() + 1e-300)[:, None] ** 0.25
-
-
-def merits(errors: Floats, prior: Floats) -> Floats:
-    """Weight each member by its own errors and its prior, the best with 1."""
-    squares = (_levelled(errors) ** 2).mean(axis=(1, 2, 3)) + 1e-300
-    weights = prior * (squares.min() / squares) ** 2
-    return weights / weights.max()
-
-
-def choose_shares(errors: Floats, prior: Floats, seed: int) -> Floats:
-    """Share the ensemble among the members, partly by their merits and partly as a team.
-
-    The team is picked greedily, on many resamplings of stretches of the origins. Merits keep the
-    ensemble broad, which is what survives the rare events that held-out data miss.
-    """
-    broad = merits(errors, prior)
-    broad[np.argsort(-broad, kind="stable")[2 * MOST_MEMBERS :]] = 0.0
-    blocks = np.array_split(_levelled(errors), min(_BLOCKS, errors.shape[1]), axis=1)
-    grams = np.array([(flat := b.reshape(len(b), -1)) @ flat.T for b in blocks])
-    emphasis = np.random.default_rng(seed).dirichlet(np.full(len(blocks), 0.5), _RESAMPLES)
-    gram = np.tensordot(emphasis, grams, 1)
-    counts, every = np.zeros(gram.shape[:2]), np.arange(_RESAMPLES)
-    for _ in range(_PICKS):
-        added = 2 * np.einsum("rij,rj->ri", gram, counts) + np.einsum("rii->ri", gram)
-        # A poor member can cancel the others' errors by luck, so it is not on offer.
-        counts[every, np.where(broad > 0.2, added, np.inf).argmin(axis=1)] += 1
-    shares = 0.35 * counts.sum(axis=0) / counts.sum() + 0.65 * broad / broad.sum()
-    shares[np.argsort(-shares, kind="stable")[MOST_MEMBERS:]] = 0.0
-    shares[shares < 0.02] = 0.0
-    return shares / shares.sum()
-
-
-def honest_errors(errors: Floats, prior: Floats, seed: int) -> Floats:
-    """Return the ensemble's errors, weighting each half of the origins by the other half."""
-    halves = np.array_split(errors, min(errors.shape[1], 2), axis=1)
-    return np.concatenate(
-        [
-            np.tensordot(choose_shares(other, prior, seed), own, 1)
-            for own, other in zip(halves, halves[::-1], strict=True)
-        ]
-    )
-
-
 def examples(origins: Origins, band: Floats, truth: Floats) -> Floats:
     """Return `Validation.examples`. They are chosen by their place, never by their errors."""
     samples, steps = origins.samples, truth.shape[1]
@@ -211,4 +160,4 @@ def widening(band: Floats, truth: Floats, level: float) -> float:
         return 1.0
     needed = np.quantile(np.abs(truth - mean)[known] / room[known], level)
     # Held-out stretches are short and may be unusually calm, so narrowing is trusted less.
-    return float(np.clip(needed ** (0.8 if needed > 1 else 0.3), 0.9, 10.0))
+    return float(np.clip(needed ** (0.8 if needed > 1 else 0.3), 0.8, 10.0))
