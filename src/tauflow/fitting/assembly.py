@@ -37,7 +37,7 @@ _NOTHING_FITS = (
 _RECENT_ROWS = 1000
 _FINAL_ROWS = 30_000
 _FINAL_WORK, _FEWEST_MEMBERS = 20_000_000, 4  # The work is rows times weights, over all members.
-_LONGEST_HORIZON, _LONGEST_RUN = 5000, 500  # Steps, for a plant.
+_LONGEST_HORIZON, _LONGEST_RUN = 5000, 500  # Steps.
 
 
 @dataclass
@@ -52,13 +52,12 @@ class Assembly:
 
     def run(self) -> Model:
         prepared, samples = self.prepared, self.prepared.samples
-        split, extent = Split.of(samples), Extent.of(samples)
-        horizon, window = self._horizon_and_window(split)
+        split, extent = self._split, Extent.of(samples)
         search = Search(
             self.discovery,
             split.training,
             self.scalings,
-            window,
+            self._window,
             self.seed,
             self.effort,
             self.report,
@@ -69,7 +68,7 @@ class Assembly:
         linear = replace(member(baseline), share=float(search.unconstrained))
 
         def judge_of(members: list[Member], held: Split) -> Judge:
-            return Judge(members, held, extent, horizon, self.seed, prepared.contaminated)
+            return Judge(members, held, extent, self._horizon, self.seed, prepared.contaminated)
 
         @functools.cache
         def judge() -> Judge:
@@ -86,7 +85,10 @@ class Assembly:
         whole = self._unless_interrupted(grow)
         candidates = [*search.candidates(), baseline]
         selection = judge().select(
-            [*map(member, candidates[:-1])], linear, search.plausibility(candidates)
+            [*map(member, candidates[:-1])],
+            linear,
+            search.plausibility(candidates),
+            plant=search.simulates,
         )
         shares, timekeeper = self._affordable(candidates, selection.shares), search.timekeeper
         final = {c: c for c in (*shares, baseline, timekeeper) if c}
@@ -94,7 +96,7 @@ class Assembly:
         def finish() -> None:
             self.report("training the chosen on all the data")
             final.update(zip(final, parallel_map(self._finished, list(final)), strict=True))
-            if self._is_plant and len(shares) > 1:
+            if search.simulates and len(shares) > 1:
                 # The last training sees events that none had seen, and not all learn them well.
                 chosen = [member(final[c]) for c in shares]
                 everywhere = split._replace(held_out=np.ones(len(samples), dtype=bool))
@@ -111,7 +113,7 @@ class Assembly:
             extent,
             selection.widening,
             prepared.contaminated,
-            wary=self._is_plant,
+            wary=search.simulates,
         )
         delays = Delays.of(
             self.discovery, final[timekeeper].fit if timekeeper else None, self.layout
@@ -120,14 +122,30 @@ class Assembly:
         return Model(ensemble, delays, selection.validation, recent_rows(samples, ensemble), notes)
 
     @property
-    def _is_plant(self) -> bool:
+    def _driven(self) -> bool:
         return bool(self.layout.input_names)
 
+    @functools.cached_property
+    def _split(self) -> Split:
+        return Split.of(self.prepared.samples)
+
+    @functools.cached_property
+    def _horizon(self) -> int:
+        """How far ahead to validate. Plants are simulated over long stretches."""
+        response, room = self.discovery.response, self._split.longest_horizon
+        if self._driven:
+            return min(2 * room, max(20 * response, 200), _LONGEST_HORIZON)
+        return min(room, max(12 * response, 50), _LONGEST_RUN)
+
     @property
-    def _plant_run(self) -> int:
-        """The steps in which a plant forgets where it started, if the record has room for them."""
-        room = min(len(self.discovery.samples) // 4, _LONGEST_RUN)
-        return max(min(10 * self.discovery.response + 10, room), 2)
+    def _window(self) -> int:
+        """The longest free runs to train on."""
+        response = self.discovery.response
+        if given := self.discovery.choices.free_run:
+            return given
+        if self._driven:
+            return max(min(10 * response + 10, len(self.discovery.samples) // 4, _LONGEST_RUN), 2)
+        return int(np.clip(2 * response, 5, max(self._horizon // 2, 5)))
 
     @functools.cached_property
     def _final_samples(self) -> Samples:
@@ -147,15 +165,6 @@ class Assembly:
             totals[candidates[i]] += float(shares[i])
         return totals
 
-    def _horizon_and_window(self, split: Split) -> tuple[int, int]:
-        """Return how far ahead to validate, and the longest free runs to train on."""
-        response, given = self.discovery.response, self.discovery.choices.free_run
-        if self._is_plant:  # Plants are simulated over long stretches.
-            horizon = min(2 * split.longest_horizon, max(20 * response, 200), _LONGEST_HORIZON)
-            return horizon, given or self._plant_run
-        horizon = min(split.longest_horizon, max(12 * response, 50), 500)
-        return horizon, given or int(np.clip(2 * response, 5, max(horizon // 2, 5)))
-
     def _unless_interrupted(self, work: Callable[[], None]) -> bool:
         try:
             work()
@@ -171,8 +180,10 @@ class Assembly:
         if not adapts:
             return member
         samples = fit.likelihood.samples
-        if self._is_plant and not fit.latent:
-            member = with_run_errors(member, samples, self._plant_run)
+        if self._driven and not fit.latent:
+            member = with_run_errors(
+                member, samples, min(self._horizon, samples.position.max() // 3 + 1)
+            )
         return with_usual_errors(member, samples, self.discovery.response)
 
     def _finished(self, candidate: Candidate) -> Candidate:

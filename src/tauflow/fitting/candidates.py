@@ -26,6 +26,7 @@ _MOST_WEIGHTS = 360
 _HIDDEN_STATES = [1, 1, 1, 1, 2, 2]  # Tried on a plant, each from other random weights.
 _WIDEST_LATENT_BAND = 40  # A map that looks further back than this averages the noise by itself.
 _WIDEST_GAPPY_BAND = 64  # Beyond this, regression on the filled gaps must do.
+_DECIDED = 0.2  # What long runs leave of a plant's signals, in standard deviations.
 _TEMPERING = 0.15  # Nats a sample.
 
 
@@ -117,7 +118,7 @@ class Search:
                 shapes.setdefault((recipe.network.links, recipe.scaling), recipe)
         self.progress("restarting the best")
         recipes = list(shapes.values())[:4]
-        recipes += [r for r in recipes if self._driven and len(r.network.weights) < SMALL]
+        recipes += [r for r in recipes if self.simulates and len(r.network.weights) < SMALL]
         recipes *= round(2 * self.effort)
         self.restarts += self._train(recipes)
 
@@ -134,7 +135,7 @@ class Search:
         The evidence is tempered, since no model is true and it judges only the next step. For a
         plant, whose long response that hardly tests, it is left out.
         """
-        if self._driven or self.discovery.choices.hidden_states:
+        if self.simulates or self.discovery.choices.hidden_states:
             return np.ones(len(candidates))
         pooled = [Candidate(fit, s) for s, pool in self.pools.items() for fit in pool]
         common, signals = (
@@ -161,6 +162,12 @@ class Search:
         first = self.scalings[0]
         timed = (fit for fit in self._ranked(first) if len(fit.network.delays))
         return next((Candidate(fit, first) for fit in timed), None)
+
+    @property
+    def simulates(self) -> bool:
+        """Whether inputs decide the signals, as in a plant, and do not merely sway them."""
+        errors = (candidate.last_errors.max() for candidate in self.free_runs)
+        return self._driven and (self.settled or min(errors, default=np.inf) < _DECIDED)
 
     @property
     def unconstrained(self) -> bool:

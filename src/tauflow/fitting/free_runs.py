@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tauflow.arrays import Floats
 from tauflow.parallel import parallel_map
 from tauflow.training.lag_training import Trained
 from tauflow.training.regression import Regression
@@ -19,6 +20,12 @@ _ITERATIONS = 20
 class Candidate(NamedTuple):
     fit: Trained
     scaling: Scaling
+
+    @property
+    def last_errors(self) -> Floats:
+        """Each standardised channel's error at the end of the runs that it was trained on."""
+        assert isinstance(self.fit.likelihood, Regression)
+        return self.fit.likelihood.spread[-1, :, 0]
 
     def over_runs(self, steps: int) -> "Candidate | None":
         if steps <= self.fit.likelihood.setting.steps:
@@ -55,7 +62,5 @@ def _stages(steps: int) -> list[int]:
 
 def _run_error(candidate: Candidate) -> float:
     """Return the error at the end of its training runs, in units of the plain signals."""
-    likelihood, scaling = candidate.fit.likelihood, candidate.scaling
-    assert isinstance(likelihood, Regression)
-    spread = likelihood.spread[-1, :, 0]
+    spread, scaling = candidate.last_errors, candidate.scaling
     return float(np.log(scaling.inverse(spread) - scaling.inverse(-spread)).sum())

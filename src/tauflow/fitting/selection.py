@@ -70,7 +70,12 @@ class Judge:
         return errors[:, :, : max(int(hopeless.argmax()) + 1, 10)]
 
     def select(
-        self, candidates: Sequence[Member], baseline: Member, prior: Floats | None = None
+        self,
+        candidates: Sequence[Member],
+        baseline: Member,
+        prior: Floats | None = None,
+        *,
+        plant: bool = False,
     ) -> Selection:
         """Weight the candidates, and the baseline too if its share is not zero."""
         members = [*candidates, baseline]
@@ -81,13 +86,13 @@ class Judge:
         eligible = eligible if eligible.any() else allowed
         shares = np.zeros(len(members))
         prior = (shares + 1 if prior is None else prior)[eligible]
-        sharing = Sharing(prior, self.seed, plant=self.origins.future.shape[2] > 0)
+        sharing = Sharing(prior, self.seed, plant)
         shares[eligible] = sharing.shares(errors[eligible])
         futures = [self._trials[member][0] for member in members]
         standing = np.array([f.sound * f.standing for f in futures])
 
         chosen, truth = np.flatnonzero(shares), self.truth[:, :steps]
-        *band, _ = pool([futures[i] for i in chosen], shares[chosen], 0.9, wary=sharing.plant)
+        *band, _ = pool([futures[i] for i in chosen], shares[chosen], 0.9, wary=plant)
         last = self.origins.samples.states[self.origins.rows][:, None]
         persistence = np.nan_to_num((last - truth) / self.spread)
         compared = (
