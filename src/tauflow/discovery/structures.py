@@ -136,8 +136,7 @@ class Structures:
             return [*embeddings, *fading[::2], *moving, *affine, floating[-1].reshaped(width=0)]
         wide = [self.embedding(size, max(round(0.35 * response), 1)) for size in (20, 12)]
         bounded = [n.reshaped(bounded=True, linear_links=(), width=self.width + 2) for n in wide]
-        linear = [network.reshaped(width=0) for network in (floating[0], fading[0])]
-        first = [fading[0], *bounded, floating[0], *linear]
+        first = [fading[0], *bounded, floating[0], floating[0].reshaped(width=0)]
         return [*first, *fading[1:], *floating[1:], self.embedding(3, 1)]
 
     def flow(self, arcs: Sequence[Arc]) -> LagNetwork:

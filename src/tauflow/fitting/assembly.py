@@ -2,29 +2,27 @@
 
 import functools
 import warnings
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tauflow.arrays import Floats
 from tauflow.data.layout import Layout
 from tauflow.discovery.delays import Delays
 from tauflow.discovery.search import Discovery
 from tauflow.errors import DataError
 from tauflow.fitting.candidates import Search
 from tauflow.fitting.ensemble import Ensemble
+from tauflow.fitting.finalists import Finalists
 from tauflow.fitting.free_runs import Candidate
 from tauflow.fitting.futures import Extent
 from tauflow.fitting.member import Member
 from tauflow.fitting.model import Model
 from tauflow.fitting.selection import Judge
-from tauflow.fitting.shares import largest, merits
+from tauflow.fitting.shares import merits
 from tauflow.fitting.track_record import with_run_errors, with_usual_errors
 from tauflow.fitting.validation import Split
 from tauflow.fitting.washed_member import WashedMember
-from tauflow.parallel import parallel_map
 from tauflow.training.preparation import Prepared
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
@@ -36,8 +34,8 @@ _NOTHING_FITS = (
 )
 _RECENT_ROWS = 1000
 _FINAL_ROWS = 30_000
-_FINAL_WORK, _FEWEST_MEMBERS = 20_000_000, 4  # The work is rows times weights, over all members.
 _LONGEST_HORIZON, _LONGEST_RUN = 5000, 500  # Steps.
+_SHORT_FORECAST = 100  # Steps. Even a member that strays in long runs is used for so many.
 
 
 @dataclass
@@ -90,34 +88,30 @@ class Assembly:
             search.plausibility(candidates),
             plant=search.simulates,
         )
-        shares, timekeeper = self._affordable(candidates, selection.shares), search.timekeeper
-        final = {c: c for c in (*shares, baseline, timekeeper) if c}
+        timekeeper = search.timekeeper
+        finalists = Finalists(
+            candidates, selection, (baseline, timekeeper), self._final_samples, self.effort
+        )
 
         def finish() -> None:
             self.report("training the chosen on all the data")
-            final.update(zip(final, parallel_map(self._finished, list(final)), strict=True))
-            if search.simulates and len(shares) > 1:
-                # The last training sees events that none had seen, and not all learn them well.
-                chosen = [member(final[c]) for c in shares]
+            finalists.train()
+            if search.simulates:
                 everywhere = split._replace(held_out=np.ones(len(samples), dtype=bool))
-                errors = judge_of(chosen, everywhere).errors(chosen)
-                weights = largest(merits(errors, np.array([*shares.values()]), 1.0))
-                shares.update(zip(shares, weights.tolist(), strict=True))
+                finalists.reweigh(member, lambda members: judge_of(members, everywhere))
 
         whole = whole and self._unless_interrupted(finish)
-        ranked = sorted(filter(shares.get, shares), key=lambda c: -shares[c])
         ensemble = Ensemble(
-            tuple(replace(member(final[c]), share=shares[c]) for c in ranked),
+            finalists.members(member, max(2 * self._horizon, _SHORT_FORECAST)),
             self._member(Candidate(prepared.filler, prepared.scaling)),
-            self._member(final[baseline]),
+            self._member(finalists.latest(baseline)),
             extent,
             selection.widening,
             prepared.contaminated,
             wary=search.simulates,
         )
-        delays = Delays.of(
-            self.discovery, final[timekeeper].fit if timekeeper else None, self.layout
-        )
+        timed = finalists.latest(timekeeper).fit if timekeeper else None
+        delays = Delays.of(self.discovery, timed, self.layout)
         notes = prepared.notes + (INTERRUPTED,) * (not whole)
         return Model(ensemble, delays, selection.validation, recent_rows(samples, ensemble), notes)
 
@@ -147,23 +141,12 @@ class Assembly:
             return max(min(10 * response + 10, len(self.discovery.samples) // 4, _LONGEST_RUN), 2)
         return int(np.clip(2 * response, 5, max(self._horizon // 2, 5)))
 
-    @functools.cached_property
+    @property
     def _final_samples(self) -> Samples:
         """All the samples, or as many as the effort allows."""
         # At a low effort the last training would otherwise take longer than the whole search.
         rows = round(_FINAL_ROWS * min(self.effort, self.effort**0.5))
         return self.prepared.samples.thinned(rows, self.discovery.thinning[1])
-
-    def _affordable(self, candidates: list[Candidate], shares: Floats) -> dict[Candidate, float]:
-        """Keep as many as the last training can afford. Much data leaves less to average out."""
-        order = np.argsort(-shares, kind="stable")
-        sizes = np.cumsum([len(candidates[i].fit.network.weights) for i in order])
-        count = (sizes * len(self._final_samples) <= _FINAL_WORK * self.effort).sum()
-        shares = largest(shares, max(count, _FEWEST_MEMBERS))
-        totals: dict[Candidate, float] = defaultdict(float)  # The baseline may be there twice.
-        for i in np.flatnonzero(shares):
-            totals[candidates[i]] += float(shares[i])
-        return totals
 
     def _unless_interrupted(self, work: Callable[[], None]) -> bool:
         try:
@@ -185,14 +168,6 @@ class Assembly:
                 member, samples, min(self._horizon, samples.position.max() // 3 + 1)
             )
         return with_usual_errors(member, samples, self.discovery.response)
-
-    def _finished(self, candidate: Candidate) -> Candidate:
-        (fit, scaling), samples = candidate, self._final_samples
-        iterations = round(
-            (100 if fit.unexplained < 1e-3 else 20 + 40_000 / max(len(samples), 1000))
-            * self.effort**0.5
-        )
-        return Candidate(fit.retrained(scaling.standardised(samples), iterations) or fit, scaling)
 
 
 def recent_rows(samples: Samples, ensemble: Ensemble) -> np.ndarray:

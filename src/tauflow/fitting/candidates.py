@@ -94,7 +94,7 @@ class Search:
             self._add(_Recipe(network, first) for network in others)
         if self._imposed or not self.settled:
             leaders = [fit.network for fit in self._ranked(first)[:2]]
-            again = [*others[:6], structures.long_linear()] if others else []
+            again = [*others[:5], structures.long_linear()] if others else []
             recipes = [_Recipe(n, s, None) for s in self.scalings[1:] for n in leaders]
             recipes += [_Recipe(n, s) for s in self.scalings[1:] for n in again if n not in leaders]
             self._add(recipes)

@@ -40,8 +40,11 @@ Run = Spectrum | None
 def ensemble_spectrum(model: "Model", n: int | None, inputs: Any, seed: int) -> Spectrum:
     """Average the members' spectra. See `Model.lyapunov`."""
     n = None if n is None else as_count(n, "n", 1, MAX_EXPONENTS)
-    results = parallel_map(lambda member: _runs(model, member, n, inputs, seed), model.members)
-    shares = np.array([member.share for member in model.members])
+    lasting = model.ensemble.lasting()
+    total = sum(member.share for member in lasting)
+    members = tuple(replace(member, share=member.share / total) for member in lasting)
+    results = parallel_map(lambda member: _runs(model, member, n, inputs, seed), members)
+    shares = np.array([member.share for member in members])
     bounded = [i for i, (own, _) in enumerate(results) if own]
     if not bounded:
         note = (
@@ -73,7 +76,7 @@ def ensemble_spectrum(model: "Model", n: int | None, inputs: Any, seed: int) -> 
     elif mean[:-1].max() < 0:  # Between a point's dimension and a cycle's there is none.
         mean[-1] = _median(values[:, -1], shares[bounded])
     order = np.argsort(-mean[:-1], kind="stable")
-    verdict, reason = _verdict(model, results, mean[0], error[0])
+    verdict, reason = _verdict(model, members, results, mean[0], error[0])
     notes = [reason, *(note for spectrum in spectra for note in spectrum.notes)]
     if lost := shares.sum() - shares[bounded].sum():
         notes.append(f"{lost:.0%} of the ensemble strays from the data, and is left out.")
@@ -211,11 +214,15 @@ def _tally(chaotic: float, calm: float) -> str:
 
 
 def _verdict(
-    model: "Model", results: list[tuple[Run, list[Run]]], first: float, error: float
+    model: "Model",
+    members: tuple[Member, ...],
+    results: list[tuple[Run, list[Run]]],
+    first: float,
+    error: float,
 ) -> tuple[str, str]:
     """Let the members and their draws vote. Returns the verdict and its reason."""
     chaotic = calm = bounded = 0.0
-    for member, (own, drawn) in zip(model.members, results, strict=True):
+    for member, (own, drawn) in zip(members, results, strict=True):
         for run in [own, *drawn]:
             vote = member.share / (1 + len(drawn))
             if run is None:

@@ -1,5 +1,6 @@
 """The members of a fitted model, working together on samples."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,7 +23,7 @@ _SMOOTHED_ROWS = 40_000
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """Members with shares that add up to 1, the largest first.
+    """Members with shares that add up to 1, the largest first among those fit for long runs.
 
     Attributes
     ----------
@@ -79,13 +80,18 @@ class Ensemble:
             raise DataError(f"{fact}. Check the unit, or fit a model to data like these.")
         warnings.warn(f"{fact}, so the result is an extrapolation.", stacklevel=4)
 
+    def lasting(self, steps: float = math.inf) -> list[Member]:
+        """Return the members that can be trusted for so many steps."""
+        return [member for member in self.members if steps <= (member.longest_forecast or math.inf)]
+
     def _able(self, origins: Origins) -> list[Member]:
         """Return the members that the shortest history is enough for."""
         rows = int(origins.samples.position[origins.rows].min()) + 1
-        able = [member for member in self.members if member.needs <= rows]
+        lasting = self.lasting(origins.future.shape[1])
+        able = [member for member in lasting if member.needs <= rows]
         if origins.future.shape[2]:  # A driven system forgets, so its unknown past is estimated.
-            return list(self.members)
-        if sum(member.share for member in able) < 0.5:
+            return lasting
+        if sum(member.share for member in able) < 0.5 * sum(m.share for m in lasting):
             raise DataError(
                 f"The history has {rows} samples, but the model looks back over "
                 f"{max(member.needs for member in self.members)}. Pass a longer history, or fit "
@@ -124,8 +130,12 @@ class Ensemble:
         return np.where(futures.sound[:, None, None], futures.mean, last)
 
     def _pooled(self, members: list[Member], origins: Origins, paths: int, level: float) -> Floats:
+        total = sum(member.share for member in self.lasting(origins.future.shape[1]))
+
         def run(member: Member, seed: int) -> Futures:
-            count = 2 * max(round(member.share * paths / 2), min(_FEWEST_PATHS, paths // 4) // 2, 1)
+            count = 2 * max(
+                round(member.share / total * paths / 2), min(_FEWEST_PATHS, paths // 4) // 2, 1
+            )
             return simulate(member, origins, self.extent, count, seed, self.contaminated)
 
         futures = [run(member, seed) for seed, member in enumerate(members)]

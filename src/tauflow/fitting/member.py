@@ -42,6 +42,8 @@ class Member:
         Its mean square errors in training. With them it adapts to the end of a history.
     run_errors : ndarray, shape (leads, channels), optional
         The same for a plant's long runs, standardised. They set the width of its band.
+    longest_forecast : int, optional
+        Set if its long runs stray from the data. It then takes no part in analyses either.
     """
 
     network: Network
@@ -55,6 +57,7 @@ class Member:
     rest: Floats | None = None
     usual_errors: Floats | None = None
     run_errors: Floats | None = None
+    longest_forecast: int | None = None
 
     @classmethod
     def of(cls, network: Network, posterior: Posterior, scaling: Scaling, seed: int = 0) -> Self:

@@ -1,11 +1,12 @@
 """Validate members on the held-out samples, and choose the ensemble."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from tauflow.arrays import Floats
+from tauflow.arrays import Bools, Floats
 from tauflow.fitting import validation
 from tauflow.fitting.futures import Extent, Futures, Origins, pool, simulate
 from tauflow.fitting.member import Member
@@ -18,12 +19,14 @@ _ROWS = 40_000  # Of history and future together, over all origins. Long ones ma
 _PATHS = 16
 _HOPELESS = 0.85  # Standard deviations. Leads beyond the first with this error are not scored.
 _LONG_RUN = 400
+_RESERVE = 0.15  # Of the shares, for steady members.
 
 
 class Selection(NamedTuple):
-    """``shares`` has one entry for each candidate, and then the baseline's."""
+    """``shares`` and ``steady`` have one entry for each candidate, and then the baseline's."""
 
     shares: Floats
+    steady: Bools  # Whether its long runs stay near the data.
     validation: Validation
     widening: float
 
@@ -82,12 +85,17 @@ class Judge:
         errors = self.errors(members)
         steps = errors.shape[2]
         allowed = np.array([member.share > 0 for member in members])
-        eligible = allowed & [self._trials[member][1] for member in members]
-        eligible = eligible if eligible.any() else allowed
-        shares = np.zeros(len(members))
-        prior = (shares + 1 if prior is None else prior)[eligible]
-        sharing = Sharing(prior, self.seed, plant)
-        shares[eligible] = sharing.shares(errors[eligible])
+        steady = allowed & [self._trials[member][1] for member in members]
+        steady = steady if steady.any() else allowed
+        shares, prior = np.zeros(len(members)), np.ones(len(members)) if prior is None else prior
+        sharing = Sharing(prior[allowed], self.seed, plant)
+        shares[allowed] = sharing.shares(errors[allowed])
+        if shares[~steady].any():
+            # The best forecasters may stray in the end, so long runs need members of their own.
+            shares *= 1 - _RESERVE
+            shares[steady] += _RESERVE * replace(sharing, prior=prior[steady]).shares(
+                errors[steady]
+            )
         futures = [self._trials[member][0] for member in members]
         standing = np.array([f.sound * f.standing for f in futures])
 
@@ -96,7 +104,7 @@ class Judge:
         last = self.origins.samples.states[self.origins.rows][:, None]
         persistence = np.nan_to_num((last - truth) / self.spread)
         compared = (
-            sharing.honest_errors(errors[eligible], standing[eligible]),
+            sharing.honest_errors(errors[allowed], standing[allowed]),
             errors[-1],
             persistence,
         )
@@ -104,4 +112,4 @@ class Judge:
         bands = np.array(band)[:, :, :steps]
         seen = validation.examples(self.origins, bands, truth), validation.coverage(bands, truth)
         found = Validation(model, linear, persistence, len(truth), *seen)
-        return Selection(shares, found, validation.widening(bands, truth, 0.9))
+        return Selection(shares, steady, found, validation.widening(bands, truth, 0.9))

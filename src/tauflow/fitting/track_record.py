@@ -20,7 +20,7 @@ _TRAINING_STEPS = 12_000  # Over all the runs that measure the usual errors.
 _MEDIAN_SQUARE = 0.455  # Of a standard normal value.
 _WORST = 100.0  # No square error counts for more than this many usual ones.
 _STANDING_FADES, _BIAS_FADES = 6, 3  # In paces.
-_UNBIASED_STEPS = 20  # The prior of no bias is worth as much as these.
+_UNBIASED_STEPS = 50  # The prior of no bias is worth as much as these.
 
 _Units = Callable[[Floats], Floats]  # From standardised values to those that errors are taken in.
 
@@ -73,7 +73,7 @@ def standing(member: Member, samples: Samples) -> Floats:
     weights = np.exp(-since / (_STANDING_FADES * pace)) * (since >= 0)
     prior, known = 0.1 * weights.sum(), weights * ~np.isnan(ratios)
     total = (known * np.nan_to_num(ratios)).sum(axis=(1, 2, 3))
-    return ((known.sum(axis=(1, 2, 3)) + prior) / (total + prior)) ** 2
+    return (known.sum(axis=(1, 2, 3)) + prior) / (total + prior)
 
 
 def bias(member: Member, samples: Samples, steps: int) -> Floats:
