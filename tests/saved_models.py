@@ -53,6 +53,11 @@ def _with_inputs():
     return tauflow.fit(_relaxing(np.roll(u, 4)), inputs=u, input_delays=[3.0], **LINEAR)
 
 
+def _hidden_states():
+    u = _noise(2, 150)[1]
+    return tauflow.fit(_relaxing(u), inputs=u, hidden_states=1, width=1, effort=0.1)
+
+
 def _driven_regimes():
     u = np.sin(np.arange(140) / 6)
     return tauflow.fit(_relaxing(1.0 * (u > 0)), inputs=u, regimes=2, driver=0, **LINEAR)
@@ -82,6 +87,7 @@ _KERNELS = [tauflow.Step(5, 1), tauflow.Exponential(3), tauflow.Gamma(8, 2)]
 MAKERS = {
     "plain": lambda: tauflow.fit(_blood(), width=2, max_delay=25, effort=0.1),
     "inputs": _with_inputs,
+    "hidden_states": _hidden_states,
     "conventions": _read_with_options,
     "seasonal": lambda: tauflow.fit(
         _relaxing(1 + np.sin(np.arange(120) * np.pi / 6)), seasonal=True, **LINEAR

@@ -145,6 +145,11 @@ def test_counts_stay_positive():
         ({"continuous": True, "delays": []}, "time", "continuous"),
         ({"latent": True}, "trained_on", "latent trajectory"),
         ({"transform": "log"}, "transform", "log"),
+        ({"integrating": True}, "integrating", True),
+        ({"integrating": False, "delays": []}, "integrating", False),
+        ({"hidden_states": 2}, "hidden_states", 2),
+        ({"free_run": 7}, "trained_on", "7 steps"),
+        ({"free_run": 1, "latent": False, "delays": []}, "trained_on", "one step"),
     ],
 )
 def test_what_is_given_is_obeyed(options, fact, value):
@@ -193,6 +198,11 @@ def test_unusable_data_get_a_cause_and_a_fix(data, options, words):
         {"seed": "a"},
         {"transform": "x"},
         {"max_delay": -1},
+        {"hidden_states": 99},
+        {"hidden_states": 1, "latent": True},
+        {"integrating": True, "delays": [17]},
+        {"free_run": 0},
+        {"free_run": 500},
     ],
 )
 def test_bad_options_are_named(options):

@@ -1,4 +1,4 @@
-"""Ctrl-C during a fit of many signals or of regimes."""
+"""Ctrl-C during a fit of many signals, many series or regimes."""
 
 import itertools
 import os
@@ -55,6 +55,16 @@ def test_groups_keep_what_they_have_and_the_rest_still_forecast(stage, expected,
     assert np.array_equal(model.groups[0].network.weights, whole.network.weights)
     scores = model.backtest(y, 1, start=400, origins=200).to_dict()["by_signal"].values()
     assert [score["model"] for score in scores] == pytest.approx([0.6] * 3, rel=0.2)
+
+
+def test_many_series_keep_the_models_that_were_finished(monkeypatch):
+    monkeypatch.setenv("TAUFLOW_THREADS", "1")
+    interrupt(monkeypatch, Assembly, "run", call=2)
+    first, *rest = tauflow.fit_many(list(signals(100, 3).T), keep_going=True, **OPTIONS)
+    assert isinstance(first, tauflow.Model)
+    assert [str(error)[:39] for error in rest] == [
+        f"Series {number} of 3: the work was interrupted" for number in (2, 3)
+    ]
 
 
 def test_a_second_interrupt_abandons_the_fit(monkeypatch):

@@ -9,7 +9,7 @@ from scipy.stats import multivariate_normal
 from tauflow.engine.program import Scheme
 from tauflow.models.lag_network import LagNetwork, Link
 from tauflow.training import misfit
-from tauflow.training.lag_training import train_both_ways
+from tauflow.training.lag_training import train, train_both_ways
 from tauflow.training.latent import Latent
 from tauflow.training.likelihood import Noise, Setting
 from tauflow.training.samples import Samples
@@ -99,3 +99,14 @@ def test_both_noise_levels_and_an_unbiased_weight_are_recovered():
     # Regression on the samples would give 0.59.
     assert fit.network.weights[0] == pytest.approx(0.9, abs=0.02)
     assert (noise.process[0], noise.measurement[0]) == pytest.approx((0.3, 0.5), rel=0.08)
+
+
+def test_a_pinned_weight_does_not_stall_the_others():
+    # A second-order integrator, so that a linear map of one change and one input is exact.
+    rng = np.random.default_rng(0)
+    u = rng.standard_normal(2000)
+    y = np.cumsum(lfilter([0, 1], [1, -0.99], u + 1e-3 * rng.standard_normal(2000)))
+    samples = Samples.of(y[:, None] / y.std(), u[:, None])
+    links = (Link(0, change=float(1 / samples.typical_change()[0])), Link(1))
+    fit = train(LagNetwork(1, 1, links, (Link(0),), 2), samples, 30)
+    assert fit.likelihood.noise.process[0] * y.std() == pytest.approx(1e-3, rel=0.1)

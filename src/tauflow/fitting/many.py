@@ -7,7 +7,8 @@ from tauflow.data.arguments import each_recording, one_each
 from tauflow.data.conversion import as_records
 from tauflow.data.record import Record
 from tauflow.discovery.grouping import repays_processes
-from tauflow.errors import TauflowError
+from tauflow.errors import FitError, TauflowError
+from tauflow.fitting.assembly import INTERRUPTED
 from tauflow.fitting.fit import fit
 from tauflow.fitting.model import Model
 from tauflow.parallel import parallel_map
@@ -36,7 +37,7 @@ def fit_many(
     inputs, time : list with an array for each series, or column names, optional
     keep_going : bool
         Whether a series that cannot be fitted gives its error in place of a model. If not, the
-        error is raised.
+        error is raised. It also keeps the finished models after Ctrl-C.
 
     Returns
     -------
@@ -57,23 +58,41 @@ def fit_many(
     count, report = len(records), reporter(progress)
     labels = _labels(options.pop("labels", None), records)
 
+    names = [record.name for record in records]
+
+    def title(number: int) -> str:
+        return f"Series {names[number]!r}" if names[number] else f"Series {number + 1} of {count}"
+
     def fit_one(job: tuple[int, Record, Any]) -> Model | TauflowError:
         number, record, own_labels = job
         try:
             return fit(record, labels=own_labels, progress=False, **options)
         except TauflowError as error:
-            name = repr(record.name) if record.name else f"{number + 1} of {count}"
-            named = type(error)(f"Series {name}: {error}")
+            named = type(error)(f"{title(number)}: {error}")
             if keep_going:
                 return named
             raise named from None
 
-    return parallel_map(
-        fit_one,
-        list(zip(range(count), records, labels, strict=True)),
-        processes=repays_processes(records),
-        done=lambda finished: report(f"{finished} of {count} series done"),
-    )
+    kept: dict[int, Model | TauflowError] = {}
+
+    def keep(number: int, result: Model | TauflowError) -> None:
+        kept[number] = result
+        if INTERRUPTED in getattr(result, "notes", ()):  # That fit took the interrupt for its own.
+            raise KeyboardInterrupt
+
+    try:
+        return parallel_map(
+            fit_one,
+            list(zip(range(count), records, labels, strict=True)),
+            processes=repays_processes(records),
+            done=lambda finished: report(f"{finished} of {count} series done"),
+            keep=keep,
+        )
+    except KeyboardInterrupt:
+        if not keep_going:
+            raise
+    reason = "the work was interrupted before it had a model."
+    return [kept.get(k) or FitError(f"{title(k)}: {reason}") for k in range(count)]
 
 
 def _labels(labels: Any, records: Sequence[Record]) -> list[Any]:

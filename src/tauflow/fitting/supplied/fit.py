@@ -46,8 +46,8 @@ def check_options(
                 )
     if model is not None and (not hold_inputs or any(choice is not None for choice in choices)):
         raise TauflowError(
-            "Your model has its own delays, size and form. Set them there, and leave out delays, "
-            "input_delays, max_delay, width, continuous, latent, transform and hold_inputs."
+            "Your model has its own delays, size and form. Set them there, and leave out the "
+            "options that choose them, such as delays, width, latent, transform and hold_inputs."
         )
 
 

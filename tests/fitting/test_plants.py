@@ -1,0 +1,91 @@
+"""Plants that are simulated from their inputs, against simulations written out here."""
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+import tauflow
+from tauflow.fitting.futures import Futures, pool
+
+START = 50
+
+
+def steps(rows, hold, seed):
+    return np.repeat(np.random.default_rng(seed).uniform(-1, 1, rows // hold), hold)
+
+
+def noise(rows, seed):
+    return np.random.default_rng(seed + 100).standard_normal(rows)
+
+
+def saturating(seed, rows=600):
+    """Two lags in series, behind a sensor that saturates and so hides the second."""
+    u = steps(rows, 15, seed)
+    inner = lfilter([0, 0.02], np.poly([0.9, 0.8]), u)
+    return np.tanh(3 * inner) + 0.02 * noise(rows, seed), u
+
+
+def sliding(seed, rows=2000):
+    """A mass with dry friction, of which the position is measured."""
+    u, speed, position = 2 * steps(rows, 40, seed), 0.0, [0.0]
+    for force in u[:-1]:
+        position.append(position[-1] + speed)
+        speed += 0.05 * (force - 0.5 * np.tanh(30 * speed) - 0.5 * speed)
+    return np.array(position), u
+
+
+def simulated(model, y, u):
+    """Return the error in standard deviations, and how much the band covers."""
+    forecast, truth = model.forecast(y[:START], len(y) - START, u), y[START:]
+    covered = (forecast.lower <= truth) & (truth <= forecast.upper)
+    return np.sqrt(np.mean((forecast.mean - truth) ** 2)) / y.std(), covered.mean()
+
+
+@pytest.fixture(scope="module")
+def saturated():
+    y, u = saturating(0)
+    return tauflow.fit(y, inputs=u)
+
+
+def test_a_saturating_plant_is_simulated_to_near_its_noise_with_an_honest_band(saturated):
+    y, u = saturating(1)
+    error, covered = simulated(saturated, y, u)
+    assert error < 2 * 0.02 / y.std()
+    assert 0.8 < covered < 0.98
+
+
+def test_hidden_states_survive_saving_and_can_be_analysed(tmp_path):
+    (y, u), path = saturating(0), tmp_path / "model.tauflow"
+    tauflow.fit(y, inputs=u, hidden_states=1, effort=0.3).save(path)
+    model = tauflow.load(path)
+    assert set(model.table().hidden_states) == {1}
+    assert simulated(model, *saturating(1))[0] < 0.2
+    assert np.abs(model.smooth(y, u) - y).max() < 0.1
+    assert model.lyapunov(1).exponents[0] < 0
+
+
+def test_a_position_with_friction_is_simulated_anywhere():
+    y, u = sliding(0)
+    model = tauflow.fit(y, inputs=u, integrating=True, effort=0.3)
+    y, u = sliding(1)
+    assert simulated(model, y + 1e4, u)[0] < 0.03
+
+
+@pytest.mark.parametrize("feedthrough", [None, True, False])
+def test_feedthrough_is_found_unless_it_is_ruled_out(feedthrough):
+    u = noise(300, 0)
+    y = lfilter([1.0, 0.5], [1, -0.5], u) + 0.01 * noise(300, 1)
+    model = tauflow.fit(y, inputs=u, feedthrough=feedthrough, width=0, effort=0.1)
+    high, low = (model.forecast(y, 1, np.append(u, push)).mean[0] for push in (0.5, -0.5))
+    assert high - low == pytest.approx(float(feedthrough is not False), abs=0.02)
+
+
+def test_a_wary_mean_discounts_the_one_member_that_strays():
+    levels = [0.9, 1.0, 1.1, 1.0, 50.0]
+    futures = [
+        Futures(np.full((1, 3, 1), level), np.full((1, 2, 3, 1), level), np.ones(1, bool))
+        for level in levels
+    ]
+    plain, wary = (pool(futures, np.ones(5), 0.9, wary=wary)[0] for wary in (False, True))
+    assert plain == pytest.approx(np.mean(levels))
+    assert wary == pytest.approx(1.0, abs=0.05)
