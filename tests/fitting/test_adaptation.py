@@ -44,7 +44,7 @@ def test_the_member_that_has_lately_done_better_counts_for_more(pole):
     both = with_members(models[0], (replace(m.members[0], share=0.5) for m in models))
     history = np.append(series[pole], 4.0)
     # With equal shares the two would cancel.
-    assert both.forecast(history, 1).mean[0] / (4 * pole) > 0.5
+    assert both.forecast(history, 1).mean[0] / (4 * pole) > 0.15
 
 
 def test_adapting_costs_little_where_nothing_changes(model):

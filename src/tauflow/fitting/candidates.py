@@ -206,7 +206,7 @@ class Search:
             fit = train_both_ways(
                 network, samples, iterations, seed, leeway, latent and window == 1, substeps
             )
-            return fit and lengthened(Candidate(fit, scaling), window)
+            return lengthened(Candidate(fit, scaling), window) if fit else None
 
         return [candidate for candidate in parallel_map(cook, jobs) if candidate]
 

@@ -157,8 +157,8 @@ def fit(
     if choices.demand_a_shape and delays is not None and len(delays):
         raise TauflowError("delays cannot be combined with integrating or hidden_states. Drop one.")
     records, labels = with_labels(data, labels, dt=dt, time=time, inputs=inputs, signals=signals)
-    chosen = (delays, input_delays, max_delay, width, continuous, latent, transform, seasonal)
-    chosen += (integrating, hidden_states, feedthrough, free_run)
+    form = [value for name, value in vars(choices).items() if name != "hold_inputs"]
+    chosen = (delays, input_delays, max_delay, transform, seasonal, *form)
     options = EquationOptions(bounds, fixed, process_noise)
     check_options(model, options, chosen, hold_inputs)
     kept: dict[str, Any] = dict(vars(choices), transform=transform, effort=effort, seed=seed)

@@ -31,7 +31,7 @@ class Candidate(NamedTuple):
         if steps <= self.fit.likelihood.setting.steps:
             return self
         longer = self.fit.over_windows(steps, _ITERATIONS)
-        return longer and self._replace(fit=longer)
+        return self._replace(fit=longer) if longer else None
 
 
 def lengthened(candidate: Candidate, steps: int) -> Candidate:

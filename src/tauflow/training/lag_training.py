@@ -76,7 +76,7 @@ class Trained:
             raw = samples.aligned()
             samples = samples.with_states(np.where(np.isnan(raw), samples.states, raw))
         windows = _windows(replace(old.setting, steps=steps), old.parameters, samples)
-        return windows and self._continued(windows, iterations, 2)
+        return self._continued(windows, iterations, 2) if windows else None
 
     def retrained(
         self, samples: Samples, iterations: int, substeps: int | None = None
@@ -88,7 +88,7 @@ class Trained:
         )
         if not self.latent:
             windows = _windows(setting, old.parameters, samples)
-            return windows and self._continued(windows, iterations)
+            return self._continued(windows, iterations) if windows else None
         # Enough slack for new samples to pull the weights, before the noise falls again.
         process = np.maximum(old.noise.process, old.noise.measurement / NEGLIGIBLE)
         with np.errstate(over="ignore", invalid="ignore"):
