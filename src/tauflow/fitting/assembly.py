@@ -97,6 +97,7 @@ class Assembly:
             self.report("training the chosen on all the data")
             finalists.train()
             if search.simulates:
+                finalists.add_twins(self.seed)
                 everywhere = split._replace(held_out=np.ones(len(samples), dtype=bool))
                 finalists.reweigh(member, lambda members: judge_of(members, everywhere))
 

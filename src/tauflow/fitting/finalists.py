@@ -5,14 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from tauflow.fitting.free_runs import Candidate
+from tauflow.fitting.free_runs import Candidate, lengthened
 from tauflow.fitting.member import Member
 from tauflow.fitting.selection import Judge, Selection
 from tauflow.fitting.shares import largest, merits
 from tauflow.parallel import parallel_map
+from tauflow.training.lag_training import train
 from tauflow.training.samples import Samples
 
 _WORK = 20_000_000  # Rows times weights, over all the members, at an effort of 1.
+_TWINS_WORK, _TWIN_ITERATIONS = _WORK // 6, 60
 _FEWEST = 4
 
 
@@ -51,6 +53,30 @@ class Finalists:
     def train(self) -> None:
         finished = parallel_map(self._finished, list(self._latest))
         self._latest = dict(zip(self._latest, finished, strict=True))
+
+    def add_twins(self, seed: int) -> None:
+        """Train networks again from new weights, where that is cheap.
+
+        One that goes on from part of a short record tends to stay in the valley that it found.
+        """
+        networks = [
+            c for c in self._shares if c.fit.network.width and c.fit.likelihood.setting.steps > 1
+        ]
+        work = sum(len(c.fit.network.weights) for c in networks) * len(self.samples)
+        if work > _TWINS_WORK * self.effort:
+            return
+
+        def twin_of(job: tuple[int, Candidate]) -> Candidate | None:
+            number, (fit, scaling) = job
+            samples, steps = scaling.standardised(self.samples), fit.likelihood.setting.steps
+            fresh = train(fit.network, samples, _TWIN_ITERATIONS, (seed, number, 1))
+            return lengthened(Candidate(fresh, scaling), steps) if fresh else None
+
+        twins = parallel_map(twin_of, list(enumerate(networks)))
+        for first, twin in zip(networks, twins, strict=True):
+            if twin:
+                self._latest[twin], self._shares[twin] = twin, self._shares[first]
+                self._steady.add(twin)
 
     def reweigh(
         self, member: Callable[[Candidate], Member], judge: Callable[[list[Member]], Judge]
