@@ -23,7 +23,8 @@ from tauflow.training.scaling import Scaling
 
 _ITERATIONS = 60
 _MOST_WEIGHTS = 360
-_HIDDEN_STATES = [1, 1, 1, 1, 2, 2]  # Tried on a plant, each from other random weights.
+_HIDDEN_STATES = [1, 2, 1, 1, 1, 2]  # Tried on a plant, each from other random weights.
+_FEW_ROWS = 1500  # With fewer, luck decides more of a plant's fit, and more tries are cheap.
 _WIDEST_LATENT_BAND = 40  # A map that looks further back than this averages the noise by itself.
 _WIDEST_GAPPY_BAND = 64  # Beyond this, regression on the filled gaps must do.
 _DECIDED = 0.2  # What long runs leave of a plant's signals, in standard deviations.
@@ -118,7 +119,8 @@ class Search:
                 shapes.setdefault((recipe.network.links, recipe.scaling), recipe)
         self.progress("restarting the best")
         recipes = list(shapes.values())[:4]
-        recipes += [r for r in recipes if self.simulates and len(r.network.weights) < SMALL]
+        if self.simulates and len(self.samples) < _FEW_ROWS:
+            recipes += [recipe for recipe in recipes if len(recipe.network.weights) < SMALL]
         recipes *= round(2 * self.effort)
         self.restarts += self._train(recipes)
 
@@ -283,6 +285,7 @@ class Search:
         ]
         given = choices.hidden_states
         counts = [given] * 4 if given else _HIDDEN_STATES * self._driven
+        counts = counts if len(self.samples) < _FEW_ROWS else counts[:3]
         shapes = [] if self._imposed else map(self.discovery.structures.state_space, counts)
         racing += self._train(_Recipe(n, first) for n in shapes if choices.admit(n))
         self.free_runs += race(racing, self.window, 1 + self._driven)

@@ -15,6 +15,7 @@ from tauflow.training.scaling import Scaling
 SMALL = 110  # Weights. A network with fewer is cheap to train.
 _LONGER = 5  # Each stage's runs are this many times as long as the last's.
 _ITERATIONS = 20
+_HOPELESS = 10  # Times the error of the last model that leads.
 
 
 class Candidate(NamedTuple):
@@ -51,7 +52,12 @@ def race(racing: Sequence[Candidate], steps: int, kept: int) -> list[Candidate]:
         if len(racing) > 4:
             # Short runs flatter large networks, and small ones are cheap to keep.
             half = len(racing) // 2
-            racing[half:] = [c for c in racing[half:] if len(c.fit.network.weights) < SMALL]
+            hopeless = _run_error(racing[half - 1]) + np.log(_HOPELESS) * len(racing[0].last_errors)
+            racing[half:] = [
+                c
+                for c in racing[half:]
+                if len(c.fit.network.weights) < SMALL and _run_error(c) < hopeless
+            ]
     return list(dict.fromkeys(results))
 
 

@@ -20,6 +20,7 @@ from tauflow.training.washing import WashedRegression
 
 _SETTLE = 8
 _FEWEST_ROWS = 8
+_OVERLAPPING_ROWS = 5000
 _FIRST_RUNS = 8  # Steps, for a network with hidden states.
 
 
@@ -133,8 +134,10 @@ def _windows(setting: Setting, parameters: Floats, samples: Samples) -> Regressi
         2 * steps, _FEWEST_ROWS
     ):
         return None
+    # Overlapping runs get more from a short record, but a long one has enough starts without.
+    overlap = np.clip(_OVERLAPPING_ROWS / len(samples), 1, 3)
     with np.errstate(over="ignore", invalid="ignore"):
-        return kind.at(setting, parameters, samples, max(steps // 3, 1))
+        return kind.at(setting, parameters, samples, max(int(steps / overlap), 1))
 
 
 def effects(fit: Trained) -> Floats:
