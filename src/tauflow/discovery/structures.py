@@ -113,6 +113,18 @@ class Structures:
             hidden_states=hidden_states,
         )
 
+    def deeper(self, network: LagNetwork) -> LagNetwork:
+        """Let a map's hidden units see half as many lags again, as far apart as its last two."""
+        links = list(network.links)
+        for column in range(self.channels + len(self.onsets)) if network.discrete else ():
+            own = [link for link in network.links if link.column == column and link.delay is None]
+            if len(own) > 2:
+                last, gap = own[-1], own[-1].lag - own[-2].lag
+                more = (replace(last, lag=last.lag + (k + 1) * gap) for k in range(len(own) // 2))
+                links += filter(self._fits, more)
+        rest = tuple(link for link in network.linear_links if link not in links)
+        return network.reshaped(links=tuple(links), linear_links=rest)
+
     def long_linear(self) -> LagNetwork:
         columns = self.channels + len(self.onsets)
         return self.linear(max(min(self.longest, 20 * self.response + 10, 128 // columns), 1))

@@ -23,11 +23,12 @@ from tauflow.training.scaling import Scaling
 
 _ITERATIONS = 60
 _MOST_WEIGHTS = 360
+_GROWTH_WORK = 2e9  # Rows times the square of the weights.
 _HIDDEN_STATES = [1, 2, 1, 1, 1, 2]  # Tried on a plant, each from other random weights.
-_FEW_ROWS = 1500  # With fewer, luck decides more of a plant's fit, and more tries are cheap.
+_FEW_ROWS = 1500  # With fewer, luck decides more of a close fit, and more tries are cheap.
 _WIDEST_LATENT_BAND = 40  # A map that looks further back than this averages the noise by itself.
 _WIDEST_GAPPY_BAND = 64  # Beyond this, regression on the filled gaps must do.
-_DECIDED = 0.2  # What long runs leave of a plant's signals, in standard deviations.
+_DECIDED = 0.2  # The most that is left unexplained of a deterministic system's steps or runs.
 _TEMPERING = 0.15  # Nats a sample.
 
 
@@ -102,7 +103,7 @@ class Search:
         self.progress("refining the best")
         self._refine_steps(first)
         for scaling in list(self.pools)[: None if self._imposed else 1]:
-            self._widen(scaling, rounds=3 if self.settled else 1)
+            self._grow(scaling)
         if self.window > 1 and (choices.free_run or not (self.settled or choices.latent)):
             self.progress("training on free runs")
             self._train_on_free_runs()
@@ -119,8 +120,10 @@ class Search:
                 shapes.setdefault((recipe.network.links, recipe.scaling), recipe)
         self.progress("restarting the best")
         recipes = list(shapes.values())[:4]
-        if self.simulates and len(self.samples) < _FEW_ROWS:
+        if len(self.samples) < _FEW_ROWS and self.simulates:
             recipes += [recipe for recipe in recipes if len(recipe.network.weights) < SMALL]
+        elif len(self.samples) < _FEW_ROWS and self._deterministic:
+            recipes += [recipe._replace(latent=None, window=1) for recipe in recipes]
         recipes *= round(2 * self.effort)
         self.restarts += self._train(recipes)
 
@@ -175,6 +178,10 @@ class Search:
     def unconstrained(self) -> bool:
         """Whether the user left everything open, so that the linear model may be chosen too."""
         return not self._imposed and self.discovery.choices.open
+
+    @property
+    def _deterministic(self) -> bool:
+        return any(fit.unexplained < _DECIDED for pool in self.pools.values() for fit in pool)
 
     @property
     def _driven(self) -> bool:
@@ -236,16 +243,20 @@ class Search:
                 return
             best = finer
 
-    def _widen(self, scaling: Scaling, rounds: int) -> None:
-        """Restart the best network from other weights, and widen it while that pays."""
-        for _ in range(rounds):
+    def _grow(self, scaling: Scaling) -> None:
+        """Restart the best network from other weights, and enlarge it while that pays."""
+        most = min(_MOST_WEIGHTS, len(self.samples) / 3)
+        if not self.settled:  # Many more stages of training lie ahead of it.
+            most = min(most, (_GROWTH_WORK * self.effort / len(self.discovery.samples)) ** 0.5)
+        for _ in range(3):
             best = next((fit for fit in self._ranked(scaling) if fit.network.width), None)
             if best is None:
                 return
             network, recipe = best.network, _Recipe.of(Candidate(best, scaling))
             wider = network.reshaped(width=round(1.7 * network.width))
-            affordable = len(wider.weights) <= min(_MOST_WEIGHTS, len(self.samples) / 3)
-            variants = [wider] * affordable + [network] * round(self.effort)
+            larger = [wider, *[self.discovery.structures.deeper(network)] * (not self.settled)]
+            variants = [n for n in larger if len(network.weights) < len(n.weights) <= most]
+            variants += [network] * round(self.effort)
             present = tuple(link for link in network.links if link.delay is None)
             if not network.discrete and len(network.delays) and present:
                 # As in most delay equations, only the delayed values may act nonlinearly.
