@@ -4,6 +4,7 @@ import contextlib
 import io
 import os
 import sys
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -75,7 +76,20 @@ def _load_binary(file: io.BytesIO, suffix: str) -> Table:
     sheets = pd.read_excel(file, sheet_name=None, header=None, dtype=object, engine="openpyxl")
     name = max(sheets, key=lambda name: len(sheets[name]))
     # Sheets have titles, units and totals as text files do, so they take the same path.
-    table = parse_text(sheets[name].dropna(axis=1, how="all").to_csv(header=False, index=False))
+    cells = sheets[name].dropna(axis=1, how="all").apply(_durations_as_clock_times)
+    table = parse_text(cells.to_csv(header=False, index=False))
     if len(sheets) > 1:
         table.notes.append(f"Of {len(sheets)} sheets only the longest, {name!r}, was read.")
     return table
+
+
+def _durations_as_clock_times(column: pd.Series) -> pd.Series:
+    """Write 26:00:00 as the sheet shows it. "1 day, 2:00:00" would pass for a footer."""
+
+    def shown(cell: Any) -> Any:
+        if not isinstance(cell, timedelta):
+            return cell
+        minutes, seconds = divmod(cell.total_seconds(), 60)
+        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
+
+    return pd.Series(map(shown, column), column.index, dtype=object)

@@ -1,0 +1,40 @@
+"""Files as spreadsheets and data loggers save them."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from tauflow import DataError, read
+
+LEVELS = [18.7, 19.06, 9.5, 20.25, 17.0, 21.4]
+
+
+@pytest.fixture
+def text(tmp_path):
+    def write(*lines):
+        path = tmp_path / "data.csv"
+        path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+        return path
+
+    return write
+
+
+@pytest.fixture
+def sheet(tmp_path):
+    def write(*rows):
+        book = pytest.importorskip("openpyxl").Workbook()
+        for row in rows:
+            book.active.append(row)
+        book.save(tmp_path / "data.xlsx")
+        return tmp_path / "data.xlsx"
+
+    return write
+
+
+def test_durations_in_a_sheet_go_past_one_day(sheet):
+    rows = [[timedelta(hours=10 * k), level] for k, level in enumerate(LEVELS)]
+    (record,) = read(sheet(["Time", "OD"], *rows))
+    assert_allclose(record.time, 10 * np.arange(6))
+    assert (record.unit, record.notes) == ("h", ())
