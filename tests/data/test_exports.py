@@ -38,3 +38,10 @@ def test_durations_in_a_sheet_go_past_one_day(sheet):
     (record,) = read(sheet(["Time", "OD"], *rows))
     assert_allclose(record.time, 10 * np.arange(6))
     assert (record.unit, record.notes) == ("h", ())
+
+
+def test_a_sheet_with_date_and_time_in_two_columns(sheet):
+    moments = [datetime(2023, 10, 19, 22) + timedelta(hours=k) for k in range(6)]
+    rows = [[at.date(), at.time(), level] for at, level in zip(moments, LEVELS, strict=True)]
+    (record,) = read(sheet(["Date", "Time", "level"], *rows))
+    assert list(record.moments) == [np.datetime64(at) for at in moments]

@@ -59,7 +59,8 @@ def read_stamps(
     if holds_dates(table, name):
         text = table.text(name)
         for other in names[1:]:
-            text = text + " " + table.text(other)
+            # A spreadsheet's dates come with a midnight of their own.
+            text = text.str.removesuffix(" 00:00:00") + " " + table.text(other)
         if re.match(r"\d\d?[-/.]\d\d?[-/.]\d\d", _first(text)):
             return _parse_day_and_month(text, day_first, usually_day_first)
         return _parse_dates(text)
