@@ -45,3 +45,21 @@ def test_a_sheet_with_date_and_time_in_two_columns(sheet):
     rows = [[at.date(), at.time(), level] for at, level in zip(moments, LEVELS, strict=True)]
     (record,) = read(sheet(["Date", "Time", "level"], *rows))
     assert list(record.moments) == [np.datetime64(at) for at in moments]
+
+
+@pytest.mark.parametrize(
+    ("heading", "row", "name"),
+    [
+        (['"Plot Title: 1"', '"#","Date Time","Temp, °C"'], "{k},2024-01-1{k},{y}", "Temp, °C"),
+        (
+            ["TOA5,Hut,CR1000,7,Hourly", "TIMESTAMP,RECORD,AirT", "TS,RN,Deg C", ",,Avg"],
+            "2024-01-1{k},{k},{y}",
+            "AirT",
+        ),
+        (["time,450"], "{k},{y}", "450"),
+    ],
+)
+def test_headings_of_loggers(text, heading, row, name):
+    (record,) = read(text(*heading, *(row.format(k=k, y=y) for k, y in enumerate(LEVELS))))
+    assert record.signal_names == (name,)
+    assert_allclose(record.signals[:, 0], LEVELS)

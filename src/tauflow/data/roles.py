@@ -175,7 +175,8 @@ def _could_be_label(values: pd.Series) -> bool:
 
 def _is_second_clock(table: Table, name: str) -> bool:
     unnamed = re.fullmatch(GENERATED_NAME, name)
-    if not ((unnamed or names_time(name)) and ticks_evenly(table, name)):
+    counter = re.fullmatch(r"(?i)#|no\.?|nr\.?|record|row|scan", name)
+    if not ((unnamed or counter or names_time(name)) and ticks_evenly(table, name)):
         return False
     if unnamed and name != table.names[0]:
         raise DataError(

@@ -16,8 +16,8 @@ from .time_columns import names_time
 
 _SEPARATORS = ("\t", ",", ";", "|", " ")
 _LINES_EXAMINED = 200
-# Spreadsheet errors such as #N/A are cells, not comments.
-_COMMENT = re.compile(r'\s*"?(#(?!N/?A|[A-Z/0]+[!?])|%(?![,;\t])|//)+')
+# Spreadsheet errors such as #N/A are cells, not comments. So is # as the heading of row numbers.
+_COMMENT = re.compile(r'\s*"?(#(?!N/?A|[A-Z/0]+[!?]|"?[,;]"?\w)|%(?![,;\t])|//)+')
 _VALUE = re.compile(rf"{NUMBER['.']}$|{NUMBER[',']}$|{DATE}[^,;|\t]*$|\d+:\d\d[\d:.]*$")
 
 _Rows = dict[int, list[str]]  # Cells by line index.
@@ -141,6 +141,8 @@ def _first_sample(rows: _Rows, width: int) -> int:
 
     def is_sample(row: list[str]) -> bool:
         values = _count_values(row)
+        if not labels and names_time(row[0]):  # The other headings may be depths or wavelengths.
+            return False
         if values == 0:
             is_units = width > 1 and "-" in row  # Columns that have no unit.
             return _count_words(row) == 0 and not is_units
@@ -165,6 +167,12 @@ def _split_heading(above: _Rows, width: int) -> tuple[list[str], list[str], list
     def has_names(line: int) -> bool:  # The heading of an index may be absent.
         return _count_words(above[line]) > 0 and len(above[line]) >= width - (width > 2)
 
+    # Loggers put names, units, and then how each column was averaged.
+    if len(lines) > 2 and width > 1 and not any(_count_values(above[k]) for k in lines[-3:]):
+        names, units, third = (above[k] for k in lines[-3:])
+        is_full = _count_words(names) == width == len(units)
+        if is_full and names_time(names[0]) and not any(map(names_time, units[:1] + third)):
+            return names, units, lines[:-3] + lines[-1:]
     if (
         len(lines) > 1
         and width > 1
