@@ -63,3 +63,17 @@ def test_headings_of_loggers(text, heading, row, name):
     (record,) = read(text(*heading, *(row.format(k=k, y=y) for k, y in enumerate(LEVELS))))
     assert record.signal_names == (name,)
     assert_allclose(record.signals[:, 0], LEVELS)
+
+
+@pytest.mark.parametrize("code", ["9.969209968386869e+36", "-1e+30", "9.9e+37"])
+def test_a_huge_fill_value_stops_the_reading(text, code):
+    path = text("level", *map(str, LEVELS), code)
+    with pytest.raises(DataError, match="code for a missing value") as refusal:
+        read(path)
+    advised = str(refusal.value).split("--missing ")[1].split()[0]
+    assert_allclose(read(path, missing=advised)[0].signals[:, 0], [*LEVELS, np.nan])
+
+
+def test_huge_measurements_are_not_fill_values(text):
+    (record,) = read(text("density", *(f"{level}e19" for level in LEVELS)))
+    assert_allclose(record.signals[:, 0], 1e19 * np.array(LEVELS))

@@ -19,6 +19,7 @@ NUMBER = {m: rf"{_SIGN}(?:\d+(?:[{m}]\d*)?|[{m}]\d+)(?:[eE][-+]?\d+)?" for m in 
 GENERATED_NAME = r"column\d+"  # Of a column without a heading.
 _USUAL_CODES = [-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999, -32768]
 _USUAL_CODES += [999, 999.9, 9999, 9999.9, 99999]
+_SMALLEST_FILL = 1e20  # Such as netCDF's 9.96921e36, or an instrument's overload of 9.9e37.
 
 
 def option(flag: str, value: str = "COLUMN") -> str:
@@ -142,6 +143,9 @@ class Table:
     def refuse_missing_codes(self, name: str, values: np.ndarray) -> None:
         """Stop at a value such as -99.99 that stands far from the column's other values."""
         coded = np.isin(values, _USUAL_CODES)
+        huge = np.abs(values) >= _SMALLEST_FILL
+        if huge.any() and np.abs(values[~huge & ~np.isnan(values)]).max(initial=0) < 1e12:
+            coded |= huge
         rest = values[~coded & ~np.isnan(values)]
         if rest.size < 3:
             return
@@ -155,7 +159,7 @@ class Table:
         if common and (rest < 0).sum() == minus_ones and len(np.unique(rest)) > 20:
             suspects |= values == -1
         if suspects.any():
-            code = f"{values[suspects.argmax()]:g}"
+            code = str(values[suspects.argmax()]).removesuffix(".0")
             raise DataError(
                 f"Column {name!r} holds {code} in {self.place(suspects.argmax())}, which looks "
                 f"like a code for a missing value. Pass {option('missing', code)} if it is, or "
