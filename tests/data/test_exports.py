@@ -77,3 +77,17 @@ def test_a_huge_fill_value_stops_the_reading(text, code):
 def test_huge_measurements_are_not_fill_values(text):
     (record,) = read(text("density", *(f"{level}e19" for level in LEVELS)))
     assert_allclose(record.signals[:, 0], 1e19 * np.array(LEVELS))
+
+
+def test_points_that_may_mark_thousands_get_a_note(text):
+    (record,) = read(text("Jahr;Anzahl", "1990;1.122", "1991;997", "1992;12.040"))
+    assert "thousands" in record.notes[0]
+    assert not read(text("Jahr;Anzahl", "1990;1.122", "1991;0.997", "1992;12.04"))[0].notes
+
+
+def test_a_bare_column_of_decimal_commas_gets_a_note(text):
+    path = text(*(str(level).replace(".", ",") for level in LEVELS))
+    assert "--decimal ," in read(path)[0].notes[0]
+    (record,) = read(path, decimal=",")
+    assert_allclose(record.signals[:, 0], LEVELS)
+    assert not record.notes

@@ -54,10 +54,11 @@ def parse_text(text: str, decimal: str | None = None, usual_decimal: str | None 
     width = max(width, len(header))
     check_dimensions(end - start, width, "The file")
 
+    doubts = [] if decimal else _doubts_about_marks(samples, separator, bool(header))
     decimal = decimal or _decimal_mark(samples, separator == ";" or usual_decimal == ",")
     frame = _read_cells(lines, start, end, separator, decimal, width)
     frame.columns = unique_names((header + [""] * width)[:width])
-    table = Table(frame, "line", decimal, dict(zip(frame.columns, units, strict=False)))
+    table = Table(frame, "line", decimal, dict(zip(frame.columns, units, strict=False)), doubts)
     skipped = [
         k for k in (*titles, *range(end, len(lines))) if any(split_cells(lines[k], separator))
     ]
@@ -227,6 +228,25 @@ def _decimal_mark(samples: list[list[str]], expect_commas: bool) -> str:
             f"{option('decimal', ',')}; otherwise save the file without thousands separators."
         )
     return ","
+
+
+def _doubts_about_marks(samples: list[list[str]], separator: str, has_header: bool) -> list[str]:
+    """Return notes on numbers that mean something else where the decimal mark is a comma."""
+    if separator == ";":
+        points = [cell for row in samples for cell in row if re.fullmatch(r"-?\d*\.\d+", cell)]
+        if points and all(re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", cell) for cell in points):
+            return [
+                f"The point in {points[0]!r} was read as a decimal mark. If it marks thousands, "
+                "save the file without thousands separators."
+            ]
+    if separator == "," and not has_header:
+        lines = [",".join(row) for row in samples]
+        if lines and all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in lines) and "," in lines[0]:
+            return [
+                f"{lines[0]!r} was read as two columns. If it is one number, pass "
+                f"{option('decimal', ',')}."
+            ]
+    return []
 
 
 def _read_cells(
