@@ -91,3 +91,15 @@ def test_a_bare_column_of_decimal_commas_gets_a_note(text):
     (record,) = read(path, decimal=",")
     assert_allclose(record.signals[:, 0], LEVELS)
     assert not record.notes
+
+
+@pytest.mark.parametrize(
+    ("times", "cause"),
+    [
+        (["23:58:00", "23:59:00", "00:00:00", "00:01:00"], "passes midnight"),
+        ([f"2023-10-29 0{hour}:00" for hour in (1, 2, 2, 3)], "summer time"),
+    ],
+)
+def test_a_clock_that_turns_back_is_named_as_the_cause(text, times, cause):
+    with pytest.raises(DataError, match=cause):
+        read(text("time,level", *(f"{at},{y}" for at, y in zip(times, LEVELS, strict=False))))

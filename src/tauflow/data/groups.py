@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -73,8 +74,19 @@ def in_time_order(
         fault = "repeats" if stamps[row] == stamps[before] else "jumps back"
         raise DataError(
             f"Time ({time_names[0]!r}) {fault} at {table.cells(time_names, row)} in "
-            f"{table.place(row)}. If there are several recordings, name their labels with "
+            f"{table.place(row)}. {_clock_advice(stamps[before], stamps[row])}If there are several recordings, name their labels with "
             f"{option('group')}. Otherwise sort the rows and remove repeats, or pass --time none "
             "if this column is not time."
         )
     return rows
+
+
+def _clock_advice(before: Any, after: Any) -> str:
+    """Name a likely cause for which sorting the rows would scramble them."""
+    hour = np.timedelta64(1, "h")
+    if after.dtype.kind == "m" and 12 * hour < before - after < 24 * hour:
+        return "If the clock passes midnight here, add a column of dates. "
+    at_night = after.dtype.kind == "M" and 1 <= pd.Timestamp(after).hour <= 3
+    if at_night and before - after <= hour:
+        return "If summer time ends here, give the times in UTC or with offsets such as +01:00. "
+    return ""
