@@ -135,3 +135,9 @@ def test_signals_called_time_and_recording_are_smoothed_like_any_other(tmp_path)
     run("fit", path, *options.split(), "-o", tmp_path / "model")
     heading = run("smooth", tmp_path / "model", path).stdout.splitlines()[0]
     assert heading == "recording_,time_,time,recording"
+
+
+def test_csv_is_not_written_under_the_name_of_a_workbook(folder):
+    result = run("smooth", folder / "model", folder / "past.csv", "-o", folder / "a.xlsx", status=2)
+    assert "written as CSV" in result.output
+    assert not (folder / "a.xlsx").exists()

@@ -30,6 +30,8 @@ def check_outputs(
     """
     if "-" in files:
         raise click.UsageError("This result cannot go to standard output. Give a file name.")
+    if table is not None and table.lower().endswith((".xlsx", ".xls", ".parquet", ".npy")):
+        raise click.UsageError(f"Tables are written as CSV. End {table} in .csv instead.")
     if plot is not None:
         plotting.check_picture_path(plot)
     sources = [*sources, click.get_current_context().params.get("equations")]
