@@ -141,3 +141,9 @@ def test_csv_is_not_written_under_the_name_of_a_workbook(folder):
     result = run("smooth", folder / "model", folder / "past.csv", "-o", folder / "a.xlsx", status=2)
     assert "written as CSV" in result.output
     assert not (folder / "a.xlsx").exists()
+
+
+def test_backtest_warns_of_the_models_own_training_data(folder):
+    arguments = "backtest", folder / "past.csv", "--model", folder / "model", "--steps", 2
+    assert "flatter" in run(*arguments, "--origins", 3).stderr
+    assert "flatter" not in run(*arguments, "--origins", 3, "--start", 280).stderr

@@ -67,6 +67,12 @@ def backtest(
         model = load_model(model_file)
         records = read_for(model, file, reading)
         result = model.backtest(records, steps, start=start, origins=origins, level=level)
+        if start is None:
+            click.echo(
+                "Note: Any samples here that the model was fitted to flatter it. Skip them with "
+                "--start, or leave out --model.",
+                err=True,
+            )
     if as_json:
         echo_json(result.to_dict())
     elif output != "-":
