@@ -6,7 +6,6 @@ then decide which recipes deserve more members.
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,10 +13,11 @@ from tauflow.arrays import Floats
 from tauflow.discovery.contest import EXACT
 from tauflow.discovery.search import Discovery
 from tauflow.errors import DataError
-from tauflow.fitting.free_runs import SMALL, Candidate, lengthened, race
-from tauflow.models.lag_network import LagNetwork
+from tauflow.fitting.free_runs import SMALL, Candidate, race
+from tauflow.fitting.recipes import Recipe
+from tauflow.fitting.shares import tempered_evidence
 from tauflow.parallel import parallel_map
-from tauflow.training.lag_training import Trained, common_rows, evidences, train, train_both_ways
+from tauflow.training.lag_training import Trained, evidences, train
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
 
@@ -26,25 +26,7 @@ _MOST_WEIGHTS = 360
 _GROWTH_WORK = 2e9  # Rows times the square of the weights.
 _HIDDEN_STATES = [1, 2, 1, 1, 1, 2]  # Tried on a plant, each from other random weights.
 _FEW_ROWS = 1500  # With fewer, luck decides more of a close fit, and more tries are cheap.
-_WIDEST_LATENT_BAND = 40  # A map that looks further back than this averages the noise by itself.
-_WIDEST_GAPPY_BAND = 64  # Beyond this, regression on the filled gaps must do.
 _DECIDED = 0.2  # The most that is left unexplained of a deterministic system's steps or runs.
-_TEMPERING = 0.15  # Nats a sample.
-
-
-class _Recipe(NamedTuple):
-    network: LagNetwork
-    scaling: Scaling
-    latent: bool | None = False  # None: whichever is more probable.
-    window: int = 1
-    substeps: int = 1
-
-    @classmethod
-    def of(cls, candidate: Candidate) -> "_Recipe":
-        fit, setting = candidate.fit, candidate.fit.likelihood.setting
-        return cls(
-            fit.network, candidate.scaling, fit.latent, setting.steps, setting.scheme.substeps
-        )
 
 
 @dataclass
@@ -93,12 +75,12 @@ class Search:
         others = list(filter(choices.admit, others))
         if others:
             self.progress("trying other structures")
-            self._add(_Recipe(network, first) for network in others)
+            self._add(Recipe(network, first) for network in others)
         if self._imposed or not self.settled:
             leaders = [fit.network for fit in self._ranked(first)[:2]]
             again = [*others[:5], structures.long_linear()] if others else []
-            recipes = [_Recipe(n, s, None) for s in self.scalings[1:] for n in leaders]
-            recipes += [_Recipe(n, s) for s in self.scalings[1:] for n in again if n not in leaders]
+            recipes = [Recipe(n, s, None) for s in self.scalings[1:] for n in leaders]
+            recipes += [Recipe(n, s) for s in self.scalings[1:] for n in again if n not in leaders]
             self._add(recipes)
         self.progress("refining the best")
         self._refine_steps(first)
@@ -113,9 +95,9 @@ class Search:
         if self.settled:
             return
         candidates = self.candidates()
-        shapes: dict[object, _Recipe] = {}
+        shapes: dict[object, Recipe] = {}
         for i in np.argsort(-merits, kind="stable"):
-            recipe = _Recipe.of(candidates[i])
+            recipe = Recipe.of(candidates[i])
             if recipe.network.width:
                 shapes.setdefault((recipe.network.links, recipe.scaling), recipe)
         self.progress("restarting the best")
@@ -135,31 +117,11 @@ class Search:
         return [c for c in found if steps in (None, c.fit.likelihood.setting.steps)]
 
     def plausibility(self, candidates: Sequence[Candidate]) -> Floats:
-        """Return prior weights up to 1, from the evidence for each candidate's shape and scale.
-
-        The evidence is tempered, since no model is true and it judges only the next step. For a
-        plant, whose long response that hardly tests, it is left out.
-        """
+        """Return prior weights. Evidence judges the next step, which says little of a plant."""
         if self.simulates or self.discovery.choices.hidden_states:
             return np.ones(len(candidates))
         pooled = [Candidate(fit, s) for s, pool in self.pools.items() for fit in pool]
-        common, signals = (
-            common_rows([c.fit for c in pooled]),
-            self.discovery.part(self.samples).states,
-        )
-        scores = evidences([c.fit for c in pooled]) + [
-            c.scaling.log_slopes(signals) @ common for c in pooled
-        ]
-        best: dict[object, float] = {}
-        for (fit, scaling), score in sorted(
-            zip(pooled, scores, strict=True), key=lambda pair: pair[1]
-        ):
-            best[fit.network.all_links, scaling] = score
-        found = np.array(
-            [best.get((c.fit.network.all_links, c.scaling), scores.min()) for c in candidates]
-        )
-        nats = (found - scores.max()) / max(common.sum() * signals.shape[1], 1)
-        return np.exp(np.maximum(np.round(nats / _TEMPERING, 6), -30))
+        return tempered_evidence(candidates, pooled, self.discovery.part(self.samples).states)
 
     @property
     def timekeeper(self) -> Candidate | None:
@@ -184,6 +146,10 @@ class Search:
         return any(fit.unexplained < _DECIDED for pool in self.pools.values() for fit in pool)
 
     @property
+    def _iterations(self) -> int:
+        return round(_ITERATIONS * self.effort**0.5)
+
+    @property
     def _driven(self) -> bool:
         return self.samples.inputs.shape[1] > 0
 
@@ -194,32 +160,18 @@ class Search:
     def _samples(self, scaling: Scaling) -> Samples:
         return scaling.standardised(self.discovery.part(self.samples))
 
-    def _train(self, recipes: Iterable[_Recipe]) -> list[Candidate]:
-        choices, jobs = self.discovery.choices, list(enumerate(recipes, self.trained))
+    def _train(self, recipes: Iterable[Recipe]) -> list[Candidate]:
+        jobs = list(enumerate(recipes, self.trained))
         self.trained += len(jobs)
 
-        def cook(job: tuple[int, _Recipe]) -> Candidate | None:
-            number, (network, scaling, latent, window, substeps) = job
-            network, samples = choices.imposed(network), self._samples(scaling)
-            band = max(link.lag + link.span for link in network.all_links) * network.channels
-            if samples.gappy and band <= _WIDEST_GAPPY_BAND:
-                latent = True
-            elif latent is None and band > _WIDEST_LATENT_BAND:
-                latent = False
-            latent = latent if choices.latent is None else choices.latent
-            iterations, leeway = (
-                round(_ITERATIONS * self.effort**0.5),
-                self.discovery.contest.leeway(network),
-            )
-            seed = self.seed, number
-            fit = train_both_ways(
-                network, samples, iterations, seed, leeway, latent and window == 1, substeps
-            )
-            return lengthened(Candidate(fit, scaling), window) if fit else None
+        def follow(job: tuple[int, Recipe]) -> Candidate | None:
+            number, recipe = job
+            samples, seed = self._samples(recipe.scaling), (self.seed, number)
+            return recipe.trained(samples, self.discovery.contest, seed, self._iterations)
 
-        return [candidate for candidate in parallel_map(cook, jobs) if candidate]
+        return [candidate for candidate in parallel_map(follow, jobs) if candidate]
 
-    def _add(self, recipes: Iterable[_Recipe]) -> list[Trained]:
+    def _add(self, recipes: Iterable[Recipe]) -> list[Trained]:
         candidates = self._train(recipes)
         for fit, scaling in candidates:
             self.pools.setdefault(scaling, []).append(fit)
@@ -252,7 +204,7 @@ class Search:
             best = next((fit for fit in self._ranked(scaling) if fit.network.width), None)
             if best is None:
                 return
-            network, recipe = best.network, _Recipe.of(Candidate(best, scaling))
+            network, recipe = best.network, Recipe.of(Candidate(best, scaling))
             wider = network.reshaped(width=round(1.7 * network.width))
             larger = [wider, *[self.discovery.structures.deeper(network)] * (not self.settled)]
             variants = [n for n in larger if len(network.weights) < len(n.weights) <= most]
@@ -268,9 +220,9 @@ class Search:
             scores = evidences([best, *fits])
             winner = [best, *fits][int(scores.argmax())]
             changed = winner.network.width > network.width or winner.network.links != network.links
-            if not changed or scores.max() < scores[0] + 8 + 0.1 * len(self.samples) * (
-                not best.latent
-            ):
+            # Regression can always fit the noise in its readings a little better.
+            worthwhile = 8 if best.latent else 8 + 0.1 * len(self.samples)
+            if not changed or scores.max() < scores[0] + worthwhile:
                 return
 
     def _shortlist(self, scaling: Scaling) -> list[Trained]:
@@ -298,5 +250,5 @@ class Search:
         counts = [given] * 4 if given else _HIDDEN_STATES * self._driven
         counts = counts if len(self.samples) < _FEW_ROWS else counts[:3]
         shapes = [] if self._imposed else map(self.discovery.structures.state_space, counts)
-        racing += self._train(_Recipe(n, first) for n in shapes if choices.admit(n))
+        racing += self._train(Recipe(n, first) for n in shapes if choices.admit(n))
         self.free_runs += race(racing, self.window, 1 + self._driven)

@@ -1,13 +1,17 @@
 """Weight members into an ensemble, by errors of shape ``(members, origins, leads, channels)``."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from tauflow.arrays import Floats
+from tauflow.fitting.free_runs import Candidate
+from tauflow.training.lag_training import common_rows, evidences
 
 _MOST_MEMBERS = 20
 _LEAST_SHARE = 0.01
+_TEMPERING = 0.15  # Nats a sample.
 _BLOCKS, _PICKS, _RESAMPLES = 8, 6, 200  # For picking a team.
 _TEAM = 0.25  # Its part of the shares.
 
@@ -17,6 +21,23 @@ def merits(errors: Floats, prior: Floats, power: float = 2.0) -> Floats:
     squares = (_levelled(errors) ** 2).mean(axis=(1, 2, 3)) + 1e-300
     weights = prior * (squares.min() / squares) ** power
     return weights / weights.max()
+
+
+def tempered_evidence(
+    candidates: Sequence[Candidate], pooled: Sequence[Candidate], signals: Floats
+) -> Floats:
+    """Return weights up to 1, from the best evidence in ``pooled`` for each one's links and scale.
+
+    ``signals`` are the training samples in the user's units. No model is true, so the evidence
+    counts as if there were only a few of them.
+    """
+    fits = [candidate.fit for candidate in pooled]
+    common = common_rows(fits)
+    scores = evidences(fits) + [c.scaling.log_slopes(signals) @ common for c in pooled]
+    best = {(fits[i].network.all_links, pooled[i].scaling): scores[i] for i in scores.argsort()}
+    found = np.array([best.get((f.network.all_links, s), scores.min()) for f, s in candidates])
+    nats = (found - scores.max()) / max(common.sum() * signals.shape[1], 1)
+    return np.exp(np.maximum(np.round(nats / _TEMPERING, 6), -30))
 
 
 def largest(weights: Floats, count: int = _MOST_MEMBERS) -> Floats:
