@@ -12,6 +12,7 @@ from tauflow.training import misfit
 from tauflow.training.lag_training import train, train_both_ways
 from tauflow.training.latent import Latent
 from tauflow.training.likelihood import Noise, Setting
+from tauflow.training.regression import LinearRegression, Regression
 from tauflow.training.samples import Samples
 
 
@@ -110,3 +111,17 @@ def test_a_pinned_weight_does_not_stall_the_others():
     links = (Link(0, change=float(1 / samples.typical_change()[0])), Link(1))
     fit = train(LagNetwork(1, 1, links, (Link(0),), 2), samples, 30)
     assert fit.likelihood.noise.process[0] * y.std() == pytest.approx(1e-3, rel=0.1)
+
+
+def test_a_linear_map_has_the_same_quadratic_model_by_the_short_cut():
+    rng = np.random.default_rng(0)
+    measured = np.where(rng.random((60, 2)) < 0.1, np.nan, rng.standard_normal((60, 2)) * [1, 5])
+    network = LagNetwork(2, 0, (), (Link(0), Link(1), Link(0, 3, span=2)), 0)
+    arguments = (
+        Setting(network.system, Scheme(), np.ones(2)),
+        rng.normal(size=8),
+        Samples.of(measured),
+    )
+    general, short = (kind.at(*arguments).quadratic() for kind in (Regression, LinearRegression))
+    np.testing.assert_allclose(short.gradient, general.gradient)
+    np.testing.assert_allclose(short.curvature, general.curvature)

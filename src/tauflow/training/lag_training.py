@@ -13,7 +13,7 @@ from tauflow.training.lag_priors import first_guess, prior_of
 from tauflow.training.latent import Latent
 from tauflow.training.likelihood import NEGLIGIBLE, Likelihood, Noise, Setting
 from tauflow.training.posterior import Posterior, maximise
-from tauflow.training.regression import Regression
+from tauflow.training.regression import LinearRegression, Regression
 from tauflow.training.samples import Samples
 from tauflow.training.smoothing import estimate_states
 from tauflow.training.washing import WashedRegression
@@ -76,7 +76,7 @@ class Trained:
         if self.latent:  # Forecasts will start from the samples, so training must too.
             raw = samples.aligned()
             samples = samples.with_states(np.where(np.isnan(raw), samples.states, raw))
-        windows = _windows(replace(old.setting, steps=steps), old.parameters, samples)
+        windows = _windows(self.network, replace(old.setting, steps=steps), old.parameters, samples)
         return self._continued(windows, iterations, 2) if windows else None
 
     def retrained(
@@ -88,7 +88,7 @@ class Trained:
             old.setting, scheme=Scheme(substeps=substeps or old.setting.scheme.substeps)
         )
         if not self.latent:
-            windows = _windows(setting, old.parameters, samples)
+            windows = _windows(self.network, setting, old.parameters, samples)
             return self._continued(windows, iterations) if windows else None
         # Enough slack for new samples to pull the weights, before the noise falls again.
         process = np.maximum(old.noise.process, old.noise.measurement / NEGLIGIBLE)
@@ -121,15 +121,22 @@ def train(
     if network.hidden_states:  # Over a single step they would have nothing to do.
         iterations //= 4
         setting = replace(setting, steps=min(_FIRST_RUNS, max(samples.position.max() // 8, 1)))
-    if (start := _windows(setting, first_guess(network, prior, rng), samples)) is None:
+    if (start := _windows(network, setting, first_guess(network, prior, rng), samples)) is None:
         return None
     posterior = maximise(start, prior, iterations, settle=_SETTLE if network.width else 0)
     return Trained.of(network, posterior)
 
 
-def _windows(setting: Setting, parameters: Floats, samples: Samples) -> Regression | None:
+def _windows(
+    network: LagNetwork, setting: Setting, parameters: Floats, samples: Samples
+) -> Regression | None:
     """Return the errors of free runs as long as the setting's. None if too few of them fit."""
-    steps, kind = setting.steps, WashedRegression if setting.system.observed else Regression
+    steps = setting.steps
+    kind: type[Regression] = Regression
+    if network.hidden_states:
+        kind = WashedRegression
+    elif steps == 1 and network.discrete and not (network.width or setting.learns_delays):
+        kind = LinearRegression
     if samples.scored(kind.lead_in(setting, samples) + steps - 1).sum() < max(
         2 * steps, _FEWEST_ROWS
     ):

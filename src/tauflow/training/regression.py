@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tauflow.arrays import Floats
+from tauflow.arrays import Floats, Ints
 from tauflow.training.likelihood import Likelihood, Noise, Setting
 from tauflow.training.optimisers import Quadratic
 from tauflow.training.samples import Samples
@@ -107,5 +107,38 @@ class Regression(Likelihood):
         squares = (self.errors**2).sum(axis=2, keepdims=True) / np.maximum(counts * left, 1)
         spread = np.maximum(np.sqrt(squares), self.setting.least_noise[:, None])
         result = replace(self, spread=spread, noise=replace(self.noise, process=spread[0, :, 0]))
-        vars(result)["errors"] = self.errors
+        vars(result)["errors"] = self.errors  # They are the same, and dear to find again.
         return result
+
+
+@dataclass(frozen=True, eq=False)
+class LinearRegression(Regression):
+    """Single steps of a map that is linear in its parameters, whose slopes are found only once.
+
+    ``slopes`` holds, for each channel, the parameters that act on it, their slopes, and the Gram
+    matrix of those.
+    """
+
+    slopes: list[tuple[Ints, Floats, Floats]]
+
+    @classmethod
+    def at(cls, setting: Setting, parameters: Floats, samples: Samples, stride: int = 1) -> Self:
+        start = cls._unscaled(setting, parameters, samples, stride, [])
+        series, starts, _ = start.windows
+        tangents = setting.stepper(parameters).sensitivities(parameters, series, starts)[1]
+        for own, known in zip(tangents[:, 0].swapaxes(0, 1), start._known[0], strict=True):
+            acting = np.flatnonzero(own.any(axis=1))
+            slopes = own[acting] * known
+            start.slopes.append((acting, slopes, slopes @ slopes.T))
+        return start.renoised(0.0)
+
+    def quadratic(self) -> Quadratic:
+        count = len(self.parameters)
+        gradient, curvature = np.zeros(count), np.zeros((count, count))
+        weights = self.share / self.spread[0, :, 0] ** 2
+        for (acting, slopes, gram), errors, weight in zip(
+            self.slopes, self.errors[0], weights, strict=True
+        ):
+            gradient[acting] += weight * (slopes @ errors)
+            curvature[np.ix_(acting, acting)] += weight * gram
+        return Quadratic(self.value, gradient, curvature)
