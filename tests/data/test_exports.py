@@ -103,3 +103,16 @@ def test_a_bare_column_of_decimal_commas_gets_a_note(text):
 def test_a_clock_that_turns_back_is_named_as_the_cause(text, times, cause):
     with pytest.raises(DataError, match=cause):
         read(text("time,level", *(f"{at},{y}" for at, y in zip(times, LEVELS, strict=False))))
+
+
+def test_year_and_day_of_year(text):
+    (record,) = read(text("Year,DOY,level", "2024,365,1.5", "2024,366,2.5", "2025,1,0.5"))
+    assert list(record.moments) == list(np.datetime64("2024-12-30") + np.arange(3))
+    with pytest.raises(DataError, match="line 3"):
+        read(text("Year,DOY,level", "2023,365,1.5", "2023,366,2.5", "2024,1,0.5"))
+
+
+def test_elapsed_time_is_preferred_to_a_count_of_samples(text):
+    rows = (f"{k + 1},{5 * k},{level}" for k, level in enumerate(LEVELS))
+    (record,) = read(text("Sample,Elapsed (min),OD", *rows))
+    assert (record.dt, record.unit, record.signal_names) == (5, "min", ("OD",))

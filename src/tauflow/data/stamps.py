@@ -42,6 +42,10 @@ def holds_clock_times(table: Table, name: str) -> bool:
     return _starts_with(table, name, _CLOCK)
 
 
+def names_day_of_year(heading: str) -> bool:
+    return bool(re.fullmatch(r"(?i)doy|[jy]day|day.?of.?year", heading))
+
+
 def read_stamps(
     table: Table, names: list[str], day_first: bool | None, usually_day_first: bool | None
 ) -> Stamps:
@@ -96,6 +100,13 @@ def _first(text: pd.Series) -> str:
 def _from_parts(table: Table, names: list[str]) -> np.ndarray:
     if len(names) > len(CALENDAR_PARTS):
         raise DataError(f"Time takes at most these columns: {', '.join(CALENDAR_PARTS)}.")
+    if len(names) == 2 and names_day_of_year(names[1]):
+        year, day = map(table.numbers, names)
+        new_year = pd.to_datetime(
+            pd.DataFrame({"year": year, "month": 1, "day": 1}), errors="coerce"
+        )
+        moments = new_year + pd.to_timedelta(np.where(abs(day) < 367, day - 1, np.nan), unit="D")
+        return moments.dt.round("s").where(moments.dt.year == year).to_numpy()
     parts = {"day": np.ones(len(table.frame))}
     for part, name in zip(CALENDAR_PARTS, names, strict=False):
         if part == "month" and table.holds_words(name):

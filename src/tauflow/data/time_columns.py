@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..errors import DataError
-from .stamps import CALENDAR_PARTS, holds_clock_times, holds_dates
+from .stamps import CALENDAR_PARTS, holds_clock_times, holds_dates, names_day_of_year
 from .table import Table, option
 
 _UNITS = {"ns": "ns", "us": "us", "µs": "us", "ms": "ms", "s": "s", "sec": "s", "second": "s"}
@@ -65,7 +65,10 @@ def find_time(table: Table, free: list[str], usual: Sequence[str] = ()) -> list[
         return clocks[:1]
     named = [name for name in free if names_time(name) and _could_be_time(table, name)]
     if named:  # A column with real times is better than a count of samples.
-        return [min(named, key=lambda name: _words(name)[0] in _COUNT_WORDS - {"t"})]
+        counts = [
+            k for k in named if _words(k)[0] in _COUNT_WORDS - {"t"} and not time_unit(table, k)
+        ]
+        return [min(named, key=lambda name: name in counts)]
     first = next((name for name in table.names if not table.holds_words(name)), None)
     if first not in free:
         return []
@@ -110,6 +113,8 @@ def _calendar_columns(table: Table, free: list[str]) -> list[str]:
         parts.append(by_word[part])
     if len(parts) > 1:
         return parts
+    if parts and (days := list(filter(names_day_of_year, free))):
+        return parts + days[:1]
     if len(free) > 2 and len(table.frame) > 12 and all(map(table.is_numeric, free[:2])):
         year, month = (table.frame[name].astype(float) for name in free[:2])
         if (
