@@ -74,9 +74,9 @@ def in_time_order(
         fault = "repeats" if stamps[row] == stamps[before] else "jumps back"
         raise DataError(
             f"Time ({time_names[0]!r}) {fault} at {table.cells(time_names, row)} in "
-            f"{table.place(row)}. {_clock_advice(stamps[before], stamps[row])}If there are several recordings, name their labels with "
-            f"{option('group')}. Otherwise sort the rows and remove repeats, or pass --time none "
-            "if this column is not time."
+            f"{table.place(row)}. {_clock_advice(stamps[before], stamps[row])}If there are "
+            f"several recordings, name their labels with {option('group')}. Otherwise sort the "
+            "rows and remove repeats, or pass --time none if this column is not time."
         )
     return rows
 
