@@ -3,6 +3,8 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from click.testing import CliRunner
 
 import tauflow
 from tauflow.cli import main
+from tauflow.reporting.exponents import exponent_section
 from tauflow.reporting.feedback import feedback_curve
 from tauflow.reporting.residuals import one_step_errors
 
@@ -220,3 +223,9 @@ def test_commands(tmp_path, monkeypatch):
         result = run(*arguments)
         assert result.exit_code == 2
         assert message in result.stderr
+
+
+def test_doubling_time_is_in_the_plural(chaotic):
+    layout = replace(chaotic[0].layout, unit="day")
+    model = SimpleNamespace(lyapunov=chaotic[0].lyapunov, layout=layout)
+    assert " days." in exponent_section(model, []).finding

@@ -1,10 +1,12 @@
 """The section on the Lyapunov exponents, and the verdict on chaos."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from tauflow.data.calendar import in_words
 from tauflow.data.record import Record
 from tauflow.fitting.model import Model
 from tauflow.reporting.section import Section, picture
@@ -13,7 +15,8 @@ from tauflow.reporting.section import Section, picture
 def exponent_section(model: Model, records: Sequence[Record]) -> Section:
     spectrum = model.lyapunov()
     verdict = spectrum.summary().splitlines()[0]
-    verdict = verdict.replace("time units", model.layout.unit or "time units")
+    if unit := model.layout.unit:
+        verdict = re.sub(r"(\S+) time units", lambda time: in_words(time[1], unit), verdict)
     finding = " ".join([verdict, *spectrum.notes[:1]])
     if np.isnan(spectrum.exponents).all():
         return Section([" ".join(["Not shown.", *spectrum.notes])], topic="Chaos", finding=finding)
