@@ -306,3 +306,20 @@ def test_twelve_months_across_are_one_series(shared_data):
     assert (len(record), len(known)) == (900, 867)
     assert record.signals[known[[0, -1]], 0].tolist() == [24.55, 26.28]
     assert record.calendar.labels(record.time[known[[0, -1]]]).tolist() == ["1950-01", "2022-03"]
+
+
+@pytest.mark.parametrize("foot", ["\n210.0,-40", "\n,\n210,-40\n", "\n210,"])
+@pytest.mark.parametrize("marks", [",.", ";,"])
+def test_unlabelled_totals_are_left_out_with_a_note(file, foot, marks):
+    text = "a,b\n" + "9.5,-1\n11.5,-3\n" * 10 + foot.lstrip()
+    (record,) = read(file(text.translate(str.maketrans(",.", marks))))
+    assert_array_equal(record.signals, [[9.5, -1], [11.5, -3]] * 10)
+    assert record.notes == (f"Skipped as totals of the rows above: line {len(text.split())}.",)
+
+
+@pytest.mark.parametrize(
+    "values", [[2**k for k in range(15)], [1, -1] * 10 + [0], [1, 2] * 10 + [31], [1, 1, 1, 3]]
+)
+def test_samples_that_resemble_totals_stay(file, values):
+    (record,) = read(file("\n".join(map(str, ["x", *values]))))
+    assert_array_equal(record.signals[:, 0], values)

@@ -6,6 +6,7 @@ import io
 import re
 from collections import Counter
 
+import numpy as np
 import pandas as pd
 
 from ..errors import DataError
@@ -16,6 +17,7 @@ from .time_columns import names_time
 
 _SEPARATORS = ("\t", ",", ";", "|", " ")
 _LINES_EXAMINED = 200
+_FEWEST_SUMMED = 10  # A few small counts may add up to the next by chance.
 # Spreadsheet errors such as #N/A are cells, not comments. So is # as the heading of row numbers.
 _COMMENT = re.compile(r'\s*"?(#(?!N/?A|[A-Z/0]+[!?]|"?[,;]"?\w)|%(?![,;\t])|//)+')
 _VALUE = re.compile(rf"{NUMBER['.']}$|{NUMBER[',']}$|{DATE}[^,;|\t]*$|\d+:\d\d[\d:.]*$")
@@ -65,6 +67,9 @@ def parse_text(text: str, decimal: str | None = None, usual_decimal: str | None 
     if skipped:
         numbers = ", ".join(str(k + 1) for k in skipped)
         table.notes.append(f"Skipped as titles or footers: line {numbers}.")
+    if _ends_in_sums(frame, decimal):
+        table.notes.append(f"Skipped as totals of the rows above: {table.place(-1)}.")
+        table.frame = frame.loc[: frame.iloc[:-1].last_valid_index()].copy()
     return table
 
 
@@ -214,6 +219,27 @@ def _is_footer(row: list[str], typical: list[str], above: list[list[str]]) -> bo
     prose = _count_words(row) > _count_words(typical) and not values
     total = names_a_total(row[0]) and not is_labelled
     return bool(stub or caption or prose or total)
+
+
+def _ends_in_sums(frame: pd.DataFrame, decimal: str) -> bool:
+    """Say whether every cell of the last row is, up to rounding, the sum of those above it."""
+    if len(frame) <= _FEWEST_SUMMED:
+        return False
+    stands_out = False
+    for name, cell in frame.iloc[-1].dropna().items():
+        column = frame[name]
+        if column.dtype.kind not in "iuf":
+            if not re.fullmatch(NUMBER[decimal], str(cell).strip()):
+                return False
+            column = pd.to_numeric(column.astype(str).str.replace(decimal, "."), errors="coerce")
+        values = np.nan_to_num(column.to_numpy(np.float64), posinf=0, neginf=0)
+        above, last = values[:-1], values[-1]
+        largest = np.abs(above).max()
+        if abs(last - above.sum()) > max(1e-3 * abs(last), 0.05 * largest):
+            return False
+        # A sample may equal the sum too, in a series that doubles or that swings about zero.
+        stands_out |= bool(abs(last) > 2.5 * largest)
+    return stands_out
 
 
 def _decimal_mark(samples: list[list[str]], expect_commas: bool) -> str:
