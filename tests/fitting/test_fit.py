@@ -132,6 +132,11 @@ def test_a_season_is_continued_from_any_stretch_of_history():
     assert np.std(mean - cycle[2500:2900]) < 0.25
 
 
+def test_a_season_that_is_asked_for_may_have_any_period():
+    y = np.sin(2 * np.pi * np.arange(120) / 16) + 0.1 * WHITE[:120]
+    assert fit(y, seasonal=True, effort=0.1).table().season[0] == pytest.approx(16, rel=0.01)
+
+
 def test_counts_stay_positive():
     y = np.random.default_rng(0).poisson(np.exp(lfilter([0.5], [1, -0.9], WHITE[:400])))
     assert fit(y).forecast(y, 50).lower.min() >= 0
@@ -201,6 +206,8 @@ def test_unusable_data_get_a_cause_and_a_fix(data, options, words):
         {"hidden_states": 99},
         {"hidden_states": 1, "latent": True},
         {"integrating": True, "delays": [17]},
+        {"hidden_states": True},
+        {"feedthrough": True},
         {"free_run": 0},
         {"free_run": 500},
     ],

@@ -56,12 +56,21 @@ def test_a_saturating_plant_is_simulated_to_near_its_noise_with_an_honest_band(s
 
 def test_hidden_states_survive_saving_and_can_be_analysed(tmp_path):
     (y, u), path = saturating(0), tmp_path / "model.tauflow"
+    y += 5
     tauflow.fit(y, inputs=u, hidden_states=1, effort=0.3).save(path)
     model = tauflow.load(path)
     assert set(model.table().hidden_states) == {1}
-    assert simulated(model, *saturating(1))[0] < 0.2
+    assert simulated(model, saturating(1)[0] + 5, saturating(1)[1])[0] < 0.2
     assert np.abs(model.smooth(y, u) - y).max() < 0.1
     assert model.lyapunov(1).exponents[0] < 0
+    # With no input the plant rests at 5, whatever its hidden state is there.
+    assert np.abs(model.simulate(5.0, np.arange(60.0), inputs=0.0)[:, 0] - 5).max() < 0.3
+    assert model.simulate(y[:99], [0.0], inputs=0.0)[0, 0] == pytest.approx(y[98])
+
+
+def test_by_default_the_variables_of_an_analysis_are_the_signals(saturated):
+    assert saturated.table().hidden_states.any()
+    assert saturated.simulate(0.0, np.arange(9.0), inputs=0.0).shape == (9, 1)
 
 
 def test_a_position_with_friction_is_simulated_anywhere():

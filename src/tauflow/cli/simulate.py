@@ -65,7 +65,8 @@ def simulate(
     check_outputs([model_file, *history, *inputs], table=output)
     times = _times(until, getattr(model, "dt", None) if dt is None else dt)
     usual = NO_CONVENTIONS if equations is not None else model.layout.usual
-    past = _given(history, "--history", subject.variables, usual)
+    washes_in = getattr(subject.network, "hidden_states", 0)  # The model works those out itself.
+    past = _given(history, "--history", subject.variables[: -washes_in or None], usual)
     if isinstance(past, tuple):
         past = past[0] - past[0][-1], past[1]
     driven = _given(inputs, "--inputs", subject.input_names, usual)

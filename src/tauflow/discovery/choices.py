@@ -1,6 +1,6 @@
 """What the user has settled about the form of the model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,6 +26,8 @@ class Choices:
 
     def __post_init__(self) -> None:
         for name, limits in _COUNTS.items():
+            if isinstance(getattr(self, name), bool):
+                raise TauflowError(f"{name} must be a whole number, not {getattr(self, name)}.")
             if getattr(self, name) is not None:
                 as_count(getattr(self, name), name, *limits)
         for name in ("continuous", "latent", "hold_inputs", "integrating", "feedthrough"):
@@ -44,7 +46,9 @@ class Choices:
     @property
     def open(self) -> bool:
         """Whether the form of the model is left wholly to the data."""
-        return self == Choices(hold_inputs=self.hold_inputs)
+        return (
+            replace(self, hidden_states=self.hidden_states or None, hold_inputs=True) == Choices()
+        )
 
     @property
     def demand_a_shape(self) -> bool:

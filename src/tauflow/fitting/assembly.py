@@ -32,6 +32,10 @@ _NOTHING_FITS = (
     "No model of the form that you asked for could be trained. Ask for a shorter free_run or fewer "
     "hidden_states, or pass longer recordings."
 )
+_DELAY_UNUSED = (
+    "The form that you asked for has no place for the delay that was found. The model may be far "
+    "better without hidden_states and integrating."
+)
 _RECENT_ROWS = 1000
 _FINAL_ROWS = 30_000
 _LONGEST_HORIZON, _LONGEST_RUN = 5000, 500  # Steps.
@@ -113,7 +117,8 @@ class Assembly:
         )
         timed = finalists.latest(timekeeper).fit if timekeeper else None
         delays = Delays.of(self.discovery, timed, self.layout)
-        notes = prepared.notes + (INTERRUPTED,) * (not whole)
+        unused = bool(len(delays.delays)) and self.discovery.choices.demand_a_shape
+        notes = prepared.notes + (_DELAY_UNUSED,) * unused + (INTERRUPTED,) * (not whole)
         return Model(ensemble, delays, selection.validation, recent_rows(samples, ensemble), notes)
 
     @property
@@ -161,14 +166,11 @@ class Assembly:
         fit = candidate.fit
         kind = WashedMember if fit.network.hidden_states else Member
         member = kind.of(fit.network, fit.posterior, candidate.scaling, self.seed)
-        if not adapts:
-            return member
         samples = fit.likelihood.samples
-        if self._driven and not fit.latent:
-            member = with_run_errors(
-                member, samples, min(self._horizon, samples.position.max() // 3 + 1)
-            )
-        return with_usual_errors(member, samples, self.discovery.response)
+        if member.window > 1 or (adapts and self._driven and member.window):
+            steps = min(self._horizon, samples.position.max() // 3 + 1)
+            member = with_run_errors(member, samples, steps)
+        return with_usual_errors(member, samples, self.discovery.response) if adapts else member
 
 
 def recent_rows(samples: Samples, ensemble: Ensemble) -> np.ndarray:

@@ -23,7 +23,7 @@ _SMOOTHED_ROWS = 40_000
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """Members with shares that add up to 1, the largest first among those fit for long runs.
+    """Members with shares that add up to 1, of which the first leads the analyses.
 
     Attributes
     ----------

@@ -8,7 +8,7 @@ import numpy as np
 from tauflow.fitting.free_runs import Candidate, lengthened
 from tauflow.fitting.member import Member
 from tauflow.fitting.selection import Judge, Selection
-from tauflow.fitting.shares import largest, merits
+from tauflow.fitting.shares import LEAST_SHARE, largest, merits
 from tauflow.parallel import parallel_map
 from tauflow.training.lag_training import train
 from tauflow.training.samples import Samples
@@ -39,7 +39,7 @@ class Finalists:
         shares = largest(
             selection.shares, max((sizes * len(samples) <= _WORK * effort).sum(), _FEWEST)
         )
-        leader = (selection.shares * selection.steady).argmax()
+        leader, self._leader = selection.leader, candidates[selection.leader]
         shares[leader] = max(shares[leader], selection.shares[leader])
         self._shares: dict[Candidate, float] = {}
         for i in np.flatnonzero(shares):  # The baseline may be there twice.
@@ -86,6 +86,7 @@ class Finalists:
         errors, prior = judge(members).errors(members), np.array([*self._shares.values()])
         shares = largest(merits(errors, prior, 1.0)).tolist()
         self._shares = {c: share for c, share in zip(self._shares, shares, strict=True) if share}
+        self._shares.setdefault(self._leader, LEAST_SHARE)
 
     def members(self, member: Callable[[Candidate], Member], tested: int) -> tuple[Member, ...]:
         """Those whose long runs stray come last, and forecast only up to ``tested`` steps."""
@@ -96,8 +97,12 @@ class Finalists:
                 share=self._shares[c] / total,
                 longest_forecast=None if c in self._steady else tested,
             )
-            for c in sorted(self._shares, key=lambda c: (c not in self._steady, -self._shares[c]))
+            for c in sorted(self._shares, key=self._rank)
         )
+
+    def _rank(self, candidate: Candidate) -> tuple[bool, bool, float]:
+        hides = candidate.fit.network.hidden_states > 0
+        return candidate not in self._steady, hides, -self._shares[candidate]
 
     def _finished(self, candidate: Candidate) -> Candidate:
         fit, scaling = candidate

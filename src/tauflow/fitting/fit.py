@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from tauflow.blas import single_blas
 from tauflow.checks import as_count, check_second_order
 from tauflow.data.layout import Layout
@@ -98,7 +100,8 @@ def fit(
     integrating : bool, optional
         Whether the model knows changes only, and prefers no level: for a trend or a position.
     hidden_states : int, optional
-        How many states the model has that are not measured.
+        How many states the model has that are not measured. Not with ``delays``, ``integrating``,
+        ``latent`` or regimes.
     feedthrough : bool, optional
         Whether a sample may depend on the input at its own time.
     free_run : int, optional
@@ -157,6 +160,10 @@ def fit(
     if choices.demand_a_shape and delays is not None and len(delays):
         raise TauflowError("delays cannot be combined with integrating or hidden_states. Drop one.")
     records, labels = with_labels(data, labels, dt=dt, time=time, inputs=inputs, signals=signals)
+    if feedthrough and (
+        not records[0].input_names or np.any(input_delays if input_delays is not None else 0)
+    ):
+        raise TauflowError("feedthrough needs an input, and one without a given dead time.")
     form = [value for name, value in vars(choices).items() if name != "hold_inputs"]
     chosen = (delays, input_delays, max_delay, transform, seasonal, *form)
     options = EquationOptions(bounds, fixed, process_noise)
@@ -165,9 +172,12 @@ def fit(
     kept.update(delays=delays, input_delays=input_delays, max_delay=max_delay, progress=False)
     fit_one = functools.partial(fit, **kept, seasonal=seasonal, jointly=MAX_FITTED_COLUMNS)
     if not (regimes is None and labels is None and driver is None):
-        if model is not None or seasonal:
-            raise TauflowError("Regimes cannot be combined with model= or seasonal=. Drop one.")
-        fit_regime = functools.partial(fit_one, seasonal=False)
+        if model is not None or seasonal or hidden_states:
+            raise TauflowError(
+                "Regimes cannot be combined with model=, seasonal= or hidden_states=. Drop one."
+            )
+        # Hidden states would carry one regime's past into the next.
+        fit_regime = functools.partial(fit_one, seasonal=False, hidden_states=0)
         learning = Learning(records, fit_regime, choices, max_delay, seed, report)
         return learning.run(regimes, labels, driver)
     if model is not None:
@@ -212,8 +222,10 @@ def _scalings(
     if seasonal is False or (seasonal is None and samples.inputs.shape[1]):
         return plain
     longest = max(training.recordings(), key=len)[-100_000:]
-    seasons = [(s, Season.find(s.standardised(longest).states)) for s in plain]
+    seasons = [(s, Season.find(s.standardised(longest).states, sure=bool(seasonal))) for s in plain]
     adjusted = [replace(scaling, season=season) for scaling, season in seasons if season]
     if seasonal and not adjusted:
-        raise TauflowError("seasonal=True, but the data show no sharp, steady cycle.")
+        raise TauflowError(
+            "seasonal=True, but the data show no sharp cycle that repeats four times."
+        )
     return adjusted if seasonal else plain + adjusted[-2:]

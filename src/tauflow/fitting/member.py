@@ -41,7 +41,7 @@ class Member:
     usual_errors : ndarray, shape (leads, channels), optional
         Its mean square errors in training. With them it adapts to the end of a history.
     run_errors : ndarray, shape (leads, channels), optional
-        The same for a plant's long runs, standardised. They set the width of its band.
+        The same for its long runs, standardised. They set the width of its band.
     longest_forecast : int, optional
         Set if its long runs stray from the data. It then takes no part in analyses either.
     """

@@ -10,7 +10,7 @@ from tauflow.arrays import Bools, Floats
 from tauflow.fitting import validation
 from tauflow.fitting.futures import Extent, Futures, Origins, pool, simulate
 from tauflow.fitting.member import Member
-from tauflow.fitting.shares import Sharing
+from tauflow.fitting.shares import LEAST_SHARE, Sharing, merits
 from tauflow.fitting.validation import Split, Validation
 from tauflow.parallel import parallel_map
 
@@ -27,6 +27,7 @@ class Selection(NamedTuple):
 
     shares: Floats
     steady: Bools  # Whether its long runs stay near the data.
+    leader: int  # The best of those without hidden states, if there are any.
     validation: Validation
     widening: float
 
@@ -96,6 +97,10 @@ class Judge:
             shares[steady] += _RESERVE * replace(sharing, prior=prior[steady]).shares(
                 errors[steady]
             )
+        # Analyses use the leader, whose variables should be the signals if that can be.
+        plain = steady & [not len(member.observation.hidden) for member in members]
+        leader = int((merits(errors, prior + 1e-300) * (plain if plain.any() else steady)).argmax())
+        shares[leader] = max(shares[leader], LEAST_SHARE)
         futures = [self._trials[member][0] for member in members]
         standing = np.array([f.sound * f.standing for f in futures])
 
@@ -112,4 +117,6 @@ class Judge:
         bands = np.array(band)[:, :, :steps]
         seen = validation.examples(self.origins, bands, truth), validation.coverage(bands, truth)
         found = Validation(model, linear, persistence, len(truth), *seen)
-        return Selection(shares, steady, found, validation.widening(bands, truth, 0.9))
+        return Selection(
+            shares / shares.sum(), steady, leader, found, validation.widening(bands, truth, 0.9)
+        )

@@ -10,7 +10,7 @@ from tauflow.fitting.free_runs import Candidate
 from tauflow.training.lag_training import common_rows, evidences
 
 _MOST_MEMBERS = 20
-_LEAST_SHARE = 0.01
+LEAST_SHARE = 0.01
 _TEMPERING = 0.15  # Nats a sample.
 _BLOCKS, _PICKS, _RESAMPLES = 8, 6, 200  # For picking a team.
 _TEAM = 0.25  # Its part of the shares.
@@ -44,7 +44,7 @@ def largest(weights: Floats, count: int = _MOST_MEMBERS) -> Floats:
     """Return shares that add up to 1, for the few weights that matter."""
     shares = weights.copy()
     shares[np.argsort(-shares, kind="stable")[count:]] = 0.0
-    shares[shares < _LEAST_SHARE * shares.sum()] = 0.0
+    shares[shares < LEAST_SHARE * shares.sum()] = 0.0
     return shares / shares.sum()
 
 

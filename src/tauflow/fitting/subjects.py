@@ -8,9 +8,9 @@ from tauflow.analysis.subject import Subject
 from tauflow.arrays import Floats
 from tauflow.errors import TauflowError
 from tauflow.fitting.member import Member
-from tauflow.models.given import input_count
+from tauflow.models.given import Sampled, in_order, input_count
 from tauflow.models.lag_network import LagNetwork
-from tauflow.models.simulation import as_times
+from tauflow.models.simulation import as_history, as_inputs, as_times
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
 
@@ -37,7 +37,8 @@ def subject_of(model: "Model", member: Member) -> Subject:
     samples = member.standardised(_recent(model))
     latent = member.estimate(samples, model.ensemble.contaminated)
     smoothed = scaling.inverse(samples.states if latent is None else latent.best_states())
-    names = [f"hidden{i}" for i in range(states)]
+    first = 1 - channels if isinstance(network, LagNetwork) else 0
+    names = [f"hidden{first + i}" for i in range(states)]
     for state, column in zip(seen.visible, seen.columns, strict=True):
         names[state] = layout.signal_names[column]
     extent = model.ensemble.extent
@@ -61,6 +62,22 @@ def _recent(model: "Model") -> Samples:
     return Samples.of(*np.hsplit(model.recent, [len(model.layout.signal_names)]))
 
 
+def _with_hidden_states(model: "Model", history: Any, times: Any, inputs: Any) -> Floats:
+    """Wash the hidden states in over a history of the signals, with the inputs as they start."""
+    member, names, layout = model.members[0], model.layout.signal_names, model.layout
+    past = as_history(in_order(history, names, {}, "history"), len(names), model.dt)
+    if callable(past):
+        raise TauflowError("A model with hidden states needs a constant history, or samples.")
+    driven = as_inputs(
+        member.network, in_order(inputs, layout.input_names, {}, "inputs"), as_times(times)
+    )
+    driven = driven(0.0) if callable(driven) else driven
+    signals = past.values if isinstance(past, Sampled) else np.atleast_2d(past)
+    level = driven.values[0] if isinstance(driven, Sampled) else driven
+    samples = Samples.of(signals, np.tile(level, (len(signals), 1))).extended(member.memory)
+    return model.subject.scaling.inverse(member.standardised(samples).states)
+
+
 def run_leader(model: "Model", history: Any, times: Any, inputs: Any, **options: Any) -> Floats:
     """Simulate the leading member, and put its season back. See `Model.simulate`."""
     scaling = model.members[0].scaling
@@ -69,6 +86,8 @@ def run_leader(model: "Model", history: Any, times: Any, inputs: Any, **options:
             "A model with a season is simulated from the end of its training data only. Leave the "
             "history out, use forecast, or fit with seasonal=False."
         )
+    if getattr(model.network, "hidden_states", 0) and history is not None:
+        history = _with_hidden_states(model, history, times, inputs)
     states = model.subject.simulate(history, times, inputs, **options)
     if not scaling.season:
         return states

@@ -103,7 +103,7 @@ def describe(model: "Model") -> str:
         words += f" of {member['units']} units" * bool(member["units"])
         words += f", hidden states: {member['hidden_states']}" * bool(member["hidden_states"])
         words += ", integrating" * member["integrating"] + ", feedthrough" * member["feedthrough"]
-        words += f", looks back {member['looks_back']} samples"
+        words += f", looks back {member['looks_back']} sample" + "s" * (member["looks_back"] > 1)
         words += f", {member['transform']} scale" * (member["transform"] != "none")
         words += f", season of {member['season']:.4g} samples" if member["season"] else ""
         words += f", trained on {member['trained_on']}"

@@ -17,7 +17,7 @@ from tauflow.training.samples import Samples
 _LATEST = 40  # Steps whose errors tell how restless the system is now.
 _RUNS = 60  # Started in each history.
 _TRAINING_STEPS = 12_000  # Over all the runs that measure the usual errors.
-_MEDIAN_SQUARE = 0.455  # Of a standard normal value.
+_MEDIAN_SQUARE = 0.55  # Of some ten standard normal values, on average.
 _WORST = 100.0  # No square error counts for more than this many usual ones.
 _STANDING_FADES, _BIAS_FADES = 6, 3  # In paces.
 _UNBIASED_STEPS = 50  # The prior of no bias is worth as much as these.
@@ -54,8 +54,14 @@ def band_scale(member: Member, samples: Samples, deviations: Floats) -> Floats:
     # Drawn paths pile up each step's error, though in a plant most of it is the sensor's, and goes.
     leads = np.minimum(np.arange(deviations.shape[2]), len(usual) - 1)
     drawn = np.median(deviations[:, :, : len(usual)] ** 2, axis=1, keepdims=True) / _MEDIAN_SQUARE
-    ratio = usual[: drawn.shape[2]].cumsum(axis=0) / (drawn.cumsum(axis=2) + 1e-300)
+    ratio = _later_half(usual[: drawn.shape[2]]) / (_later_half(drawn) + 1e-300)
     return scale * np.clip(np.nan_to_num(ratio, nan=1.0) ** 0.5, 0.02, 3.0)[:, :, leads]
+
+
+def _later_half(squares: Floats) -> Floats:
+    """For each lead, along the last axis but one, add up the leads from half as far."""
+    totals = squares.cumsum(axis=-2)
+    return totals - (totals - squares)[..., np.arange(squares.shape[-2]) // 2, :]
 
 
 def standing(member: Member, samples: Samples) -> Floats:

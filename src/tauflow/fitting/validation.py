@@ -160,4 +160,4 @@ def widening(band: Floats, truth: Floats, level: float) -> float:
         return 1.0
     needed = np.quantile(np.abs(truth - mean)[known] / room[known], level)
     # Held-out stretches are short and may be unusually calm, so narrowing is trusted less.
-    return float(np.clip(needed ** (0.8 if needed > 1 else 0.3), 0.8, 10.0))
+    return float(np.clip(needed ** (0.8 if needed > 1 else 0.3), 0.9, 10.0))

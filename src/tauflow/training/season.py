@@ -27,8 +27,8 @@ class Season:
     coefficients: Floats
 
     @classmethod
-    def find(cls, values: Floats) -> Self | None:
-        """Look for a season in one recording of shape ``(rows, channels)``."""
+    def find(cls, values: Floats, *, sure: bool = False) -> Self | None:
+        """Look in one recording of shape ``(rows, channels)``. If ``sure``, any period will do."""
         values, rows = _detrended(values), len(values)
         power = (np.abs(np.fft.rfft(values, 8 * rows, axis=0)) ** 2).sum(axis=1)
         plain = power[::8]
@@ -41,7 +41,7 @@ class Season:
                 misses = np.abs(rows / _CUSTOMARY - peak / 8)
                 if misses.min() < 0.25:
                     return cls._fitted(values, _CUSTOMARY[misses.argmin()], 0.0)
-                if peak / 8 >= _CYCLES_FOR_ANY_PERIOD:
+                if sure or peak / 8 >= _CYCLES_FOR_ANY_PERIOD:
                     return cls._fitted(values, 8 * rows / peak, 0.15)
         return None
 
