@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tauflow import DataError, read
 from tauflow.data.record import is_even
+from tauflow.training.preparation import prepare
 
 CLEAN = "time,u,y\n0,1.5,-2\n2,2.5,7.25\n4,0.5,\n6,1,3\n"
 VALUES = [[1.5, -2], [2.5, 7.25], [0.5, np.nan], [1, 3]]
@@ -323,3 +324,21 @@ def test_unlabelled_totals_are_left_out_with_a_note(file, foot, marks):
 def test_samples_that_resemble_totals_stay(file, values):
     (record,) = read(file("\n".join(map(str, ["x", *values]))))
     assert_array_equal(record.signals[:, 0], values)
+
+
+def test_weekdays_get_a_note_whose_option_counts_working_days(file):
+    values = np.random.default_rng(0).standard_normal(60)
+
+    def dated(step):
+        days = pd.date_range("2020-01-01", periods=60, freq=step, name="Date")
+        return file(pd.DataFrame({"Close": values}, days).to_csv())
+
+    for step in ("D", "W-MON", "h"):
+        assert not read(dated(step))[0].notes
+    (record,) = read(dated("B"))
+    assert "weekdays only" in record.notes[0]
+    assert "--time none" in record.notes[0]
+    assert any("Weekends" in note for note in prepare([record]).notes)
+    (counted,) = read(dated("B"), time="none")
+    assert_array_equal(counted.time, np.arange(60))
+    assert_allclose(counted.signals, values[:, None])

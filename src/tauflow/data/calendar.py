@@ -85,3 +85,11 @@ def count_dates(dates: np.ndarray, zone: tzinfo | None = None) -> tuple[np.ndarr
             return count / _MONTHS[unit], Calendar(origin, unit, month_end=month_end)
     time, unit = count_duration(dates - origin)
     return time, Calendar(origin, unit, zone)
+
+
+def skips_weekends(moments: np.ndarray) -> bool:
+    """Say whether these are dates a day apart, over two weeks or more, all Monday to Friday."""
+    if moments.dtype.kind != "M" or len(moments) < 10:
+        return False
+    days = moments.astype("M8[D]")
+    return bool(np.median(np.diff(days) / _DAY) == 1 and np.is_busday(days).all())

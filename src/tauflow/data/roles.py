@@ -9,14 +9,20 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError
+from .calendar import skips_weekends
 from .checks import as_time, check_dimensions
 from .conventions import NO_CONVENTIONS, Conventions
 from .grid import typical_step
 from .groups import find_group, in_time_order, rows_by_label
 from .record import Record
-from .stamps import Stamps, read_stamps
+from .stamps import Stamps, holds_dates, read_stamps
 from .table import GENERATED_NAME, Table, as_list, is_none, option
 from .time_columns import find_time, names_time, ticks_evenly, time_unit
+
+_WEEKDAYS_ONLY = (
+    "The dates are weekdays only, so each weekend was read as a gap of two days, which can hide a "
+    f"delay. To count working days, put the oldest row first and pass {option('time', 'none')}."
+)
 
 
 def records_from_table(
@@ -41,6 +47,10 @@ def records_from_table(
     if not signal_names:  # The columns go by position, so the usual names may mean others here.
         usual = replace(usual, time=(), group=())
 
+    if untimed and not signal_names:
+        for name in [name for name in free if holds_dates(table, name)]:
+            table.notes.append(f"The rows were counted, so the dates in {name!r} were left out.")
+            free.remove(name)
     if not (untimed or time_names):
         time_names = find_time(table, free, usual.time)
         free = [name for name in free if name not in time_names]
@@ -74,7 +84,7 @@ def records_from_table(
             unit=unit or (time_unit(table, time_names[0]) if time_names else ""),
             name=label,
             calendar=calendar,
-            notes=tuple(table.notes),
+            notes=tuple(table.notes) + (_WEEKDAYS_ONLY,) * skips_weekends(stamps.values[rows]),
             conventions=conventions,
         )
         records.append(record)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tauflow.arrays import Floats
+from tauflow.data.calendar import skips_weekends
 from tauflow.data.record import Record, is_even, on_grid
 from tauflow.errors import DataError
 from tauflow.training.gaps import fill_gaps, train_filler
@@ -153,6 +154,11 @@ def _notes(
         missing = sum(int(np.isnan(record.signals).sum()) for record in records)
     if missing:
         notes.append(f"{_were(missing, 'missing value')} estimated with the model.")
+    if any(skips_weekends(record.moments) for record in records):
+        notes.append(
+            "Weekends count as missing samples. To count working days, pass --time none "
+            '(time="none" with a table in Python).'
+        )
     if samples.offsets.any():
         notes.append(f"The model steps by {dt:g}, and reads each uneven sample at its own time.")
     if any(np.isnan(record.inputs).any() for record in records):
