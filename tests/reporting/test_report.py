@@ -14,8 +14,10 @@ from click.testing import CliRunner
 
 import tauflow
 from tauflow.cli import main
+from tauflow.reporting.delays import delay_section
 from tauflow.reporting.exponents import exponent_section
 from tauflow.reporting.feedback import feedback_curve
+from tauflow.reporting.forecasts import forecast_section
 from tauflow.reporting.residuals import one_step_errors
 
 HOSTILE = '<script>alert(1)</script> $\\frac{$ & "{{ 7*7 }}"'
@@ -229,3 +231,25 @@ def test_doubling_time_is_in_the_plural(chaotic):
     layout = replace(chaotic[0].layout, unit="day")
     model = SimpleNamespace(lyapunov=chaotic[0].lyapunov, layout=layout)
     assert " days." in exponent_section(model, []).finding
+
+
+def test_a_random_walk_earns_no_claims_that_a_decaying_series_does():
+    def findings(y):
+        model, records = tauflow.fit(y, width=0, effort=0.1), tauflow.as_records(y)
+        return " ".join(f(model, records).finding for f in (forecast_section, exponent_section))
+
+    walks = [findings(np.random.default_rng(k).standard_normal(300).cumsum()) for k in range(4)]
+    for walk in walks:
+        assert "do not consistently beat repeating the last value" in walk
+        assert "half the variance" not in walk
+        assert "die away" not in walk
+    assert any("like a random walk" in walk for walk in walks)
+    assert "die away" in findings(autoregression(300))
+
+
+def test_an_absent_delay_is_not_found_and_a_near_miss_is_named(chaotic):
+    note = "A delay of 7 came closest, but it was weak."
+    found = replace(chaotic[0].discovery, links=(), evidence=(), verdict="none", notes=(note,))
+    finding = delay_section(SimpleNamespace(discovery=found, layout=found.layout), []).finding
+    assert finding.startswith("The search found no feedback delay")
+    assert finding.endswith(note)

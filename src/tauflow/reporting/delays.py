@@ -72,6 +72,7 @@ def _delay_finding(found: Delays) -> str:
                 "periodic": "No feedback delay can be pinned down, because the signal is periodic.",
                 "given": "The model was given no feedback delay.",
                 "not searched": "The search for delays was not finished.",
-            }.get(found.verdict, "The data show no feedback delay: the recent past does as well.")
+            }.get(found.verdict, "The search found no feedback delay, which does not rule one out.")
         )
+        sentences += found.notes[:MOST_PANELS]
     return " ".join(sentences)

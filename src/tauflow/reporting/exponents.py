@@ -9,12 +9,21 @@ import numpy as np
 from tauflow.data.calendar import in_words
 from tauflow.data.record import Record
 from tauflow.fitting.model import Model
+from tauflow.reporting.forecasts import beats_last_value
 from tauflow.reporting.section import Section, picture
+
+# Over its length, a random walk seems to decay this often 1 time in 100 (Dickey and Fuller, 1979).
+_CHANCE_DECAYS = 20
 
 
 def exponent_section(model: Model, records: Sequence[Record]) -> Section:
     spectrum = model.lyapunov()
     verdict = spectrum.summary().splitlines()[0]
+    if spectrum.verdict == "not chaotic" and _could_be_walk(model, records, spectrum.exponents[0]):
+        verdict = (
+            "No chaos was found, but the data are too like a random walk to say whether small "
+            "errors fade."
+        )
     if unit := model.layout.unit:
         verdict = re.sub(r"(\S+) time units", lambda time: in_words(time[1], unit), verdict)
     finding = " ".join([verdict, *spectrum.notes[:1]])
@@ -35,3 +44,10 @@ def exponent_section(model: Model, records: Sequence[Record]) -> Section:
 
     pictures = [picture(verdict, draw)]
     return Section([text, *spectrum.notes], pictures, spectrum.table(), "Chaos", finding)
+
+
+def _could_be_walk(model: Model, records: Sequence[Record], exponent: float) -> bool:
+    """Say whether the decay is as slow as chance gives, and the forecasts add little."""
+    span = sum(np.ptp(record.time) for record in records)
+    slow = exponent < 0 and -exponent * span < _CHANCE_DECAYS
+    return bool(slow and model.validation.origins and not beats_last_value(model.validation))

@@ -24,6 +24,7 @@ from tauflow.reporting.section import (
 )
 
 _USEFUL = 0.7  # Standard deviations. At this error, half the variance is explained.
+_CLEARLY_BETTER = 0.9  # The ratio of two errors.
 _KNEW_CONTEXT = (
     "The forecasts were given the context, which was inferred from all the data, so real ones "
     "will do worse."
@@ -85,6 +86,16 @@ def forecast_section(model: Model, records: Sequence[Record]) -> Section:
     return Section(text, pictures, None, "Forecasts", finding)
 
 
+def beats_last_value(validation: Validation) -> bool:
+    """Say whether held-out forecasts clearly beat the last value, one step ahead and overall.
+
+    Overall alone, a random walk often wins by a lucky trend.
+    """
+    scores = validation.scores
+    at_once = validation.model[0] < _CLEARLY_BETTER * validation.persistence[0]
+    return bool(at_once and scores["model"] < _CLEARLY_BETTER * scores["persistence"])
+
+
 def _skill(validation: Validation) -> str:
     scores, horizon = validation.scores, validation.horizon
     useful = int(np.append(validation.model > _USEFUL, True).argmax())
@@ -95,7 +106,9 @@ def _skill(validation: Validation) -> str:
     opening = f"On held-out data, forecasts explain over half the variance {reach}."
     if not useful:
         opening = "On held-out data, even the next sample is hard to forecast."
-    if scores["model"] < 0.9 * scores["linear"]:
+    elif not beats_last_value(validation):  # The variance of a wandering series is easy to explain.
+        opening = "On held-out data, forecasts do not consistently beat repeating the last value."
+    if scores["model"] < _CLEARLY_BETTER * scores["linear"]:
         against = "better than"
     else:
         against = "worse than" if scores["model"] > 1.1 * scores["linear"] else "about the same as"
