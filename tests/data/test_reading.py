@@ -342,3 +342,33 @@ def test_weekdays_get_a_note_whose_option_counts_working_days(file):
     (counted,) = read(dated("B"), time="none")
     assert_array_equal(counted.time, np.arange(60))
     assert_allclose(counted.signals, values[:, None])
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "advice"),
+    [
+        ("time,y\n2023-10-20 00:00 CEST,1\n2023-10-20 01:00 CEST,2\n", {}, r"CEST.*\+02:00"),
+        ("t,y\n0,18.7%\n1,19%\n2,17%\n", {}, "'%' is a unit, move it"),
+        ("year,week,y\n2010,1,5\n2010,2,7\n", {"time": ["year", "week"]}, "not 'week'.*none"),
+        ("year,quarter,y\n2010,1,5\n2010,2,7\n", {"time": [1, 2]}, "not 'quarter'"),
+    ],
+)
+def test_advice_fits_the_fault(file, text, options, advice):
+    with pytest.raises(DataError, match=advice):
+        read(file(text), **options)
+
+
+def test_time_across_the_columns_gets_a_hint_to_transpose(file):
+    table = pd.DataFrame(np.random.default_rng(0).random((40, 2)), range(1900, 1940), ["a", "b"])
+    table.index.name = "year"
+    assert any("transpose" in note for note in read(file(table.T.to_csv()))[0].notes)
+    assert not read(file(table.to_csv()))[0].notes
+
+
+def test_formulas_without_stored_results_get_a_note(tmp_path):
+    rows = [(k, k % 3 + 0.5, f"=B{k + 2}*2") for k in range(5)]
+    pd.DataFrame(rows, columns=["t", "raw", "cal"]).to_excel(tmp_path / "a.xlsx", index=False)
+    (record,) = read(tmp_path / "a.xlsx")
+    assert record.signal_names == ("raw",)
+    assert "'cal' has no values" in record.notes[0]
+    assert "formulas" in record.notes[0]

@@ -19,6 +19,7 @@ from .stamps import Stamps, holds_dates, read_stamps
 from .table import GENERATED_NAME, Table, as_list, is_none, option
 from .time_columns import find_time, names_time, ticks_evenly, time_unit
 
+_WIDE = 30  # Samples enough for a fit, if they ran down the rows.
 _WEEKDAYS_ONLY = (
     "The dates are weekdays only, so each weekend was read as a gap of two days, which can hide a "
     f"delay. To count working days, put the oldest row first and pass {option('time', 'none')}."
@@ -58,6 +59,11 @@ def records_from_table(
     if not (ungrouped or group_names):
         group_names = table.find_all(usual.group, free) or find_group(table, free, stamps.values)
         free = [name for name in free if name not in group_names]
+    if not (signal_names or untimed) and len(free) >= _WIDE > len(table.frame):
+        table.notes.append(
+            f"The table has {len(table.names)} columns but only {len(table.frame)} rows. If time "
+            "runs across, transpose it: each row must be one sample."
+        )
     signal_names = signal_names or _find_signals(table, free, bool(time_names))
     codes = tuple(map(str, as_list(missing))) or usual.missing
     values = _measurements(table, signal_names + input_names, codes)
@@ -132,9 +138,15 @@ def _stamped(
     if np.isnan(stamps.values).any():
         row = np.isnan(stamps.values).argmax()
         cells = table.cells(names, row)
+        fix = "Correct or remove that row"
+        if zone := re.search(r":\d\d ?(?![AP]M$|UTC$)([A-Z]{2,5})$", cells):
+            fix = (
+                f"Zone names such as {zone[1]} are ambiguous: replace each with its offset from "
+                "UTC, in the form +02:00"
+            )
         raise DataError(
             f"The time in {table.place(row)} ({cells or 'empty'}, column {names[0]!r}) cannot be "
-            f"read. Correct or remove that row, or name another column with {option('time')}."
+            f"read. {fix}, or name another column with {option('time')}."
         )
     return table, stamps
 

@@ -78,6 +78,12 @@ def _load_binary(file: io.BytesIO, suffix: str) -> Table:
     # Sheets have titles, units and totals as text files do, so they take the same path.
     cells = sheets[name].dropna(axis=1, how="all").apply(_durations_as_clock_times)
     table = parse_text(cells.to_csv(header=False, index=False))
+    table.notes += [
+        f"Column {heading!r} has no values and was left out. If it holds formulas, open the file "
+        "in a spreadsheet program and save it, which stores their results."
+        for heading in table.names
+        if table.frame[heading].isna().all()
+    ]
     if len(sheets) > 1:
         table.notes.append(f"Of {len(sheets)} sheets only the longest, {name!r}, was read.")
     return table

@@ -10,7 +10,7 @@ import pandas as pd
 from ..errors import DataError
 from .calendar import count_dates
 from .grid import grid_rows, typical_step
-from .table import Table
+from .table import Table, option
 
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 DATE = (
@@ -100,6 +100,12 @@ def _first(text: pd.Series) -> str:
 def _from_parts(table: Table, names: list[str]) -> np.ndarray:
     if len(names) > len(CALENDAR_PARTS):
         raise DataError(f"Time takes at most these columns: {', '.join(CALENDAR_PARTS)}.")
+    if re.search(r"(?i)week|quarter|^wk$|^qtr$", names[1]):
+        raise DataError(
+            f"After the year, time takes a month or a day of the year, not {names[1]!r}. "
+            "Give a column of dates; or, if no row is absent, count the rows "
+            f"with {option('time', 'none')} and choose the signals with --signal."
+        )
     if len(names) == 2 and names_day_of_year(names[1]):
         year, day = map(table.numbers, names)
         new_year = pd.to_datetime(

@@ -126,6 +126,8 @@ class Table:
                 fix = f"Correct it, or if it marks a gap pass {option('missing', repr(value[:40]))}"
                 if re.fullmatch(r"-?\d+([.,'\s]\d+)+", value):
                     fix = f"Remove thousands separators, or pass {option('decimal', 'MARK')}"
+                elif unit := re.fullmatch(rf"{NUMBER[self.decimal]}\s*(%|°?[^\W\d]+|°)", value):
+                    fix = f"If {unit[1][:20]!r} is a unit, move it from the cells to the heading"
                 raise DataError(
                     f"Column {name!r} holds {value[:40]!r} in {self.place(wrong.argmax())}, which "
                     f"is not a number. {fix}; or choose other columns with {option('signal')}."
