@@ -372,3 +372,15 @@ def test_formulas_without_stored_results_get_a_note(tmp_path):
     assert record.signal_names == ("raw",)
     assert "'cal' has no values" in record.notes[0]
     assert "formulas" in record.notes[0]
+
+
+def test_one_empty_row_is_in_the_singular(file):
+    (record,) = read(file("a,b\n1.5,2.5\n,\n0.5,1.5\n4.5,0.5\n"))
+    assert record.notes[0].startswith("1 empty row counts as a missing sample")
+
+
+@pytest.mark.parametrize(("heading", "unit"), [("day", "days"), ("time", "time units")])
+def test_the_step_of_uneven_samples_has_its_unit(heading, unit):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({heading: rng.uniform(1, 3, 80).cumsum(), "y": rng.standard_normal(80)})
+    assert any(f" {unit}, and reads each uneven" in note for note in prepare(read(table)).notes)

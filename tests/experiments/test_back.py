@@ -50,3 +50,14 @@ def test_one_delayed_network_keeps_three_rhythms(tmp_path):
     runs = pd.read_csv(tmp_path / "attractors.csv").to_numpy()
     periods = len(runs) / np.abs(np.fft.rfft(runs - runs.mean(axis=0), axis=0)).argmax(axis=0)
     np.testing.assert_allclose(periods, [50, 23.3, 13.1], rtol=0.06)
+
+
+def test_a_quick_run_warns_before_its_verdicts(tmp_path, monkeypatch):
+    def fail(results, report, quick):
+        results.judge("A claim", "A figure", False)
+
+    monkeypatch.setattr("tauflow.experiments.back.reproduce", fail)
+    result = CliRunner().invoke(main, ["reproduce", "back", "--quick", "-o", str(tmp_path)])
+    warning, verdict, *_ = result.stdout.splitlines()
+    assert "too small to judge" in warning
+    assert verdict.startswith("FAILS")

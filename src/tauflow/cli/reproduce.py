@@ -29,6 +29,8 @@ def reproduce(paper: str, output: str | None, quick: bool, progress: bool, as_js
 
     experiments = importlib.import_module(f"tauflow.experiments.{paper}")
     results = Results(new_folder(output, f"tauflow-{paper}"))
+    if quick and not as_json:
+        click.echo("This run is too small to judge the claims: leave out --quick for that.")
     experiments.reproduce(results, reporter(progress), quick)
     if as_json:
         findings = [asdict(finding) for finding in results.findings]
@@ -36,6 +38,4 @@ def reproduce(paper: str, output: str | None, quick: bool, progress: bool, as_js
         return
     for finding in results.findings:
         click.echo(finding)
-    if quick:
-        click.echo("This was a reduced run: leave out --quick to judge the claims.")
     click.echo(f"The pictures and numbers are in {results.folder}")

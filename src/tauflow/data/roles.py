@@ -130,8 +130,10 @@ def _stamped(
     """Return the rows that are samples, and their times."""
     if not names:
         if empty := int(table.frame.isna().all(axis=1).sum()):
-            note = f"{empty} empty rows count as missing samples, as there are no times."
-            table.notes.append(note)
+            count = f"{empty} empty rows count as missing samples"
+            if empty == 1:
+                count = "1 empty row counts as a missing sample"
+            table.notes.append(f"{count}, as there are no times.")
         return table, Stamps(np.arange(len(table.frame), dtype=np.float64))
     table = replace(table, frame=table.frame.dropna(how="all"))
     stamps = read_stamps(table, names, day_first, usual.day_first)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tauflow.arrays import Floats
-from tauflow.data.calendar import skips_weekends
+from tauflow.data.calendar import in_words, skips_weekends
 from tauflow.data.record import Record, is_even, on_grid
 from tauflow.errors import DataError
 from tauflow.training.gaps import fill_gaps, train_filler
@@ -160,7 +160,8 @@ def _notes(
             '(time="none" with a table in Python).'
         )
     if samples.offsets.any():
-        notes.append(f"The model steps by {dt:g}, and reads each uneven sample at its own time.")
+        step = in_words(f"{dt:g}", records[0].unit or "time unit" + "s" * (dt != 1))
+        notes.append(f"The model steps by {step}, and reads each uneven sample at its own time.")
     if any(np.isnan(record.inputs).any() for record in records):
         notes.append("Steps that depend on a missing input were left out of training.")
     if outliers:
