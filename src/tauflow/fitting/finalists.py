@@ -34,7 +34,7 @@ class Finalists:
     ) -> None:
         self.samples, self.effort = samples, effort
         order = np.argsort(-selection.shares, kind="stable")
-        sizes = np.cumsum([len(candidates[i].fit.network.weights) for i in order])
+        sizes = np.cumsum([len(candidates[i].fit.network.weights) for i in order.tolist()])
         # Much data leaves less to average out, so little is lost where few can be afforded.
         shares = largest(
             selection.shares, max((sizes * len(samples) <= _WORK * effort).sum(), _FEWEST)
@@ -42,9 +42,9 @@ class Finalists:
         leader, self._leader = selection.leader, candidates[selection.leader]
         shares[leader] = max(shares[leader], selection.shares[leader])
         self._shares: dict[Candidate, float] = {}
-        for i in np.flatnonzero(shares):  # The baseline may be there twice.
+        for i in np.flatnonzero(shares).tolist():  # The baseline may be there twice.
             self._shares[candidates[i]] = self._shares.get(candidates[i], 0.0) + float(shares[i])
-        self._steady = {candidates[i] for i in np.flatnonzero(selection.steady)}
+        self._steady = {candidates[i] for i in np.flatnonzero(selection.steady).tolist()}
         self._latest = {c: c for c in (*self._shares, *others) if c}
 
     def latest(self, candidate: Candidate) -> Candidate:
