@@ -91,17 +91,20 @@ def free_simulation(name, **options):
     return model, f"{' / '.join(errors)} {unit}", seconds
 
 
-def plants():
+def plants(seeds=3):
     from benchmarks.peers.narx import polynomial_narx
 
     rows = []
     for name in ("silverbox", "cascaded_tanks", "emps"):
         _, errors, seconds = free_simulation(name)
+        others = [free_simulation(name, seed=seed)[1] for seed in range(1, seeds)]
         training, tests, given, (factor, _), published = plant(name)
         peer, peer_seconds = polynomial_narx(training, tests, given)
         peer = " / ".join(f"{factor * error:.3g}" for error in peer)
-        rows.append([name, errors, f"{seconds:.0f} s", published, peer, f"{peer_seconds:.0f} s"])
-    headings = ["Plant", "tauflow", "Fit", "Published black box", "SysIdentPy", "Its search"]
+        own = [errors, "; ".join(others), f"{seconds:.0f} s"]
+        rows.append([name, *own, published, peer, f"{peer_seconds:.0f} s"])
+    headings = ["Plant", "tauflow", "Other seeds", "Fit", "Published black box"]
+    headings += ["SysIdentPy", "Its search"]
     print_table("Free simulation of plants (RMS error)", headings, rows)
 
 
