@@ -105,11 +105,14 @@ class Structures:
         hidden = [Link(-1 - state) for state in range(hidden_states)]
         seen = self._links([(0, 1)], []) + hidden
         seen += [Link(self.channels + i, max(start, 0)) for i, start in enumerate(self.onsets)]
-        network = self._network(self._links([(0, 1)], []), self._links([], [(0, 1)]), 1)
-        return network.reshaped(
-            links=tuple(seen),
-            linear_links=tuple(k for k in network.linear_links if k not in seen),
-            width=min(self.width, 4 + 2 * self.channels + hidden_states),
+        feedthrough = [link for link in self._links([], [(0, 1)]) if link.lag < 0]
+        return LagNetwork(
+            self.channels,
+            len(self.onsets),
+            tuple(seen),
+            tuple(feedthrough),
+            min(self.width, 4 + 2 * self.channels + hidden_states),
+            hold_inputs=self.hold_inputs,
             hidden_states=hidden_states,
         )
 
