@@ -57,3 +57,11 @@ def test_a_member_that_strays_serves_short_forecasts_only(model):
     mixed = with_members(model, [steady, replace(wild, longest_forecast=30)])
     short, long = (mixed.forecast(CALM, steps).mean[29] for steps in (30, 31))
     assert short - long == pytest.approx(1.0, abs=0.2)
+
+
+def test_a_minor_integrating_member_does_not_switch_off_the_check_of_the_range(model):
+    curved = next(m for m in model.members if m.network.width and not m.network.integrates)
+    floating = tauflow.fit(CALM[:200], integrating=True, effort=0.1).members[0]
+    mixed = with_members(model, [replace(curved, share=0.95), replace(floating, share=0.05)])
+    with pytest.raises(tauflow.DataError, match="Check the unit"):
+        mixed.forecast(CALM + 1000, 5)

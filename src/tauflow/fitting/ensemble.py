@@ -19,6 +19,7 @@ _PATHS = 320
 _FEWEST_PATHS = 24
 _PATH_VALUES = 4_000_000  # Held at once.
 _SMOOTHED_ROWS = 40_000
+_FLOATING = 0.25  # With this share of integrating members, a model is taken to hold at any level.
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +68,10 @@ class Ensemble:
     def check_range(self, signals: Floats, names: Sequence[str]) -> None:
         """A learned network knows nothing far from its data, unless it models only changes."""
         excess, extent = self.extent.excess(signals), self.extent
-        networks = [m.network for m in self.members if isinstance(m.network, LagNetwork)]
-        curved = any(network.links for network in networks)
-        if excess.max() < 0.3 or not curved or any(network.integrates for network in networks):
+        learned = [(m.network, m.share) for m in self.members if isinstance(m.network, LagNetwork)]
+        curved = any(network.links for network, _ in learned)
+        floating = sum(share for network, share in learned if network.integrates)
+        if excess.max() < 0.3 or not curved or floating >= _FLOATING:
             return
         channel = int(excess.argmax())
         fact = (
