@@ -4,7 +4,16 @@ import subprocess
 import sys
 
 KERNELS = "cost", "kleinfeld", "simulation"
-FITS = "simulated", "populations", "verdicts", "equation_fits", "measured", "regimes", "speed"
+FITS = (
+    "simulated",
+    "populations",
+    "verdicts",
+    "equation_fits",
+    "panel",
+    "plants",
+    "regimes",
+    "speed",
+)
 
 for name in KERNELS + FITS:
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

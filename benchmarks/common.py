@@ -42,6 +42,21 @@ def isolated(function: Callable[..., Any], *arguments: Any, cores: int = 1, **se
         return pool.submit(function, *arguments).result()
 
 
+def on_each_core(
+    function: Callable[..., Any], jobs: Sequence[tuple], warm_up: tuple | None = None
+) -> list[Any]:
+    """Return ``[function(*job) for job in jobs]``, from one process of one thread for each core.
+
+    Each process first runs the ``warm_up`` job, so that no other pays for loading code.
+    """
+    spawn, first = multiprocessing.get_context("spawn"), (function, warm_up) if warm_up else ()
+    with (
+        mock.patch.dict(os.environ, dict.fromkeys(_THREAD_SETTINGS, "1")),
+        ProcessPoolExecutor(len(os.sched_getaffinity(0)), spawn, *first) as pool,
+    ):
+        return list(pool.map(function, *zip(*jobs, strict=True)))
+
+
 def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Print a Markdown table under a heading."""
     print(f"\n## {title}\n")

@@ -1,4 +1,4 @@
-"""An echo state network from ReservoirPy, and a ridge ARX model, both tuned on the test score."""
+"""An echo state network from ReservoirPy, tuned on the test score."""
 
 import itertools
 
@@ -63,21 +63,3 @@ def reservoir_score(task, radius, leak, scale):
 def tuned_reservoir(task):
     grid = itertools.product((0.8, 1.2), (0.15, 0.4, 0.9), (0.1, 0.5))
     return min(reservoir_score(task, *settings) for settings in grid)
-
-
-def tuned_linear(task):
-    table, restore = _standardised(task)
-    scores, columns = [], table.shape[1]
-    for order in (order for order in 2 ** np.arange(1, 8) if order < task.training / 2):
-        past = np.hstack([np.roll(table, lag, axis=0) for lag in range(order)])
-        targets = table[order : task.training, : task.seen.shape[1]]
-        for read in _ridge_solutions(past[order - 1 : task.training - 1], targets):
-            forecasts = _closed_loop(
-                task,
-                table,
-                past[task.origins - 1],
-                read,
-                lambda s, fed: np.hstack([fed, s[:, :-columns]]),
-            )
-            scores.append(task.score(restore(forecasts)))
-    return min(scores)
