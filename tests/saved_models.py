@@ -11,8 +11,10 @@ import pandas as pd
 from scipy.signal import lfilter
 
 import tauflow
+from tauflow.storage.files import FORMAT_VERSION
 
-FOLDER = Path(__file__).parent / "fitting" / "saved"
+FIRST = Path(__file__).parent / "fitting" / "saved"
+FOLDERS = {1: FIRST, 2: FIRST / "version_2"}
 STEPS = 5
 LINEAR = {"width": 0, "effort": 0.1, "delays": [], "latent": False, "continuous": False}
 
@@ -118,8 +120,9 @@ MAKERS = {
 
 
 def write_missing():
+    FOLDERS[FORMAT_VERSION].mkdir(exist_ok=True)
     for name, make in MAKERS.items():
-        path = FOLDER / f"{name}.tauflow"
+        path = FOLDERS[FORMAT_VERSION] / f"{name}.tauflow"
         if not path.exists():
             model = make()
             values = computed(model).tolist()

@@ -18,7 +18,6 @@ import pytest
 import tauflow
 from tauflow.engine.program import Scheme
 from tauflow.engine.stepper import Stepper
-from tauflow.fitting.futures import simulate
 from tauflow.training.gaps import train_filler
 from tauflow.training.lag_training import effects
 from tauflow.training.samples import Samples
@@ -45,12 +44,12 @@ def calls(model, series):
     selector = tauflow.AmplitudeSelector([0.9], source="state", softness=0.3)
     blend = tauflow.OperationalMap([network, tauflow.DelayNetwork([2.3], 2, seed=1)], selector)
     stepper = Stepper(network.system, Scheme(), 4, learn_delays=True)
-    trained, origins = train_filler(Samples.of(column)), model.origin(series, 5, None, None)[1]
+    trained, history = train_filler(Samples.of(column)), Samples.of(column)
     calls = [
         functools.partial(stepper.linearise, network.weights, column, np.array([20])),
         functools.partial(effects, trained),
         trained.likelihood.row_values,
-        functools.partial(simulate, model.members[0], origins, model.ensemble.extent, 4, 0, False),
+        functools.partial(model.members[0].forecaster.forecast, history, np.empty((1, 5, 0)), 0.9),
         functools.partial(model.smooth, series),
     ]
     for each in (network, equations, blend):

@@ -12,13 +12,13 @@ from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 from tauflow.data.conversion import as_records
 from tauflow.data.layout import Layout
 from tauflow.data.record import Record
-from tauflow.discovery.choices import Choices
 from tauflow.errors import DataError
-from tauflow.fitting.changing.stand_in import stand_in
+from tauflow.families.options import Options
 from tauflow.fitting.fit import fit
-from tauflow.fitting.forecast import Forecast
-from tauflow.fitting.model import Model
+from tauflow.fitting.stand_in import stand_in
 from tauflow.regimes.terms import Terms
+from tauflow.results.forecast import Forecast
+from tauflow.results.model import Model
 from tauflow.training.preparation import FEWEST_SAMPLES
 from tauflow.training.samples import Samples
 
@@ -33,7 +33,9 @@ def _autoregression(record: Record, seed: int) -> Model:
     samples, layout = Samples.of(record.signals, record.inputs), Layout.of(record, 1.0)
     if np.isnan(samples.measured).all(axis=0).any() or not np.ptp(samples.states, axis=0).all():
         raise DataError("A column of y is empty or constant, so it has no dynamics to learn.")
-    model = stand_in(samples, np.ones(len(record), bool), Terms(order=1), layout, Choices(), seed)
+    model = stand_in(
+        samples, np.ones(len(record), bool), Terms(order=1), layout, Options(seed=seed)
+    )
     return replace(model, notes=(note,))
 
 

@@ -8,14 +8,14 @@ from scipy.special import lambertw
 
 import tauflow
 from tauflow import Equations, TauflowError, systems
-from tauflow.models.lag_network import LagNetwork, Link
+from tauflow.models.lag_network import ColumnTap, LagNetwork
 
 SCALAR = Equations("x' = a*x + b*x(t - tau)", a=0, b=1, tau=1)
 
 
 def linear_map(coefficients):
-    links = tuple(Link(0, lag) for lag in range(len(coefficients)))
-    return LagNetwork(1, 0, (), links, 0, weights=np.r_[coefficients, 0.0])
+    taps = tuple(ColumnTap(0, lag) for lag in range(len(coefficients)))
+    return LagNetwork(1, 0, (), taps, 0, weights=np.r_[coefficients, 0.0])
 
 
 @given(st.floats(-3, 1), st.floats(0.1, 3), st.sampled_from([-1, 1]), st.floats(0.05, 30))

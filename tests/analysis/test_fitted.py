@@ -12,7 +12,9 @@ from scipy.signal import lfilter
 import tauflow
 from tauflow import systems
 from tauflow.cli import main
-from tauflow.models.lag_network import LagNetwork, Link
+from tauflow.compose.views import through
+from tauflow.forecasters.network import NetworkForecaster
+from tauflow.models.lag_network import ColumnTap, LagNetwork
 from tauflow.models.nudged import Nudged
 
 HOURS, GAIN = 0.25, 300.0  # Other units than those that the networks are trained in.
@@ -43,8 +45,13 @@ def test_noisy_mackey_glass_is_chaotic_with_the_true_exponent(noisy):
 
 
 def test_uncertain_weights_widen_the_errors_and_withhold_the_verdict(noisy):
-    members = tuple(replace(member, draws=40 * member.draws) for member in noisy.members)
-    vague = replace(noisy, ensemble=replace(noisy.ensemble, members=members)).lyapunov(n=1)
+    members = []
+    for member in noisy.members:
+        dynamics = replace(member.dynamics, draws=40 * member.dynamics.draws)
+        members.append(
+            replace(member, forecaster=through(member.view, NetworkForecaster(dynamics)))
+        )
+    vague = replace(noisy, forecaster=replace(noisy.forecaster, members=members)).lyapunov(n=1)
     assert vague.verdict == "cannot tell"
     assert vague.errors[0] > 3 * noisy.lyapunov(n=1).errors[0]
 
@@ -146,7 +153,7 @@ def test_the_commands_take_a_model_file(noisy, tmp_path):
 
 
 def test_a_nudged_map_may_read_the_input_that_it_runs_up_to():
-    network = LagNetwork(1, 1, (), (Link(0), Link(1, -1)), 0, weights=[0.5, 1.0, 0.0])
+    network = LagNetwork(1, 1, (), (ColumnTap(0), ColumnTap(1, -1)), 0, weights=[0.5, 1.0, 0.0])
     nudged = Nudged(network, np.array([0.25, 0.0, 0.0]))
     spectrum = tauflow.lyapunov(nudged, 1.0, inputs=np.sin(np.arange(50)))
     assert spectrum.exponents == pytest.approx([np.log(0.75)])
@@ -165,9 +172,9 @@ def test_a_simulation_carries_the_season():
 
 
 def test_an_attractor_far_from_the_data_gives_no_exponents(noisy):
-    extent = noisy.ensemble.extent
+    extent = noisy.forecaster.extent
     narrow = replace(extent, high=extent.low + 0.1 * (extent.high - extent.low))
-    spectrum = replace(noisy, ensemble=replace(noisy.ensemble, extent=narrow)).lyapunov()
+    spectrum = replace(noisy, forecaster=replace(noisy.forecaster, extent=narrow)).lyapunov()
     assert spectrum.verdict == "cannot tell"
     assert np.isnan(spectrum.exponents).all()
     assert "leaves the range" in repr(spectrum)

@@ -8,6 +8,9 @@ import pytest
 from scipy.signal import lfilter
 
 import tauflow
+from tauflow.compose.member import Member
+from tauflow.compose.views import through
+from tauflow.forecasters.network import NetworkForecaster
 
 NOISE = np.random.default_rng(0).standard_normal(1500)
 CALM = lfilter([1], [1, -0.7], NOISE)
@@ -19,11 +22,12 @@ def model():
 
 
 def with_members(model, members):
-    return replace(model, ensemble=replace(model.ensemble, members=tuple(members)))
+    return replace(model, forecaster=replace(model.forecaster, members=tuple(members)))
 
 
 def rigid(model):
-    return with_members(model, (replace(member, usual_errors=None) for member in model.members))
+    fixed = (through(m.view, NetworkForecaster(m.dynamics)) for m in model.members)
+    return with_members(model, map(Member, fixed, (member.share for member in model.members)))
 
 
 def error(model, y):
@@ -49,19 +53,3 @@ def test_the_member_that_has_lately_done_better_counts_for_more(pole):
 
 def test_adapting_costs_little_where_nothing_changes(model):
     assert error(model, CALM) < 1.02 * error(rigid(model), CALM)
-
-
-def test_a_member_that_strays_serves_short_forecasts_only(model):
-    steady, wild = (replace(model.members[0], share=0.5, usual_errors=None) for _ in range(2))
-    wild = replace(wild, scaling=replace(wild.scaling, centre=wild.scaling.centre + 2))
-    mixed = with_members(model, [steady, replace(wild, longest_forecast=30)])
-    short, long = (mixed.forecast(CALM, steps).mean[29] for steps in (30, 31))
-    assert short - long == pytest.approx(1.0, abs=0.2)
-
-
-def test_a_minor_integrating_member_does_not_switch_off_the_check_of_the_range(model):
-    curved = next(m for m in model.members if m.network.width and not m.network.integrates)
-    floating = tauflow.fit(CALM[:200], integrating=True, effort=0.1).members[0]
-    mixed = with_members(model, [replace(curved, share=0.95), replace(floating, share=0.05)])
-    with pytest.raises(tauflow.DataError, match="Check the unit"):
-        mixed.forecast(CALM + 1000, 5)

@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 
 import tauflow
 from tauflow import DataError, TauflowError, fit
-from tauflow.fitting.candidates import Search
+from tauflow.families.networks.search import Networks
 
 CLEAN = mackey_glass(2000)
 NOISY = noisy(CLEAN, 0.05)
@@ -134,7 +134,8 @@ def test_a_season_is_continued_from_any_stretch_of_history():
 
 def test_a_season_that_is_asked_for_may_have_any_period():
     y = np.sin(2 * np.pi * np.arange(120) / 16) + 0.1 * WHITE[:120]
-    assert fit(y, seasonal=True, effort=0.1).table().season[0] == pytest.approx(16, rel=0.01)
+    seasons = fit(y, seasonal=True, effort=0.1).table().season
+    assert seasons.to_numpy() == pytest.approx(16, rel=0.01)
 
 
 def test_counts_stay_positive():
@@ -168,12 +169,13 @@ def test_given_delays_are_kept_exactly():
 
 
 def test_an_interrupted_fit_keeps_the_best_model_so_far(monkeypatch):
-    def interrupt(self):
+    def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Search, "explore", interrupt)
+    monkeypatch.setattr(Networks, "search", interrupt)
     with pytest.warns(UserWarning, match="interrupted"):
         model = fit(NOISY[:600])
+    assert model.interrupted
     assert "interrupted" in repr(model)
     assert error(model, NOISY, CLEAN, 600, 84) < 0.1
 

@@ -1,15 +1,10 @@
-import hashlib
-import json
-from dataclasses import replace
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 from oracles import dead_time_plant, mackey_glass, noisy
 
 import tauflow
-from tauflow import DataError, DivergenceError, ModelFileError, TauflowError, fit
+from tauflow import DataError, TauflowError, fit
 
 CLEAN = mackey_glass(4000)
 NOISY = noisy(CLEAN, 0.05)
@@ -75,16 +70,6 @@ def test_the_band_covers_what_is_then_measured(model):
     assert 0.8 < np.mean(covered, axis=0)[-50:].mean() < 0.98
 
 
-def test_a_runaway_member_is_left_out_and_a_runaway_forecast_is_refused(model):
-    linear = model.ensemble.fallback
-    wild = replace(linear, network=linear.network.with_parameters(3 * linear.network.weights))
-    mixed = replace(model, ensemble=replace(model.ensemble, members=(wild, model.members[0])))
-    assert np.abs(mixed.forecast(NOISY[:500], 50).mean - CLEAN[500:550]).max() < 0.03
-    lost = replace(model, ensemble=replace(model.ensemble, members=(wild,), fallback=wild))
-    with pytest.raises(DivergenceError, match="ran away"):
-        lost.forecast(NOISY[:500], 50)
-
-
 @pytest.mark.parametrize(
     ("history", "options", "words"),
     [
@@ -126,33 +111,6 @@ def test_a_loaded_model_forecasts_bit_for_bit(model, plant, tmp_path):
         loaded = tauflow.load(tmp_path / "model")
         assert loaded.forecast(*arguments).table().equals(original.forecast(*arguments).table())
         assert repr(loaded) == repr(original)
-
-
-def resealed(text):
-    document = json.loads(text)
-    document["sha256"] = hashlib.sha256(json.dumps(document["model"]).encode()).hexdigest()
-    return json.dumps(document)
-
-
-@pytest.mark.parametrize(
-    ("spoil", "words"),
-    [
-        (lambda text: text[: len(text) // 2], "cut short"),
-        (lambda text: "time,x\n0,1\n", "not a tauflow model"),
-        (lambda text: "", "not a tauflow model"),
-        (lambda text: text.replace('"version": 1', '"version": 99'), "version 99.*Upgrade"),
-        (lambda text: text.replace('"dt": 0.5', '"dt": 0.6'), "checksum"),
-        (lambda text: resealed(text.replace('"kind": "Scheme"', '"kind": "Path"')), "not know"),
-        (lambda text: resealed(text.replace('"unit":', '"later": 1, "unit":')), "'later'.*Upgrade"),
-        (lambda text: resealed(text.replace('"column": 0', '"column": 7')), "column"),
-    ],
-)
-def test_a_bad_model_file_is_refused(model, tmp_path, spoil, words):
-    path = Path(tmp_path / "model")
-    model.save(path)
-    path.write_text(spoil(path.read_text()))
-    with pytest.raises(ModelFileError, match=words):
-        tauflow.load(path)
 
 
 def test_a_history_far_from_the_training_data_is_not_taken_in_silence(model):

@@ -85,7 +85,12 @@ def test_a_backtest_shows_the_couplings_at_work(model):
 
 
 def test_analyses_point_to_the_groups_and_jointly_is_obeyed(model):
-    for analysis in (model.lyapunov, model.simulate, lambda: tauflow.equilibria(model)):
+    for analysis in (
+        model.lyapunov,
+        model.simulate,
+        lambda: model.network,
+        lambda: tauflow.equilibria(model),
+    ):
         with pytest.raises(TauflowError, match=r"model\.groups"):
             analysis()
     assert type(tauflow.fit(network(60), jointly=5, delays=[], **OPTIONS)) is tauflow.Model

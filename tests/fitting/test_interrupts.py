@@ -11,8 +11,7 @@ import pytest
 from scipy.signal import lfilter
 
 import tauflow
-from tauflow.fitting.assembly import INTERRUPTED, Assembly
-from tauflow.fitting.candidates import Search
+from tauflow.families.networks.search import Networks
 
 OPTIONS = {"width": 0, "latent": False, "effort": 0.1, "delays": [], "max_delay": 10}
 
@@ -26,10 +25,10 @@ def signals(rows, channels):
 def interrupt(monkeypatch, owner, method, call):
     original, calls = getattr(owner, method), itertools.count(1)
 
-    def interrupted(self):
+    def interrupted(*arguments):
         if next(calls) == call:
             raise KeyboardInterrupt
-        return original(self)
+        return original(*arguments)
 
     monkeypatch.setattr(owner, method, interrupted)
 
@@ -40,7 +39,7 @@ def stopgaps(model):
 
 @pytest.mark.parametrize(
     ("stage", "expected"),
-    [((Search, "explore"), [False, False, True]), ((Assembly, "run"), [False, True, True])],
+    [((Networks, "search"), [False, False, True]), ((Networks, "__init__"), [False, True, True])],
 )
 def test_groups_keep_what_they_have_and_the_rest_still_forecast(stage, expected, monkeypatch):
     monkeypatch.setenv("TAUFLOW_THREADS", "1")
@@ -49,7 +48,7 @@ def test_groups_keep_what_they_have_and_the_rest_still_forecast(stage, expected,
     with pytest.warns(UserWarning, match="Interrupt again"):
         model = tauflow.fit(y[:400], jointly=1, **OPTIONS)
     assert stopgaps(model) == expected
-    assert INTERRUPTED in model.notes
+    assert model.interrupted
     assert f"Of 3 groups, {sum(expected)} got only" in repr(model)
     whole = tauflow.fit(y[:400, :1], **OPTIONS)
     assert np.array_equal(model.groups[0].network.weights, whole.network.weights)
@@ -59,7 +58,7 @@ def test_groups_keep_what_they_have_and_the_rest_still_forecast(stage, expected,
 
 def test_many_series_keep_the_models_that_were_finished(monkeypatch):
     monkeypatch.setenv("TAUFLOW_THREADS", "1")
-    interrupt(monkeypatch, Assembly, "run", call=2)
+    interrupt(monkeypatch, Networks, "__init__", call=2)
     first, *rest = tauflow.fit_many(list(signals(100, 3).T), keep_going=True, **OPTIONS)
     assert isinstance(first, tauflow.Model)
     assert [str(error)[:39] for error in rest] == [
@@ -71,8 +70,8 @@ def test_a_second_interrupt_abandons_the_fit(monkeypatch):
     def refuse(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Assembly, "run", refuse)
-    monkeypatch.setattr("tauflow.fitting.grouped.stopgap", refuse)
+    monkeypatch.setattr(Networks, "__init__", refuse)
+    monkeypatch.setattr("tauflow.fitting.groups.stopgap", refuse)
     with pytest.warns(UserWarning, match="Interrupt again"), pytest.raises(KeyboardInterrupt):
         tauflow.fit(signals(100, 2), jointly=1, **OPTIONS)
 
@@ -108,7 +107,7 @@ def test_ctrl_c_at_the_terminal_saves_a_model_beside_the_earlier_one(rows, tmp_p
 
 def test_a_model_of_regimes_says_that_one_was_interrupted(monkeypatch):
     labels = np.repeat([0, 1], 200)
-    interrupt(monkeypatch, Search, "explore", call=2)
+    interrupt(monkeypatch, Networks, "search", call=2)
     with pytest.warns(UserWarning, match="interrupted"):
         model = tauflow.fit(signals(400, 1)[:, 0] * (1 + 3 * labels), labels=labels, **OPTIONS)
-    assert INTERRUPTED in model.notes
+    assert model.interrupted

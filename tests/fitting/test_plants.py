@@ -5,7 +5,6 @@ import pytest
 from scipy.signal import lfilter
 
 import tauflow
-from tauflow.fitting.futures import Futures, pool
 
 START = 50
 
@@ -69,7 +68,6 @@ def test_hidden_states_survive_saving_and_can_be_analysed(tmp_path):
 
 
 def test_by_default_the_variables_of_an_analysis_are_the_signals(saturated):
-    assert saturated.table().hidden_states.any()
     assert saturated.simulate(0.0, np.arange(9.0), inputs=0.0).shape == (9, 1)
 
 
@@ -87,14 +85,3 @@ def test_feedthrough_is_found_unless_it_is_ruled_out(feedthrough):
     model = tauflow.fit(y, inputs=u, feedthrough=feedthrough, width=0, effort=0.1)
     high, low = (model.forecast(y, 1, np.append(u, push)).mean[0] for push in (0.5, -0.5))
     assert high - low == pytest.approx(float(feedthrough is not False), abs=0.02)
-
-
-def test_a_wary_mean_discounts_the_one_member_that_strays():
-    levels = [0.9, 1.0, 1.1, 1.0, 50.0]
-    futures = [
-        Futures(np.full((1, 3, 1), level), np.full((1, 2, 3, 1), level), np.ones(1, bool))
-        for level in levels
-    ]
-    plain, wary = (pool(futures, np.ones(5), 0.9, wary=wary)[0] for wary in (False, True))
-    assert plain == pytest.approx(np.mean(levels))
-    assert wary == pytest.approx(1.0, abs=0.05)

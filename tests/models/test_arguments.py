@@ -5,7 +5,7 @@ import pytest
 
 import tauflow
 from tauflow import DelayNetwork, Equations, TauflowError, WindowCost
-from tauflow.models.lag_network import LagNetwork, Link
+from tauflow.models.lag_network import ColumnTap, LagNetwork
 
 Y = np.sin(np.arange(60) / 3)
 NETWORK = DelayNetwork([2.0])
@@ -32,7 +32,7 @@ DECAY = Equations("x' = a - x; x(0) = 1", a=1.0)
         (lambda: tauflow.embed(Y, 2, [1.0]), "lag must be"),
         (lambda: tauflow.bifurcation_diagram(DECAY, "a", [1, 2], duration=[9.0]), "duration must"),
         (lambda: tauflow.fit(Y, model=DECAY, bounds={"a": np.array(1.0)}), "bounds of a"),
-        (lambda: LagNetwork(1, 0, (Link(0),) * 3000, (), 4000), "weights are over the limit"),
+        (lambda: LagNetwork(1, 0, (ColumnTap(0),) * 3000, (), 4000), "weights are over the limit"),
     ],
 )
 def test_the_wrong_kind_of_argument_is_named(call, words):

@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 from scipy.stats import multivariate_normal
 
 from tauflow.engine.program import Scheme
-from tauflow.models.lag_network import LagNetwork, Link
+from tauflow.models.lag_network import ColumnTap, LagNetwork
 from tauflow.training import misfit
 from tauflow.training.lag_training import train, train_both_ways
 from tauflow.training.latent import Latent
@@ -64,7 +64,7 @@ def test_a_long_delay_keeps_the_band_narrow_and_the_solve_right():
 
 
 def autoregression(y, weights):
-    network = LagNetwork(1, 0, (), (Link(0), Link(0, 2)), 0)
+    network = LagNetwork(1, 0, (), (ColumnTap(0), ColumnTap(0, 2)), 0)
     setting, noise = (
         Setting(network.system, Scheme(), np.ones(1)),
         Noise(np.array([0.3]), np.array([0.5])),
@@ -95,7 +95,7 @@ def test_a_linear_model_has_its_exact_likelihood_and_gradient():
 def test_both_noise_levels_and_an_unbiased_weight_are_recovered():
     rng = np.random.default_rng(0)
     y = lfilter([0.3], [1, -0.9], rng.normal(size=8000)) + 0.5 * rng.normal(size=8000)
-    fit = train_both_ways(LagNetwork(1, 0, (), (Link(0),), 0), Samples.of(y[:, None]), 60)
+    fit = train_both_ways(LagNetwork(1, 0, (), (ColumnTap(0),), 0), Samples.of(y[:, None]), 60)
     noise = fit.likelihood.noise
     # Regression on the samples would give 0.59.
     assert fit.network.weights[0] == pytest.approx(0.9, abs=0.02)
@@ -108,15 +108,15 @@ def test_a_pinned_weight_does_not_stall_the_others():
     u = rng.standard_normal(2000)
     y = np.cumsum(lfilter([0, 1], [1, -0.99], u + 1e-3 * rng.standard_normal(2000)))
     samples = Samples.of(y[:, None] / y.std(), u[:, None])
-    links = (Link(0, change=float(1 / samples.typical_change()[0])), Link(1))
-    fit = train(LagNetwork(1, 1, links, (Link(0),), 2), samples, 30)
+    taps = (ColumnTap(0, change=float(1 / samples.typical_change()[0])), ColumnTap(1))
+    fit = train(LagNetwork(1, 1, taps, (ColumnTap(0),), 2), samples, 30)
     assert fit.likelihood.noise.process[0] * y.std() == pytest.approx(1e-3, rel=0.1)
 
 
 def test_a_linear_map_has_the_same_quadratic_model_by_the_short_cut():
     rng = np.random.default_rng(0)
     measured = np.where(rng.random((60, 2)) < 0.1, np.nan, rng.standard_normal((60, 2)) * [1, 5])
-    network = LagNetwork(2, 0, (), (Link(0), Link(1), Link(0, 3, span=2)), 0)
+    network = LagNetwork(2, 0, (), (ColumnTap(0), ColumnTap(1), ColumnTap(0, 3, span=2)), 0)
     arguments = (
         Setting(network.system, Scheme(), np.ones(2)),
         rng.normal(size=8),

@@ -82,8 +82,6 @@ def fit(
     """Find the delays and learn a model. Whatever is not given is chosen from the data."""
     import tauflow
 
-    from ..fitting.assembly import INTERRUPTED
-
     if delays and no_delay:
         raise click.UsageError("--delay and --no-delay contradict each other.")
     if equations is not None:
@@ -99,7 +97,7 @@ def fit(
         return fit_each(records, output, as_json, options)
     model = tauflow.fit(records, **options)
     if output is not None:
-        if INTERRUPTED in getattr(model, "notes", ()):  # It must not replace a finished model.
+        if model.interrupted:  # It must not replace a finished model.
             output = unused_name(output)
         model.save(output)
     if as_json:

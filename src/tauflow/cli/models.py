@@ -13,7 +13,7 @@ optional_model = click.argument("model_file", metavar="[MODEL]", type=MODEL_FILE
 
 def load_model(path: str) -> Any:
     """Load a fitted model, which a bare network is not."""
-    from ..fitting.storage import load
+    from ..results.loading import load
 
     model = load(path)
     if not hasattr(model, "forecast"):

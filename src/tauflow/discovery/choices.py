@@ -1,6 +1,6 @@
 """What the user has settled about the form of the model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from tauflow.models.lag_network import LagNetwork
 _COUNTS = {"width": (0, 256), "hidden_states": (0, 12), "free_run": (1, 10_000)}  # Least and most.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Choices:
     """What the user has settled. None leaves a choice to the data."""
 
@@ -46,9 +46,13 @@ class Choices:
     @property
     def open(self) -> bool:
         """Whether the form of the model is left wholly to the data."""
-        return (
-            replace(self, hidden_states=self.hidden_states or None, hold_inputs=True) == Choices()
-        )
+        return not self.settled - {"hidden_states"} and not self.hidden_states
+
+    @property
+    def settled(self) -> set[str]:
+        """The names of the choices of form that were made."""
+        names = {field.name for field in fields(Choices)} - {"hold_inputs"}
+        return {name for name in names if getattr(self, name) is not None}
 
     @property
     def demand_a_shape(self) -> bool:
@@ -67,15 +71,15 @@ class Choices:
 
     def imposed(self, network: LagNetwork) -> LagNetwork:
         """Change a network to suit."""
-        width = network.width if self.width is None or not network.links else self.width
-        links = network.all_links
+        width = network.width if self.width is None or not network.taps else self.width
+        taps = network.all_taps
         if network.bounded and (not width or self.continuous):
             network = network.reshaped(bounded=False)
         # Only a map can read an input of the sample that it sets, or put off a delay by one.
         if self.continuous and network.discrete:
-            causal = tuple(link for link in network.links if link.lag >= 0)
-            linear = tuple(link for link in links[len(network.links) :] if link.lag >= 0)
-            return network.reshaped(width=width, discrete=False, links=causal, linear_links=linear)
+            causal = tuple(tap for tap in network.taps if tap.lag >= 0)
+            linear = tuple(tap for tap in taps[len(network.taps) :] if tap.lag >= 0)
+            return network.reshaped(width=width, discrete=False, taps=causal, linear_taps=linear)
         if self.continuous is False and not network.discrete:
             delays = np.maximum(network.delays - 1, 0)
             return network.reshaped(width=width, discrete=True, delays=delays)

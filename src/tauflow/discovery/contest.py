@@ -15,11 +15,12 @@ import numpy as np
 from tauflow.arrays import Floats
 from tauflow.discovery.choices import Choices
 from tauflow.discovery.proposals import Proposal
-from tauflow.discovery.structures import Arc, Structures, with_arcs
-from tauflow.models.lag_network import LagNetwork, Link
+from tauflow.discovery.structures import Structures, with_delays
+from tauflow.models.lag_network import ColumnTap, LagNetwork
 from tauflow.parallel import parallel_map
-from tauflow.training.lag_training import Trained, effects, evidences, train, train_both_ways
+from tauflow.training.lag_training import effects, train, train_both_ways
 from tauflow.training.samples import Samples
+from tauflow.training.trainer import Trained, evidences
 
 PRICE_OF_A_DELAY = 12.0  # Nats, for having been picked as the best of many lags.
 _PRICE_OF_A_MAP = 4.0
@@ -53,25 +54,29 @@ class Ruling(NamedTuple):
     """
 
     entry: Entry
-    objection: str = ""
+    objection: str | None = None
     close: bool = True
+
+    @property
+    def won(self) -> bool:
+        return self.objection is None
 
 
 @dataclass(frozen=True)
 class Contest:
-    """``given`` arcs are in every model with delays, and stay fixed."""
+    """``given`` taps are in every model with delays, and stay fixed."""
 
     structures: Structures
     samples: Samples
     seed: int
-    given: tuple[Arc, ...]
+    given: tuple[ColumnTap, ...]
     choices: Choices
     periodic: bool
 
     @property
     def imposed(self) -> bool:
         """Whether a signal's delay was given, so that the model must have it."""
-        return any(column < self.structures.channels for column, _ in self.given)
+        return any(tap.column < self.structures.channels for tap in self.given)
 
     def run(self, proposals: list[Proposal]) -> tuple[Ruling | None, list[Trained]]:
         """Return the ruling on the best model with delays, if any, and the models without."""
@@ -85,13 +90,13 @@ class Contest:
         flows, rivals = self._flows_and_rivals(options, ordinary)
         flow = self._best(flows)
         ruling = flow and self._judged(flow, rivals)
-        won = ruling and not ruling.objection
+        won = ruling and ruling.won
         # A map may do better where the samples are far apart, or the steps mostly random.
         if not (flow and won) or structures.response <= 2 or flow.fit.unexplained > RANDOM:
             challenger = self._best(flows + self._maps(flow, options))
             if challenger and challenger is not flow:
                 second = self._judged(challenger, rivals)
-                ruling = ruling if won and second.objection else second
+                ruling = ruling if won and not second.won else second
         return ruling, rivals.fits
 
     def leeway(self, network: LagNetwork) -> Floats:
@@ -109,9 +114,9 @@ class Contest:
         fit = train_both_ways(network, self.samples, _ITERATIONS, self.seed, leeway, latent)
         if not fit or network.discrete or len(network.delays) != 1:
             return fit
-        if not fit.latent and fit.unexplained < 3 * EXACT:
+        if not fit.is_latent and fit.unexplained < 3 * EXACT:
             # Without noise an equation goes on improving long after a linear rival has stopped.
-            return fit.retrained(self.samples, 3 * _ITERATIONS) or fit
+            return fit.on(self.samples, 3 * _ITERATIONS) or fit
         searched = not self.given and not _only_times_inputs(network)
         return self._restarted(fit) if searched and self._is_faint(fit) else fit
 
@@ -148,7 +153,7 @@ class Contest:
         """Train both in one batch. ``ordinary`` holds the equation without delays, if trained."""
         structures = self.structures
         order = min(4 * structures.response + 8, 40 // structures.channels)
-        flows = [structures.flow([*self.given, *(o.arcs if o else ())]) for o in options]
+        flows = [structures.flow([*self.given, *(o.taps if o else ())]) for o in options]
         plain = [structures.flow(()), *structures.embeddings(), structures.linear(order)]
         fits = self._train(flows + plain[len(ordinary) :])
         rivals = ordinary + fits[len(flows) :]
@@ -159,41 +164,41 @@ class Contest:
         structures, networks, tried = self.structures, [], []
         if self.periodic and not self.imposed:  # Any map can copy the last cycle.
             return []
-        given = [(column, max(lag - 1, 0)) for column, lag in self.given]
+        given = [ColumnTap(tap.column, max(tap.lag - 1, 0)) for tap in self.given]
         for option in list(dict.fromkeys([flow.proposal, *options] if flow else options))[:2]:
-            found = [(column, lag - 0.5) for column, lag in (option.arcs if option else ())]
+            found = [(tap.column, tap.lag - 0.5) for tap in (option.taps if option else ())]
             if flow and option is flow.proposal:  # Its delays say which whole lags to start from.
                 lags = np.rint(flow.fit.network.delays[len(given) :] - 0.5)
                 found = [(column, lag) for (column, _), lag in zip(found, lags, strict=True)]
             # A map could use a shorter lag simply to sharpen its embedding.
             shortest = 2 * structures.response + 1
-            arcs = given + [
-                (c, lag) for c, lag in found if c < structures.channels and lag >= shortest
+            taps = given + [
+                ColumnTap(c, lag) for c, lag in found if c < structures.channels and lag >= shortest
             ]
-            if any(column < structures.channels for column, _ in arcs):
+            if any(tap.column < structures.channels for tap in taps):
                 bases = structures.embedding(structures.channels, 1), structures.embeddings()[0]
-                networks += [with_arcs(base, arcs) for base in bases]
+                networks += [with_delays(base, taps) for base in bases]
                 tried += [option] * len(bases)
         return _entries(self._train(networks), tried)
 
-    def _reads_a_delay(self, link: Link, network: LagNetwork) -> bool:
-        """Say whether a link of another model reads what a signal's delay in ``network`` does."""
+    def _reads_a_delay(self, tap: ColumnTap, network: LagNetwork) -> bool:
+        """Say whether a tap of another model reads what a signal's delay in ``network`` does."""
         shift = 0.0 if network.discrete else 0.5  # A rate belongs to the middle of its step.
-        return link.lag >= 1 and any(
-            own.column == link.column < network.channels
-            and abs(network.delays[own.delay] - shift - link.lag) < 1.25
-            for own in network.all_links
+        return tap.lag >= 1 and any(
+            own.column == tap.column < network.channels
+            and abs(network.delays[own.delay] - shift - tap.lag) < 1.25
+            for own in network.all_taps
             if own.delay is not None
         )
 
     def _control(self, rival: LagNetwork, network: LagNetwork) -> Trained | None:
-        """Train a rival without the links that read the delays of ``network``."""
+        """Train a rival without the taps that read the delays of ``network``."""
 
-        def clear(links: tuple[Link, ...]) -> tuple[Link, ...]:
-            return tuple(link for link in links if not self._reads_a_delay(link, network))
+        def clear(taps: tuple[ColumnTap, ...]) -> tuple[ColumnTap, ...]:
+            return tuple(tap for tap in taps if not self._reads_a_delay(tap, network))
 
         return self._train(
-            [rival.reshaped(links=clear(rival.links), linear_links=clear(rival.linear_links))]
+            [rival.reshaped(taps=clear(rival.taps), linear_taps=clear(rival.linear_taps))]
         )[0]
 
     def _is_sound(self, fit: Trained) -> bool:
@@ -201,7 +206,7 @@ class Contest:
         network, bounds = fit.network, fit.likelihood.setting.bounds
         if bounds is None:
             return True
-        shares = effects(fit).max(axis=0)[[k.delay is not None for k in network.all_links]]
+        shares = effects(fit).max(axis=0)[[k.delay is not None for k in network.all_taps]]
         low, high = bounds[:, len(network.weights) :]
         free = ((low < network.delays) | (low == 0)) & (network.delays < high)
         return bool(((shares > LEAST_EFFECT) & free)[len(self.given) :].all())
@@ -246,7 +251,7 @@ class Contest:
         """Return the rivals, with a control for each one that reads a delay of ``network``."""
         fair = (
             self._control(rival.network, network)
-            if any(self._reads_a_delay(link, network) for link in rival.network.all_links)
+            if any(self._reads_a_delay(tap, network) for tap in rival.network.all_taps)
             else rival
             for rival in rivals
         )
@@ -268,7 +273,7 @@ def _entries(fits: Sequence[Trained | None], options: Sequence[Proposal | None])
 
 def _only_times_inputs(network: LagNetwork) -> bool:
     """Every input has some dead time, so to give it one is no claim."""
-    columns = [link.column for link in network.links if link.delay is not None]
+    columns = [tap.column for tap in network.taps if tap.delay is not None]
     return network.channels <= min(columns) and len(set(columns)) == len(columns)
 
 
@@ -292,7 +297,7 @@ def _steadiness(fit: Trained, rival: Trained) -> float:
     common = samples.scored(reach)
     if skipped and common.mean() < 0.9:  # It was trained on more rows, which may be harder ones.
         fewer = replace(samples, unknown=samples.unknown | (samples.position < skipped))
-        rival = rival.retrained(fewer, _ITERATIONS // 2) or rival
+        rival = rival.on(fewer, _ITERATIONS // 2) or rival
     gains = (rival.likelihood.row_values() - fit.likelihood.row_values())[common]
     saved = (rival.posterior.complexity - fit.posterior.complexity) / _STRETCHES
     totals = saved + np.array([part.sum() for part in np.array_split(gains, _STRETCHES)])

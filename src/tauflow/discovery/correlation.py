@@ -24,9 +24,6 @@ _DEFAULT_REACH = 500  # Samples.
 _FEWEST_SPLINES, _MOST_SPLINES = 4, 12
 _ROWS_FOR_A_SPLINE = 4
 
-Term = tuple[int, float]
-"""A column, and a delay in time units."""
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MaximalCorrelation(Tabulated):
@@ -223,7 +220,7 @@ class _Regression:
         self,
         columns: Columns,
         explained: int,
-        fixed: list[Term],
+        fixed: list[tuple[int, float]],
         scanned_terms: int,
         reach: float,
         span: int,
@@ -275,7 +272,7 @@ class _Regression:
         lag = delay / self._columns.dt + 0.5 * held
         return self._basis(column)(read_back(self._values[:, column], self._rows, lag))
 
-    def score(self, terms: list[Term]) -> tuple[float, int]:
+    def score(self, terms: list[tuple[int, float]]) -> tuple[float, int]:
         """Return the maximal correlation, and the number of samples behind it."""
         blocks = [self._splines(*term) for term in terms]
         complete = np.all([self._complete, *(~np.isnan(block[:, 0]) for block in blocks)], axis=0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 
@@ -11,11 +11,14 @@ from tauflow.arrays import Floats
 from tauflow.checks import as_delays
 from tauflow.data.layout import Layout
 from tauflow.discovery.grouping import Groups
-from tauflow.discovery.search import Coupling, Discovery
+from tauflow.discovery.proposals import Link
+from tauflow.discovery.search import Discovery
 from tauflow.display import Displayed
-from tauflow.training.lag_training import Trained
+from tauflow.training.trainer import Trained
 
 _MOST_DRAWN_LAGS = 2000
+
+Verdict = Literal["given", "found", "periodic", "not searched", "none"]  # The weightiest first.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +51,8 @@ class Delays(Displayed):
     """
 
     layout: Layout
-    links: tuple[Coupling, ...]
-    verdict: str
+    links: tuple[Link, ...]
+    verdict: Verdict
     evidence: tuple[Evidence, ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -57,22 +60,21 @@ class Delays(Displayed):
     def of(cls, discovery: Discovery, delayed: Trained | None, layout: Layout) -> Self:
         dt = layout.dt
         links = tuple(
-            Coupling(c.source, c.target, c.delay * dt, c.error * dt)
-            for c in discovery.couplings(delayed)
+            Link(c.source, c.target, c.delay * dt, c.error * dt) for c in discovery.links(delayed)
         )
-        verdict = "periodic" if discovery.contest.periodic else "none"
+        verdict: Verdict = "periodic" if discovery.contest.periodic else "none"
         if any(link.source < len(layout.signal_names) for link in links):
             verdict = "found"
         evidence = []
-        for echo, profile in discovery.profiles.items():
+        for link, profile in discovery.profiles.items():
             end = min(
-                max(4 * echo.lag, 20 * discovery.structures.response, 40), len(profile.remaining)
+                max(4 * link.delay, 20 * discovery.structures.response, 40), len(profile.remaining)
             )
             lags = np.arange(profile.first, end, end // _MOST_DRAWN_LAGS + 1)
-            lags = np.union1d(lags, [echo.lag] * (echo.lag >= profile.first)).astype(int)
+            lags = np.union1d(lags, [link.delay] * (link.delay >= profile.first)).astype(int)
             correlation = np.sqrt(1 - profile.remaining[lags])
             evidence.append(
-                Evidence(echo.source, echo.target, np.asarray(lags * dt, float), correlation)
+                Evidence(link.source, link.target, np.asarray(lags * dt, float), correlation)
             )
         notes = () if verdict == "found" else _near_miss(discovery, layout)
         return cls(layout, links, verdict, tuple(evidence), notes)
@@ -86,13 +88,12 @@ class Delays(Displayed):
         for part, group in zip(parts, groups, strict=True):
             names.update(zip(group, part.layout.signal_names, strict=True))
             at = (*group, *range(channels, channels + len(first.input_names)))
-            links += [replace(c, source=at[c.source], target=at[c.target]) for c in part.links]
+            links += [c._replace(source=at[c.source], target=at[c.target]) for c in part.links]
             evidence += [
                 replace(e, source=at[e.source], target=at[e.target]) for e in part.evidence
             ]
         layout = replace(first, signal_names=tuple(names[c] for c in range(channels)))
-        order = ["given", "found", "periodic", "not searched", "none"]
-        verdict = min((part.verdict for part in parts), key=order.index)
+        verdict = min((part.verdict for part in parts), key=get_args(Verdict).index)
         notes = tuple(note for part in parts for note in part.notes)
         return cls(layout, tuple(links), verdict, tuple(evidence), notes)
 
@@ -117,7 +118,7 @@ class Delays(Displayed):
                 pairs = {(k.source, k.target) for k in near} or {
                     (s, s * (s < channels)) for s in sources
                 }
-                kept += [Coupling(*pair, delay, 0.0) for pair in sorted(pairs)]
+                kept += [Link(*pair, delay, 0.0) for pair in sorted(pairs)]
             links = kept
         return replace(
             self, links=tuple(links), verdict=self.verdict if delays is None else "given"
@@ -222,12 +223,12 @@ class Delays(Displayed):
 
 def _near_miss(discovery: Discovery, layout: Layout) -> tuple[str, ...]:
     ruling, channels = discovery.ruling, len(layout.signal_names)
-    if ruling is None or not (ruling.objection and ruling.close):
+    if ruling is None or ruling.won or not ruling.close:
         return ()
     lags = dict.fromkeys(
         layout.duration(c.delay * layout.dt, c.error * layout.dt)
         + f" from {layout.names[c.source]}" * (len(layout.names) > 1)
-        for c in discovery.couplings(ruling.entry.fit)
+        for c in discovery.links(ruling.entry.fit)
         if c.source < channels
     )
     note = f"A delay of {' with one of '.join(lags)} came closest, but {ruling.objection}."

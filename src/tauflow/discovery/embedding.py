@@ -16,6 +16,7 @@ from tauflow.display import Tabulated
 from tauflow.engine.system import MAX_CHANNELS
 from tauflow.engine.taps import AT_SAMPLE, Lag, Source, stencils
 from tauflow.errors import DataError
+from tauflow.spectra import lagged_products
 
 _FEWEST_POINTS, _MOST_POINTS = 30, 10_000
 
@@ -54,8 +55,8 @@ def _first_zero(columns: Columns, column: int) -> float:
         measured = ~np.isnan(values := part[:, column])
         if measured.any():
             centred = np.where(measured, values - values[measured].mean(), 0.0)
-            products[: len(part)] += _lagged_products(centred)
-            pairs[: len(part)] += _lagged_products(measured.astype(np.float64)).round()
+            products[: len(part)] += lagged_products(centred)
+            pairs[: len(part)] += lagged_products(measured.astype(np.float64)).round()
     lags = np.flatnonzero(pairs)
     covariance = products[lags] / pairs[lags]
     # About their own mean the products sum to zero, so a signal that varies has a crossing.
@@ -66,11 +67,6 @@ def _first_zero(columns: Columns, column: int) -> float:
             "varies."
         )
     return float(np.interp(0.0, covariance[[after, after - 1]], lags[[after, after - 1]]))
-
-
-def _lagged_products(values: Floats) -> Floats:
-    size = 1 << (2 * len(values)).bit_length()
-    return np.fft.irfft(np.abs(np.fft.rfft(values, size)) ** 2)[: len(values)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -14,9 +14,10 @@ from tauflow.data.record import Record
 from tauflow.discovery.choices import Choices
 from tauflow.discovery.delays import Delays
 from tauflow.discovery.grouping import JOINTLY, Grouping, is_wide
-from tauflow.discovery.scales import likeliest_first, scales_to_try
 from tauflow.discovery.search import discover
+from tauflow.discovery.views import views_to_try
 from tauflow.errors import DataError
+from tauflow.models.lag_network import ColumnTap
 from tauflow.progress import reporter
 from tauflow.training.preparation import checked_samples, prepare
 from tauflow.training.samples import Samples
@@ -39,9 +40,9 @@ def longest_lag(samples: Samples, dt: float, max_delay: float | None) -> int:
     return int(min(np.ceil(longest - 1e-9) + 1, 0.6 * rows))
 
 
-def given_arcs(
+def given_taps(
     delays: Sequence[float], columns: range, samples: Samples, dt: float, name: str
-) -> list[tuple[int, float]]:
+) -> list[ColumnTap]:
     """Read each of ``columns`` at each delay that the user gave."""
     lags = np.round(np.unique(as_delays(delays, name)) / dt, 9)
     if len(lags) and not columns:
@@ -53,7 +54,7 @@ def given_arcs(
             f"and only {rows} samples in a row can be trained on. Pass a longer series, and "
             "check that the delays and dt are in the same unit."
         )
-    return [(column, float(lag)) for lag in lags for column in columns]
+    return [ColumnTap(column, float(lag)) for lag in lags for column in columns]
 
 
 @single_blas
@@ -96,9 +97,9 @@ def find_delays(
 
     def search(own: list[Record], rows: int, report: Callable[[str], None]) -> Delays:
         prepared = prepare(own)
-        scaling = likeliest_first(scales_to_try(prepared), prepared.samples)[0]
+        view = views_to_try(prepared, prepared.samples, None, False)[0]
         discovery = discover(
-            scaling.standardised(prepared.samples),
+            view.of(prepared.samples),
             longest=longest_lag(prepared.samples, prepared.dt, max_delay),
             rows=rows,
             seed=seed,

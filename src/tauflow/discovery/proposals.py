@@ -3,45 +3,48 @@
 import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tauflow.arrays import Floats
 from tauflow.discovery.scan import Profile, Scanner, averaged, curves
+from tauflow.models.lag_network import ColumnTap
+from tauflow.spectra import detrended, lagged_products
 from tauflow.training.samples import Samples
 
 _CURVES, _CURVES_IF_SHORT, _SHORT = 8, 5, 150  # Splines of each column, and rows.
 _FEW_CHANNELS = 4  # Up to this many, every channel's curves and their products enter each scan.
 _FEW_INPUTS = 2
-_WORTH_TRYING_IN_A_CROWD = 20.0  # Nats that an echo must gain among more inputs than that.
-_MOST_LEFT = 0.97  # Of the unexplained variance, after a further echo.
+_WORTH_TRYING_IN_A_CROWD = 20.0  # Nats that a link must gain among more inputs than that.
+_MOST_LEFT = 0.97  # Of the unexplained variance, after a further link.
 _SHARP = 4.0  # Nats by which a lag must beat every lag away from it.
 
 
-class Echo(NamedTuple):
-    """A column (channels first, then inputs) that acts on a channel after ``lag`` samples."""
+class Link(NamedTuple):
+    """A column (channels first, then inputs) that acts on a channel after a delay."""
 
     source: int
     target: int
-    lag: int
+    delay: Any  # Whole samples in a scan, and time units in a result.
+    error: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
 class Proposal:
-    """Echoes, each with its profile given the others."""
+    """Links, each with its profile given the others."""
 
-    profiles: dict[Echo, Profile]
-    sharpness: float  # The nats by which its echoes beat distant lags; zero if any does not.
+    profiles: dict[Link, Profile]
+    sharpness: float  # The nats by which its links beat distant lags; zero if any does not.
 
     @property
-    def arcs(self) -> list[tuple[int, float]]:
-        """Columns and lags. One serves every channel that reads a column at nearly the same lag."""
-        arcs: list[tuple[int, float]] = []
-        for source, lag in sorted((echo.source, echo.lag) for echo in self.profiles):
-            if not arcs or arcs[-1][0] != source or lag - arcs[-1][1] > 1:
-                arcs.append((source, float(lag)))
-        return arcs
+    def taps(self) -> list[ColumnTap]:
+        """One serves every channel that reads a column at nearly the same lag."""
+        taps: list[ColumnTap] = []
+        for source, lag in sorted((link.source, link.delay) for link in self.profiles):
+            if not taps or taps[-1].column != source or lag - taps[-1].lag > 1:
+                taps.append(ColumnTap(source, float(lag)))
+        return taps
 
 
 def response_time(samples: Samples) -> int:
@@ -49,10 +52,8 @@ def response_time(samples: Samples) -> int:
 
     Correlation lost at the first lag, as white noise loses it, does not count.
     """
-    x = samples.states - samples.states.mean(axis=0)
-    x = x - np.outer(ramp := np.linspace(-1, 1, len(x)), ramp @ x / (ramp @ ramp))
-    power = np.abs(np.fft.rfft(x, 2 * len(x), axis=0)) ** 2
-    correlation = np.fft.irfft(power, axis=0)[: max(len(x) // 20, 3)]
+    x = detrended(samples.states)
+    correlation = lagged_products(x)[: max(len(x) // 20, 3)]
     smooth = np.minimum(correlation[0], (4 * correlation[1] - correlation[2]) / 3)
     below = np.vstack([correlation[1:] <= 0.75 * smooth, np.ones(x.shape[1], dtype=bool)])
     return int(below.argmax(axis=0).min()) + 1
@@ -82,14 +83,14 @@ class Scans:
         # The nats that the best of all the lags scanned may gain by luck.
         self._chance = 3 + 1.6 * np.log((longest + 1) * self.channels * series.shape[1])
         self._present = smooth[:, : self.channels]
-        self._cache: dict[tuple[int, tuple[Echo, ...]], dict[int, Profile]] = {}
+        self._cache: dict[tuple[int, tuple[Link, ...]], dict[int, Profile]] = {}
 
     def _prepared(self, features: Floats, column: int) -> Floats:
         if not self.memory and column < self.channels:  # A rate belongs to the middle of its step.
             features = (features + np.vstack([features[1:], features[-1:]])) / 2
         return averaged(features, self.width)
 
-    def _base(self, target: int, given: tuple[Echo, ...]) -> Floats:
+    def _base(self, target: int, given: tuple[Link, ...]) -> Floats:
         """Return the regressors that every lag is scanned beside."""
         present = own = self._present
         if self.channels > _FEW_CHANNELS:
@@ -99,25 +100,25 @@ class Scans:
             if products := [a * b for a, b in itertools.combinations(present.T, 2)]:
                 parts.append(self._prepared(np.column_stack(products), 0))
         parts += [shifted(own, lag) for lag in range(1, self.memory + 1)]
-        for echo in given:
+        for link in given:
             # The neighbouring lags stand in for the part of the delay that falls between samples.
-            features = self._features[echo.source]
-            lagged = shifted(features, echo.lag)
-            slope = shifted(features, echo.lag + 1) - shifted(features, max(echo.lag - 1, 0))
+            features = self._features[link.source]
+            lagged = shifted(features, link.delay)
+            slope = shifted(features, link.delay + 1) - shifted(features, max(link.delay - 1, 0))
             parts += [lagged, slope]
             if self.width == 1:
                 parts.append(lagged * present[:, [target]])
         return np.hstack(parts)
 
     def profiles(
-        self, target: int, given: tuple[Echo, ...], sources: Iterable[int] | None = None
+        self, target: int, given: tuple[Link, ...], sources: Iterable[int] | None = None
     ) -> dict[int, Profile]:
-        """Scan columns, by default all, for their effect on one channel beside the echoes given."""
-        key = target, tuple(sorted(echo for echo in given if echo.target == target))
+        """Scan columns, by default all, for their effect on one channel beside the links given."""
+        key = target, tuple(sorted(link for link in given if link.target == target))
         known = self._cache.setdefault(key, {})
         sources = sorted(range(len(self._features)) if sources is None else sources)
         if new := [source for source in sources if source not in known]:
-            reach = max((echo.lag + 1 for echo in key[1]), default=0)
+            reach = max((link.delay + 1 for link in key[1]), default=0)
             usable = self._usable[:, target] & (self._position >= reach)
             scanner = Scanner(self._targets[:, target], self._base(*key), usable, self.longest)
             first = max(2 * self.width, self.memory + 2)
@@ -129,12 +130,12 @@ class Scans:
                 )
         return {source: known[source] for source in sources}
 
-    def _profile(self, echo: Echo, given: tuple[Echo, ...]) -> Profile:
-        return self.profiles(echo.target, given, [echo.source])[echo.source]
+    def _profile(self, link: Link, given: tuple[Link, ...]) -> Profile:
+        return self.profiles(link.target, given, [link.source])[link.source]
 
-    def best_additions(self, given: tuple[Echo, ...], count: int, sources: set[int]) -> list[Echo]:
-        """Return up to ``count`` new echoes that gain more than chance would, the best first."""
-        # Among many inputs, echoes would pile up by chance, each making the next scan dearer.
+    def best_additions(self, given: tuple[Link, ...], count: int, sources: set[int]) -> list[Link]:
+        """Return up to ``count`` new links that gain more than chance would, the best first."""
+        # Among many inputs, links would pile up by chance, each making the next scan dearer.
         found, crowded = [], len(self._features) - self.channels > _FEW_INPUTS
         least = _WORTH_TRYING_IN_A_CROWD if crowded else self._chance
         for target in range(self.channels):
@@ -142,59 +143,59 @@ class Scans:
             open_sources = sources - timed if crowded else sources
             for source, profile in self.profiles(target, given, open_sources).items():
                 for lag in profile.dips(count):
-                    echo = Echo(source, target, lag)
-                    new = not any(self._same(echo, other) for other in given)
+                    link = Link(source, target, lag)
+                    new = not any(self._same(link, other) for other in given)
                     if new and profile.remaining[lag] < (_MOST_LEFT if given else 1.0):
-                        found.append((profile.gain(lag), echo))
-        return [echo for gain, echo in sorted(found, reverse=True)[:count] if gain > least]
+                        found.append((profile.gain(lag), link))
+        return [link for gain, link in sorted(found, reverse=True)[:count] if gain > least]
 
-    def _same(self, echo: Echo, other: Echo) -> bool:
-        return echo[:2] == other[:2] and abs(echo.lag - other.lag) <= self._radius(other.lag)
+    def _same(self, link: Link, other: Link) -> bool:
+        return link[:2] == other[:2] and abs(link.delay - other.delay) <= self._radius(other.delay)
 
     def _radius(self, lag: int) -> int:
         """Return how far from a lag others still belong to the same dip."""
         return max(2, self.width, min(round(0.3 * lag), 3 * self.response))
 
-    def conditional(self, echoes: tuple[Echo, ...]) -> dict[Echo, Profile]:
-        """Return each echo's profile, given the others."""
-        return {echo: self._profile(echo, tuple(e for e in echoes if e != echo)) for echo in echoes}
+    def conditional(self, links: tuple[Link, ...]) -> dict[Link, Profile]:
+        """Return each link's profile, given the others."""
+        return {link: self._profile(link, tuple(e for e in links if e != link)) for link in links}
 
-    def settled(self, echoes: tuple[Echo, ...]) -> tuple[Echo, ...]:
-        """Move each echo in turn to its best lag, given the others."""
-        moved = list(echoes)
+    def settled(self, links: tuple[Link, ...]) -> tuple[Link, ...]:
+        """Move each link in turn to its best lag, given the others."""
+        moved = list(links)
         for i in [*range(len(moved))] * 2:
             others = tuple(moved[:i] + moved[i + 1 :])
             profile = self._profile(moved[i], others)
-            options = (moved[i]._replace(lag=lag) for lag in profile.dips(4))
+            options = (moved[i]._replace(delay=lag) for lag in profile.dips(4))
             free = (e for e in options if not any(self._same(e, other) for other in others))
             moved[i] = next(free, moved[i])
         return tuple(sorted(moved))
 
-    def sharpness(self, echo: Echo, profile: Profile) -> float:
+    def sharpness(self, link: Link, profile: Profile) -> float:
         """Return the nats by which a lag beats all others that are not its close neighbours."""
         lags = np.arange(len(profile.remaining))
-        away = (np.abs(lags - echo.lag) > self._radius(echo.lag)) & (lags >= profile.first)
-        return profile.gain(echo.lag, profile.remaining[away].min(initial=1.0))
+        away = (np.abs(lags - link.delay) > self._radius(link.delay)) & (lags >= profile.first)
+        return profile.gain(link.delay, profile.remaining[away].min(initial=1.0))
 
     def propose(self, most: int, sources: set[int]) -> list[Proposal]:
-        """Grow sets one echo at a time, from each of the best few first echoes."""
-        sets: dict[tuple[Echo, ...], None] = {}
+        """Grow sets one link at a time, from each of the best few first links."""
+        sets: dict[tuple[Link, ...], None] = {}
         for first in self.best_additions((), 2 if self.channels == 1 else 1, sources):
-            echoes: tuple[Echo, ...] = (first,)
-            while echoes not in sets:
-                sets[echoes] = None
-                if len(echoes) < most and (more := self.best_additions(echoes, 1, sources)):
-                    echoes = self.settled((*echoes, *more))
+            links: tuple[Link, ...] = (first,)
+            while links not in sets:
+                sets[links] = None
+                if len(links) < most and (more := self.best_additions(links, 1, sources)):
+                    links = self.settled((*links, *more))
         proposals = []
-        for echoes in sets:
-            profiles = self.conditional(echoes)
+        for links in sets:
+            profiles = self.conditional(links)
             # An input has some dead time, whether or not it stands out.
-            read = [echo.source for echo in echoes]
+            read = [link.source for link in links]
             nats = [
                 2 * _SHARP
-                if echo.source >= self.channels and read.count(echo.source) == 1
-                else self.sharpness(echo, profile)
-                for echo, profile in profiles.items()
+                if link.source >= self.channels and read.count(link.source) == 1
+                else self.sharpness(link, profile)
+                for link, profile in profiles.items()
             ]
             proposals.append(Proposal(profiles, sum(nats) * (min(nats) > _SHARP)))
         return proposals

@@ -9,27 +9,20 @@ import numpy as np
 from tauflow.discovery.choices import Choices
 from tauflow.discovery.contest import LEAST_EFFECT, PRICE_OF_A_DELAY, Contest, Ruling
 from tauflow.discovery.dead_times import onset
-from tauflow.discovery.proposals import Echo, Proposal, Scans, response_time
+from tauflow.discovery.proposals import Link, Proposal, Scans, response_time
 from tauflow.discovery.scan import Profile
-from tauflow.discovery.structures import Arc, Structures
+from tauflow.discovery.structures import Structures
+from tauflow.models.lag_network import ColumnTap
 from tauflow.parallel import parallel_map
-from tauflow.training.lag_training import Trained, effects
+from tauflow.spectra import lagged_products
+from tauflow.training.lag_training import effects
 from tauflow.training.samples import Samples
+from tauflow.training.trainer import Trained
 
 _SCANNED_ROWS = 100_000
 _LONG_LAG = 100
 _FEW_ROWS = 300
 _MOST_PROPOSALS = 4
-
-
-@dataclass(frozen=True)
-class Coupling:
-    """A column that acts on a channel after a delay."""
-
-    source: int
-    target: int
-    delay: float
-    error: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,12 +53,12 @@ class Discovery:
     ruling: Ruling | None
     rivals: list[Trained]
     onsets: tuple[int | None, ...]
-    profiles: dict[Echo, Profile]
+    profiles: dict[Link, Profile]
 
     @property
     def delayed(self) -> Trained | None:
         """The model with delays, if it won."""
-        return self.ruling.entry.fit if self.ruling and not self.ruling.objection else None
+        return self.ruling.entry.fit if self.ruling and self.ruling.won else None
 
     @property
     def structures(self) -> Structures:
@@ -83,27 +76,25 @@ class Discovery:
         """Return the same rows of the record in other units."""
         return samples.thinned(*self.thinning)
 
-    def couplings(self, delayed: Trained | None) -> list[Coupling]:
+    def links(self, delayed: Trained | None) -> list[Link]:
         """List the delays of ``delayed``, and the onsets of inputs that it does not time."""
         found, channels = [], self.structures.channels
         if delayed is not None:
             network, shares = delayed.network, effects(delayed)
-            for link, share in zip(network.all_links, shares.T, strict=True):
-                if link.delay is not None:
-                    # A map's link is read one sample before the value that it sets.
-                    delay = float(network.delays[link.delay] + network.discrete)
-                    error = float(delayed.delay_errors[link.delay])
+            for tap, share in zip(network.all_taps, shares.T, strict=True):
+                if tap.delay is not None:
+                    # A map's tap is read one sample before the value that it sets.
+                    delay = float(network.delays[tap.delay] + network.discrete)
+                    error = float(delayed.delay_errors[tap.delay])
                     acts = (share > 3 * LEAST_EFFECT) | (share == share.max())
-                    found += [
-                        Coupling(link.column, int(c), delay, error) for c in np.flatnonzero(acts)
-                    ]
-        timed = {coupling.source for coupling in found}
+                    found += [Link(tap.column, int(c), delay, error) for c in np.flatnonzero(acts)]
+        timed = {link.source for link in found}
         for source, lag in enumerate(self.onsets, channels):
             if lag is not None and source not in timed:
                 # Every dead time within one sample has its first effect at the same lag.
                 delay = max(lag + (0.5 if self.structures.hold_inputs else 1.5), 0.0)
                 targets = {e.target for e in self.profiles if e.source == source} or {0}
-                found += [Coupling(source, c, delay, 12**-0.5) for c in sorted(targets)]
+                found += [Link(source, c, delay, 12**-0.5) for c in sorted(targets)]
         return found
 
 
@@ -114,13 +105,13 @@ def discover(
     rows: int,
     seed: int,
     choices: Choices,
-    arcs: Sequence[Arc] = (),
+    given: Sequence[ColumnTap] = (),
     free: set[int] | None = None,
     progress: Callable[[str], None] = lambda stage: None,
 ) -> Discovery:
     """Search standardised samples for delays up to ``longest``, training on about ``rows`` rows.
 
-    ``arcs`` are known delays, which stay fixed. ``free`` are the columns to search, by default all.
+    The ``given`` delays stay fixed. ``free`` are the columns to search, by default all.
     """
     progress("scanning for delays")
     channels, columns = samples.states.shape[1], samples.series.shape[1]
@@ -139,15 +130,15 @@ def discover(
     proposals = _shortlist(scans, free, response) if free else []
     if len(scanned) < _FEW_ROWS and free and not periodic:
         # Over a few cycles no lag stands out sharply, and trying the best one is cheap.
-        for echo in scans[0].best_additions((), 1, free):
-            if not any(list(proposal.profiles) == [echo] for proposal in proposals):
-                proposals.insert(0, Proposal(scans[0].conditional((echo,)), 0.0))
+        for link in scans[0].best_additions((), 1, free):
+            if not any(list(proposal.profiles) == [link] for proposal in proposals):
+                proposals.insert(0, Proposal(scans[0].conditional((link,)), 0.0))
 
     first_looks = _first_looks(scans[1])
     onsets = tuple(
-        _onset(scanned, column, first_looks, arcs, response) for column in range(channels, columns)
+        _onset(scanned, column, first_looks, given, response) for column in range(channels, columns)
     )
-    lags = [lag for _, lag in arcs] + [echo.lag for p in proposals for echo in p.profiles]
+    lags = [tap.lag for tap in given] + [link.delay for p in proposals for link in p.profiles]
     reach = int(max(lags + [lag or 0 for lag in onsets], default=0))
     thinning = rows, max(rows // 4, 8 * reach, min(60 * response, 2 * rows))
     subset = samples.thinned(*thinning)
@@ -159,9 +150,9 @@ def discover(
     structures = Structures(channels, len(subset), spacing, supported, starts, choices.hold_inputs)
 
     progress("weighing delays against embeddings")
-    contest = Contest(structures, subset, seed, tuple(arcs), choices, periodic)
+    contest = Contest(structures, subset, seed, tuple(given), choices, periodic)
     ruling, rivals = contest.run(proposals)
-    proposal = ruling.entry.proposal if ruling and not ruling.objection else None
+    proposal = ruling.entry.proposal if ruling and ruling.won else None
     profiles = first_looks if proposal is None else proposal.profiles
     return Discovery(contest, response, thinning, ruling, rivals, onsets, profiles)
 
@@ -178,8 +169,7 @@ def _shortlist(scans: list[Scans], free: set[int], response: int) -> list[Propos
     ]
     chosen: list[Proposal] = []
     for proposal in filter(None, itertools.chain(*itertools.zip_longest(*ranked))):
-        own = np.array(proposal.arcs)
-        others = (np.array(other.arcs) for other in chosen)
+        own, *others = (np.array([(t.column, t.lag) for t in p.taps]) for p in (proposal, *chosen))
         near = [0, max(response // 4, 1)]
         if not any(o.shape == own.shape and (np.abs(o - own) <= near).all() for o in others):
             chosen.append(proposal)
@@ -188,44 +178,47 @@ def _shortlist(scans: list[Scans], free: set[int], response: int) -> list[Propos
 
 def _worth_its_cost(proposal: Proposal, map_scans: Scans) -> bool:
     """Long lags are dear to train, so they must add a real share to what the recent past tells."""
-    echoes = tuple(proposal.profiles)
+    links = tuple(proposal.profiles)
     return all(
-        map_scans.conditional(echoes)[echo].remaining[echo.lag - 2 : echo.lag + 3].min() < 0.95
-        for echo in echoes
-        if echo.lag > _LONG_LAG
+        map_scans.conditional(links)[link].remaining[link.delay - 2 : link.delay + 3].min() < 0.95
+        for link in links
+        if link.delay > _LONG_LAG
     )
 
 
-def _first_looks(scans: Scans) -> dict[Echo, Profile]:
+def _first_looks(scans: Scans) -> dict[Link, Profile]:
     """Return, for each column, its profile for the channel that it tells most about."""
-    best: dict[int, tuple[float, Echo, Profile]] = {}
+    best: dict[int, tuple[float, Link, Profile]] = {}
     for target in range(scans.channels):
         for source, profile in scans.profiles(target, ()).items():
             lag = (profile.dips(1) or [0])[0]
             if source not in best or profile.remaining[lag] < best[source][0]:
-                best[source] = profile.remaining[lag], Echo(source, target, lag), profile
-    return {echo: profile for _, echo, profile in best.values()}
+                best[source] = profile.remaining[lag], Link(source, target, lag), profile
+    return {link: profile for _, link, profile in best.values()}
 
 
 def _onset(
-    samples: Samples, column: int, looks: dict[Echo, Profile], arcs: Sequence[Arc], response: int
+    samples: Samples,
+    column: int,
+    looks: dict[Link, Profile],
+    given: Sequence[ColumnTap],
+    response: int,
 ) -> int | None:
-    if given := [lag for source, lag in arcs if source == column]:
-        return int(min(given)) - 1
-    echo = next(echo for echo in looks if echo.source == column)
+    if lags := [tap.lag for tap in given if tap.column == column]:
+        return int(min(lags)) - 1
+    link = next(link for link in looks if link.source == column)
     # Where no lag stands out, a far one is more likely chance than a dead time.
-    clear = looks[echo].gain(echo.lag) > PRICE_OF_A_DELAY
-    return onset(samples, column, echo.lag if clear else 0, response)
+    clear = looks[link].gain(link.delay) > PRICE_OF_A_DELAY
+    return onset(samples, column, link.delay if clear else 0, response)
 
 
 def _is_periodic(samples: Samples) -> bool:
     """Say whether the series returns to itself, noise apart, after a long time."""
     x = max(samples.recordings(), key=len).states
     x, rows = x - x.mean(axis=0), len(x)
-    power = (np.abs(np.fft.rfft(x, 2 * rows, axis=0)) ** 2).sum(axis=1)
     lags, energy = np.arange(1, rows // 2), np.cumsum((x**2).sum(axis=1))
     overlap = np.sqrt(energy[rows - 1 - lags] * (energy[-1] - energy[lags - 1])) + 1e-300
-    near, far = np.split(np.fft.irfft(power)[lags] / overlap, [rows // 4])
+    near, far = np.split(lagged_products(x).sum(axis=1)[lags] / overlap, [rows // 4])
     steady = energy[-1] - energy[-1 - rows // 3] > 0.3 * energy[rows // 3]
     # A slow drift is as well correlated, but it does not swing away in between.
     return (

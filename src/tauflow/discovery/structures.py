@@ -5,14 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tauflow.models.lag_network import LagNetwork, Link
+from tauflow.models.lag_network import ColumnTap, LagNetwork
 from tauflow.training.samples import Samples
 
 _LONGEST_AVERAGE = 300
 _MOST_WEIGHTS = 150  # In a first try. Training costs their square.
-
-Arc = tuple[int, float]
-"""A column, and how many samples it is delayed by."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +38,10 @@ class Structures:
         """A first number of hidden units. The prior silences those that are not needed."""
         return int(np.clip(self.rows // 40, 3, 6 + 4 * self.channels))
 
-    def _network(self, links: Iterable[Link], linear: Iterable[Link], width: int) -> LagNetwork:
-        seen = tuple(dict.fromkeys(link for link in links if self._fits(link)))
+    def _network(
+        self, taps: Iterable[ColumnTap], linear: Iterable[ColumnTap], width: int
+    ) -> LagNetwork:
+        seen = tuple(dict.fromkeys(tap for tap in taps if self._fits(tap)))
         rest = tuple(dict.fromkeys(k for k in linear if self._fits(k) and k not in seen))
         affordable = max(_MOST_WEIGHTS // (len(seen) + self.channels + 1), 4)
         width = min(width, affordable)
@@ -50,24 +49,24 @@ class Structures:
             self.channels, len(self.onsets), seen, rest, width, hold_inputs=self.hold_inputs
         )
 
-    def _fits(self, link: Link) -> bool:
-        start = self.onsets[link.column - self.channels] if link.column >= self.channels else 0
-        return link.lag + link.span - 1 <= self.longest + max(start, 0)
+    def _fits(self, tap: ColumnTap) -> bool:
+        start = self.onsets[tap.column - self.channels] if tap.column >= self.channels else 0
+        return tap.lag + tap.span - 1 <= self.longest + max(start, 0)
 
-    def _links(
+    def _taps(
         self, own: Iterable[tuple[int, int]], driven: Iterable[tuple[int, int]]
-    ) -> list[Link]:
+    ) -> list[ColumnTap]:
         """Read each channel and input at ``(lag, span)``, with inputs' lags from their onsets."""
-        links = [Link(c, lag, span=span) for lag, span in own for c in range(self.channels)]
-        return links + [
-            Link(self.channels + i, start + lag, span=span)
+        taps = [ColumnTap(c, lag, span=span) for lag, span in own for c in range(self.channels)]
+        return taps + [
+            ColumnTap(self.channels + i, start + lag, span=span)
             for lag, span in driven
             for i, start in enumerate(self.onsets)
         ]
 
     def linear(self, order: int) -> LagNetwork:
         lags = [(lag, 1) for lag in range(order)]
-        return self._network((), self._links(lags, lags), 0)
+        return self._network((), self._taps(lags, lags), 0)
 
     def embedding(self, dimension: int, spacing: int) -> LagNetwork:
         """A map of evenly spaced lags. The lags between them, if few, enter linearly."""
@@ -75,7 +74,7 @@ class Structures:
         lags = [(k * spacing, 1) for k in range(count)]
         between = [(lag, 1) for lag in range(min((count - 1) * spacing, 12 // self.channels))]
         driven = [(k * spacing, spacing) for k in range(max(count, 2))]
-        return self._network(self._links(lags, driven), self._links(between, between), self.width)
+        return self._network(self._taps(lags, driven), self._taps(between, between), self.width)
 
     def embeddings(self) -> list[LagNetwork]:
         """A short, a fine and a long embedding."""
@@ -87,25 +86,25 @@ class Structures:
         """A map of averages over the past that widen with age, and of ``fine`` lags linearly."""
         cells, single = _cells(reach), [(k, 1) for k in range(fine)]
         width = max(self.width // 2, 3)
-        return self._network(self._links(cells, cells), self._links(single, single), width)
+        return self._network(self._taps(cells, cells), self._taps(single, single), width)
 
     def floating(
         self, cells: Sequence[tuple[int, int]], samples: Samples, width: int
     ) -> LagNetwork:
         """A map of changes over ``(lag, span)``: for trends, wandering levels and integrators."""
         changes = [
-            Link(c, lag, span=span, change=float(1 / size))
+            ColumnTap(c, lag, span=span, change=float(1 / size))
             for lag, span in cells
             for c, size in enumerate(samples.typical_change(span))
         ]
-        return self._network(changes + self._links([], cells), self._links([(0, 1)], []), width)
+        return self._network(changes + self._taps([], cells), self._taps([(0, 1)], []), width)
 
     def state_space(self, hidden_states: int) -> LagNetwork:
         """A map of the present alone, with states that are not measured."""
-        hidden = [Link(-1 - state) for state in range(hidden_states)]
-        seen = self._links([(0, 1)], []) + hidden
-        seen += [Link(self.channels + i, max(start, 0)) for i, start in enumerate(self.onsets)]
-        feedthrough = [link for link in self._links([], [(0, 1)]) if link.lag < 0]
+        hidden = [ColumnTap(-1 - state) for state in range(hidden_states)]
+        seen = self._taps([(0, 1)], []) + hidden
+        seen += [ColumnTap(self.channels + i, max(start, 0)) for i, start in enumerate(self.onsets)]
+        feedthrough = [tap for tap in self._taps([], [(0, 1)]) if tap.lag < 0]
         return LagNetwork(
             self.channels,
             len(self.onsets),
@@ -118,15 +117,15 @@ class Structures:
 
     def deeper(self, network: LagNetwork) -> LagNetwork:
         """Let a map's hidden units see half as many lags again, as far apart as its last two."""
-        links = list(network.links)
+        taps = list(network.taps)
         for column in range(self.channels + len(self.onsets)) if network.discrete else ():
-            own = [link for link in network.links if link.column == column and link.delay is None]
+            own = [tap for tap in network.taps if tap.column == column and tap.delay is None]
             if len(own) > 2:
                 last, gap = own[-1], own[-1].lag - own[-2].lag
                 more = (replace(last, lag=last.lag + (k + 1) * gap) for k in range(len(own) // 2))
-                links += filter(self._fits, more)
-        rest = tuple(link for link in network.linear_links if link not in links)
-        return network.reshaped(links=tuple(links), linear_links=rest)
+                taps += filter(self._fits, more)
+        rest = tuple(tap for tap in network.linear_taps if tap not in taps)
+        return network.reshaped(taps=tuple(taps), linear_taps=rest)
 
     def long_linear(self) -> LagNetwork:
         columns = self.channels + len(self.onsets)
@@ -150,24 +149,24 @@ class Structures:
             affine = map(_linear_in_inputs, (embeddings[0], moving[0]))
             return [*embeddings, *fading[::2], *moving, *affine, floating[-1].reshaped(width=0)]
         wide = [self.embedding(size, max(round(0.35 * response), 1)) for size in (20, 12)]
-        bounded = [n.reshaped(bounded=True, linear_links=(), width=self.width + 2) for n in wide]
+        bounded = [n.reshaped(bounded=True, linear_taps=(), width=self.width + 2) for n in wide]
         first = [fading[0], *bounded, floating[0], floating[0].reshaped(width=0)]
         return [*first, *fading[1:], *floating[1:], self.embedding(3, 1)]
 
-    def flow(self, arcs: Sequence[Arc]) -> LagNetwork:
+    def flow(self, delayed: Sequence[ColumnTap]) -> LagNetwork:
         """Tokuda's network on the present values and the delayed ones."""
-        delayed = {column for column, _ in arcs}
+        timed = {tap.column for tap in delayed}
         columns = range(self.channels + len(self.onsets))
-        links = [Link(c) for c in columns if c < self.channels or c not in delayed]
-        network = self._network(links, (), max(self.width, 6))
-        return with_arcs(replace(network, discrete=False), arcs)
+        taps = [ColumnTap(c) for c in columns if c < self.channels or c not in timed]
+        network = self._network(taps, (), max(self.width, 6))
+        return with_delays(replace(network, discrete=False), delayed)
 
 
 def _linear_in_inputs(network: LagNetwork) -> LagNetwork:
     """Let inputs only add to the change, as forces do. Such a model bears being driven harder."""
-    own = tuple(link for link in network.links if link.column < network.channels)
-    rest = tuple(link for link in network.all_links if link not in own)
-    return network.reshaped(links=own, linear_links=rest)
+    own = tuple(tap for tap in network.taps if tap.column < network.channels)
+    rest = tuple(tap for tap in network.all_taps if tap not in own)
+    return network.reshaped(taps=own, linear_taps=rest)
 
 
 def _cells(reach: int) -> list[tuple[int, int]]:
@@ -180,7 +179,7 @@ def _cells(reach: int) -> list[tuple[int, int]]:
     return cells
 
 
-def with_arcs(network: LagNetwork, arcs: Sequence[Arc]) -> LagNetwork:
-    """Add a link, with a delay of its own, for each arc."""
-    links = tuple(Link(column, 0, i) for i, (column, _) in enumerate(arcs))
-    return network.reshaped(links=network.links + links, delays=[lag for _, lag in arcs])
+def with_delays(network: LagNetwork, delayed: Sequence[ColumnTap]) -> LagNetwork:
+    """Add taps whose lags become delays of the network, which training may move."""
+    taps = tuple(ColumnTap(tap.column, 0, i) for i, tap in enumerate(delayed))
+    return network.reshaped(taps=network.taps + taps, delays=[tap.lag for tap in delayed])

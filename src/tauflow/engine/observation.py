@@ -28,6 +28,11 @@ class Observation(NamedTuple):
         hidden = np.setdiff1d(np.arange(system.states), visible)
         return cls(system, channels, visible, np.array(columns, dtype=np.int64), hidden)
 
+    @property
+    def whole(self) -> bool:
+        """Whether the channels are the states, and no state is hidden."""
+        return len(self.visible) == len(self.channels) == self.system.states
+
     def with_states(self) -> System:
         """Return the system whose runs give every state, followed by the measured channels."""
         return dataclasses.replace(self.system, observed=_every_state(self.system) + self.channels)

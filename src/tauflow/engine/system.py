@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 from tauflow.arrays import Floats
 from tauflow.engine.taps import Reading, Source, Tap
@@ -119,6 +119,18 @@ class Network(Protocol):
 
     def with_parameters(self, parameters: Floats) -> Self:
         """Return a copy with these weights, followed (if there are more) by these delays."""
+
+
+class WeightUnits(NamedTuple):
+    """What a network may say of its weights, as its ``weight_units``, so that any data suit it."""
+
+    rates: slice = slice(None)  # In continuous time, those that are per unit of time,
+    leaks: slice = slice(0)  # and those of them that make hidden states forget.
+    of_data: bool = False  # Whether standardising the data would change what they mean.
+
+
+def weight_units(network: Network) -> WeightUnits:
+    return getattr(network, "weight_units", WeightUnits())
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Choosing, training, forecasting with and storing a model."""
+"""`fit`, and the ways from recordings to a model that it chooses among."""

@@ -8,11 +8,10 @@ from tauflow.data.conversion import as_records
 from tauflow.data.record import Record
 from tauflow.discovery.grouping import repays_processes
 from tauflow.errors import FitError, TauflowError
-from tauflow.fitting.assembly import INTERRUPTED
 from tauflow.fitting.fit import fit
-from tauflow.fitting.model import Model
 from tauflow.parallel import parallel_map
 from tauflow.progress import reporter
+from tauflow.results.model import Model
 
 
 def fit_many(
@@ -77,8 +76,8 @@ def fit_many(
 
     def keep(number: int, result: Model | TauflowError) -> None:
         kept[number] = result
-        if INTERRUPTED in getattr(result, "notes", ()):  # That fit took the interrupt for its own.
-            raise KeyboardInterrupt
+        if isinstance(result, Model) and result.interrupted:
+            raise KeyboardInterrupt  # That fit took the interrupt for its own.
 
     try:
         return parallel_map(

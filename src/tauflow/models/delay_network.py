@@ -13,7 +13,7 @@ from tauflow.engine.distributed import (
     readings_of,
     with_values,
 )
-from tauflow.engine.system import MAX_CHANNELS, System
+from tauflow.engine.system import MAX_CHANNELS, System, WeightUnits
 from tauflow.engine.taps import Lag, Source, Tap
 from tauflow.models.perceptron import Layers, Perceptron
 
@@ -95,6 +95,10 @@ class DelayNetwork:
         )
         perceptron = self._perceptron
         return System(perceptron.part(taps), perceptron.size, self.inputs, delays)
+
+    @property
+    def weight_units(self) -> WeightUnits:
+        return WeightUnits(rates=slice(self.channels * self.width))
 
     def with_parameters(self, parameters: Floats) -> Self:
         """Return a copy with these weights, then (if there are more) delays and dead times."""

@@ -1,12 +1,14 @@
 """What users give a run: a network, and its history or inputs in any of their forms."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tauflow.arrays import Floats
 from tauflow.data.checks import as_columns, check_increasing
+from tauflow.data.record import Record
 from tauflow.engine.system import Network, System
 from tauflow.errors import DataError, TauflowError
 
@@ -31,9 +33,19 @@ def system_of(network: Any) -> System:
     raise TauflowError(f"A {type(network).__name__} is not a network. {advice}")
 
 
-def uses_time(network: Network) -> bool:
+def uses_time(network: Network | None) -> bool:
     """Say whether the last input of the network's system is the time, which users do not give."""
     return getattr(network, "uses_time", False)
+
+
+def with_time_input(record: Record, network: Network | None) -> Record:
+    """Add the time as the last input, for equations that read it."""
+    if not uses_time(network):
+        return record
+    if record.calendar:
+        raise DataError("The equations use t, but dates have no zero. Give the times as numbers.")
+    inputs = np.column_stack([record.inputs, record.time])
+    return replace(record, inputs=inputs, input_names=(*record.input_names, "t"))
 
 
 def input_count(network: Network) -> int:

@@ -17,7 +17,7 @@ from tauflow.engine.simd import dense
 from tauflow.engine.simd.calls import split_frame
 from tauflow.engine.simd.packs import splat
 from tauflow.engine.simd.spans import Span
-from tauflow.engine.system import Field, Part, System
+from tauflow.engine.system import Field, Part, System, WeightUnits
 from tauflow.engine.taps import Source, Tap
 from tauflow.errors import TauflowError
 
@@ -130,6 +130,10 @@ class KleinfeldNetwork:
             emitters=(Part(_SIGMOID, states, units),),
             observed=tuple((Source.STATE, unit) for unit in range(self.visible)),
         )
+
+    @property
+    def weight_units(self) -> WeightUnits:
+        return WeightUnits(leaks=slice(self.visible, self.units))
 
     def with_parameters(self, parameters: Floats) -> Self:
         """Return a copy with these weights, then (if there are more) delays."""

@@ -16,8 +16,8 @@ MAX_COLUMNS = 2000
 
 
 @dataclass(frozen=True)
-class Link:
-    """A reading of one column (channels first, then inputs), ``lag`` samples before the present.
+class ColumnTap:
+    """A tap on one column (channels first, then inputs), ``lag`` samples before the present.
 
     Columns below zero are the network's hidden states, from -1 down.
     If ``delay`` is set, the network's delay of that number is added to the lag. The reading is the
@@ -32,7 +32,7 @@ class Link:
     change: float = 0.0
 
     def __post_init__(self) -> None:
-        as_count(self.span, "a link's span", 1, MAX_DEPTH)
+        as_count(self.span, "a tap's span", 1, MAX_DEPTH)
 
     @property
     def parameters(self) -> tuple[int, ...]:
@@ -50,7 +50,7 @@ class Link:
 class LagNetwork:
     """Tokuda's network with a linear term, in continuous or discrete time.
 
-    The hidden units read ``links``; the linear term reads ``links`` and then ``linear_links``.
+    The hidden units read ``taps``; the linear term reads ``taps`` and then ``linear_taps``.
     The result is the rate of the channels or, if ``discrete``, their next value. With no hidden
     units it is a linear delay model. A ``bounded`` one has no linear term, so as a map it cannot
     run away. Its ``hidden_states`` follow the channels, and are not measured.
@@ -58,8 +58,8 @@ class LagNetwork:
 
     channels: int
     inputs: int
-    links: tuple[Link, ...]
-    linear_links: tuple[Link, ...]
+    taps: tuple[ColumnTap, ...]
+    linear_taps: tuple[ColumnTap, ...]
     width: int
     discrete: bool = True
     delays: Floats = field(default_factory=lambda: np.empty(0))
@@ -76,28 +76,28 @@ class LagNetwork:
         size = self.perceptron.size
         weights = np.zeros(size) if self.weights is None else as_weights(self.weights, size)
         object.__setattr__(self, "weights", weights)
-        for link in self.all_links:
-            as_count(link.column, "a link's column", -self.hidden_states, columns - 1)
-            if link.delay is not None:
-                as_count(link.delay, "a link's delay", 0, len(self.delays) - 1)
+        for tap in self.all_taps:
+            as_count(tap.column, "a tap's column", -self.hidden_states, columns - 1)
+            if tap.delay is not None:
+                as_count(tap.delay, "a tap's delay", 0, len(self.delays) - 1)
 
     @property
-    def all_links(self) -> tuple[Link, ...]:
-        return (*self.links, *self.linear_links)
+    def all_taps(self) -> tuple[ColumnTap, ...]:
+        return (*self.taps, *self.linear_taps)
 
     @property
     def integrates(self) -> bool:
         """Whether it models changes only, and so prefers no level."""
-        return any(link.change for link in self.all_links)
+        return any(tap.change for tap in self.all_taps)
 
     @property
     def state_columns(self) -> tuple[int, ...]:
-        """The column by which a link reads each state."""
+        """The column by which a tap reads each state."""
         return (*range(self.channels), *range(-1, -1 - self.hidden_states, -1))
 
     @property
     def perceptron(self) -> Perceptron:
-        taps, seen = len(self.all_links), len(self.links)
+        taps, seen = len(self.all_taps), len(self.taps)
         return Perceptron(taps, len(self.state_columns), self.width, seen, linear=not self.bounded)
 
     @property
@@ -106,20 +106,20 @@ class LagNetwork:
 
     @property
     def system(self) -> System:
-        part = self.perceptron.part(tuple(map(self._tap, self.all_links)))
+        part = self.perceptron.part(tuple(map(self._for_engine, self.all_taps)))
         delays = tuple(self.delays.tolist())
         system = System(part, len(self.weights), self.inputs, delays, discrete=self.discrete)
         measured = tuple((Source.STATE, channel) for channel in range(self.channels))
         return replace(system, observed=measured) if self.hidden_states else system
 
-    def _tap(self, link: Link) -> Tap:
-        if link.column < self.channels:
-            return Tap(Source.STATE, self.state_columns.index(link.column), link)
+    def _for_engine(self, tap: ColumnTap) -> Tap:
+        if tap.column < self.channels:
+            return Tap(Source.STATE, self.state_columns.index(tap.column), tap)
         source = Source.HELD_INPUT if self.hold_inputs else Source.INPUT
-        return Tap(source, link.column - self.channels, link)
+        return Tap(source, tap.column - self.channels, tap)
 
     def reshaped(self, **changes: Any) -> Self:
-        """Return a copy with other links, delays or width, and its weights at zero."""
+        """Return a copy with other taps, delays or width, and its weights at zero."""
         changes.setdefault("weights", None)
         return replace(self, **changes)
 

@@ -4,7 +4,7 @@ from dataclasses import InitVar, dataclass, field, replace
 from typing import Any, Self
 
 from tauflow.arrays import Floats
-from tauflow.engine.system import System
+from tauflow.engine.system import System, WeightUnits
 from tauflow.models.delay_network import DelayNetwork
 
 
@@ -48,6 +48,10 @@ class ORNN:
     @property
     def system(self) -> System:
         return DelayNetwork((), self.width, channels=self.channels, weights=self.weights).system
+
+    @property
+    def weight_units(self) -> WeightUnits:
+        return WeightUnits(rates=slice(self.channels * self.width))
 
     def with_parameters(self, parameters: Floats) -> Self:
         """Return a copy with these weights."""

@@ -74,6 +74,10 @@ class Drift:
         return replace(best, weights=weights, evidence=best.evidence - still)
 
     @property
+    def found(self) -> bool:
+        return self.evidence > 0
+
+    @property
     def reach(self) -> int:
         return self.embedding.reach(self.terms)
 

@@ -84,17 +84,17 @@ class ExpertFitter:
         return Expert(terms, weights, noise, level, spread)
 
     def choose(self, shares: Floats, trusts: Floats, like: Terms, plain: bool = False) -> Terms:
-        """Return the terms with the best Schwarz criterion, adding echoes one at a time.
+        """Return the terms with the best Schwarz criterion, adding taps one at a time.
 
-        The echoes of ``like`` and their neighbours are tried beside those that a scan finds.
-        ``plain`` allows only one echo and a few lags.
+        The taps of ``like`` and their neighbours are tried beside those that a scan finds.
+        ``plain`` allows only one tap and a few lags.
         """
         every = Terms(min(self.order, _PLAIN_ORDER) if plain else self.order)
         if shares.sum() > _ROWS_FOR_CURVES:
             groups = min(int(shares.sum() / (_ROWS_A_UNIT * UNITS)), GROUPS)
-            nearby = [(c, max(lag + shift, 2)) for c, lag in like.echoes for shift in (-1, 1)]
-            echoes = tuple(dict.fromkeys([*like.echoes, *nearby, *self._scan(shares)]))
-            every = Terms(every.order, 0 if plain else groups, echoes)
+            nearby = [(c, max(lag + shift, 2)) for c, lag in like.taps for shift in (-1, 1)]
+            taps = tuple(dict.fromkeys([*like.taps, *nearby, *self._scan(shares)]))
+            every = Terms(every.order, 0 if plain else groups, taps)
         rows = self._rows(every, shares)
         if len(rows) < FEWEST_ROWS:
             return Terms()
@@ -104,11 +104,11 @@ class ExpertFitter:
         table = np.hstack([*blocks, self.samples.states[rows]])
         table *= np.sqrt(shares * trusts)[rows, None]
         gram, count, channels = table.T @ table, shares[rows].sum(), self.past.channels
-        first_group, first_lag = 1 + len(every.echoes), 1 + len(every.echoes) + every.groups
+        first_group, first_lag = 1 + len(every.taps), 1 + len(every.taps) + every.groups
 
         def best_order(terms: Terms) -> tuple[float, Terms]:
             # The lags come last, so that one factorisation gives the errors at every order.
-            chosen = [0, *(1 + every.echoes.index(echo) for echo in terms.echoes)]
+            chosen = [0, *(1 + every.taps.index(tap) for tap in terms.taps)]
             chosen += [*range(first_group, first_group + terms.groups)]
             index = np.concatenate([places[i] for i in (*chosen, *range(first_lag, len(blocks)))])
             root = _root(gram[np.ix_(index, index)])
@@ -116,7 +116,7 @@ class ExpertFitter:
             sizes = len(index) - self.past.columns * np.arange(every.order, -1, -1)
             left = gram.diagonal()[-channels:] - np.cumsum(parts**2, axis=0)[sizes - 1]
             costs = count * np.log(np.maximum(left / count, self.least_noise**2)).sum(axis=1)
-            costs += (channels * sizes + 2 * len(terms.echoes)) * np.log(max(count, FEWEST_ROWS))
+            costs += (channels * sizes + 2 * len(terms.taps)) * np.log(max(count, FEWEST_ROWS))
             costs[sizes > max(count / 4, 1)] = np.inf
             return costs.min(), replace(terms, order=int(costs.argmin()))
 
@@ -128,8 +128,8 @@ class ExpertFitter:
             winner = min([best, *found], key=lambda entry: entry[0])
             if winner is best:
                 break
-            best, taken = winner, winner[1].echoes
-            options = [(*taken, echo) for echo in every.echoes if echo not in taken]
+            best, taken = winner, winner[1].taps
+            options = [(*taken, tap) for tap in every.taps if tap not in taken]
         return best[1]
 
     @functools.cached_property

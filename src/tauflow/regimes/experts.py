@@ -44,7 +44,7 @@ class Expert:
 
     def price(self, rows: float) -> float:
         """Return what its parameters cost, in nats (Schwarz, 1978)."""
-        count = self.weights.size + self.noise.size + 2 * len(self.terms.echoes)
+        count = self.weights.size + self.noise.size + 2 * len(self.terms.taps)
         return count / 2 * np.log(max(rows, FEWEST_ROWS))
 
 

@@ -16,7 +16,7 @@ from tauflow.training.samples import Samples
 
 UNITS = 12  # In each group of hidden units.
 GROUPS = 4
-_KNEES = np.linspace(-1.8, 1.8, 7)  # Where an echo's sigmoids turn, in standard deviations.
+_KNEES = np.linspace(-1.8, 1.8, 7)  # Where a tap's sigmoids turn, in standard deviations.
 _LONG_GAP = 3  # Rows. Shorter gaps are bridged, and read as if they were measured.
 _ROWS_AT_ONCE = 50_000
 
@@ -39,21 +39,24 @@ class Embedding:
 
     def reach(self, terms: "Terms") -> int:
         """Return how many earlier rows the terms read."""
-        lags = [lag + 1 for _, lag in terms.echoes]
+        lags = [lag + 1 for _, lag in terms.taps]
         return max([terms.order, self.lags[-1] * bool(terms.groups), *lags])
 
 
 @dataclass(frozen=True)
 class Terms:
-    """A constant, curves of ``echoes``, ``groups`` of hidden units, and ``order`` linear lags.
+    """A constant, curves of ``taps``, ``groups`` of hidden units, and ``order`` linear lags.
 
-    An echo is a column and a lag, counted from the row that is predicted. The lags to either side
+    A tap is a column and a lag, counted from the row that is predicted. The lags to either side
     are read too, for a delay that falls between samples.
     """
 
     order: int = 0
     groups: int = 0
-    echoes: tuple[tuple[int, int], ...] = ()
+    taps: tuple[tuple[int, int], ...] = ()
+
+    def count(self, columns: int) -> int:
+        return 1 + 3 * len(_KNEES) * len(self.taps) + UNITS * self.groups + columns * self.order
 
 
 def in_pieces(
@@ -109,9 +112,9 @@ class Past:
         return np.tanh(1.5 * (self.samples.series.T[..., None] - _KNEES))
 
     def blocks(self, terms: Terms, rows: np.ndarray) -> list[Floats]:
-        """Return the constant, then a block for each echo, each group and each lag."""
+        """Return the constant, then a block for each tap, each group and each lag."""
         blocks = [np.ones((len(rows), 1))]
-        for column, lag in terms.echoes:
+        for column, lag in terms.taps:
             back = np.maximum(rows[:, None] - lag + np.arange(-1, 2), 0)
             blocks.append(self._curves[column][back].reshape(len(rows), 3 * len(_KNEES)))
         blocks += [self._units[rows, g * UNITS : (g + 1) * UNITS] for g in range(terms.groups)]

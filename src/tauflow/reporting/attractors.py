@@ -11,11 +11,9 @@ from tauflow.arrays import Floats
 from tauflow.data.record import Record
 from tauflow.discovery.embedding import autocorrelation_zero
 from tauflow.errors import DivergenceError, StiffnessError, TauflowError
-from tauflow.fitting.futures import Origins, simulate
-from tauflow.fitting.model import Model
 from tauflow.reporting.section import LEARNED, MEASURED, Section, label, picture
+from tauflow.results.model import Model
 from tauflow.training.preparation import as_samples
-from tauflow.training.samples import Samples
 
 _SHORTEST_RUN, _LONGEST_RUN = 500, 3000  # Samples drawn.
 _AT_REST, _SMOOTH = 0.01, 0.06  # Of the data's range: a run's extent, and a mean step.
@@ -72,11 +70,11 @@ def attractor_section(model: Model, records: Sequence[Record]) -> Section:
 
 def _noisy_run(model: Model, steps: int) -> Floats | None:
     """Return the first signal's second ``steps`` samples. None if most runs stray."""
-    last, no_inputs = np.array([len(model.recent) - 1]), np.empty((1, 2 * steps, 0))
-    start = Origins(Samples.of(model.recent), last, no_inputs)
-    futures = simulate(model.members[0], start, model.ensemble.extent, _PATHS, 0, False)
-    runs = futures.measured[0, :, steps:, 0]
-    return runs[~np.isnan(runs[:, 0])][0] if futures.sound[0] else None
+    mixture, recent, rng = model.subjects.mixture, model.subjects.recent, np.random.default_rng(0)
+    leader, no_inputs = mixture.members[0].forecaster, np.empty((1, 2 * steps, 0))
+    paths = mixture.extent.guarded(leader, recent, recent.ends, no_inputs, _PATHS, rng)
+    runs = paths.measured[0, :, steps:, 0]
+    return runs[~np.isnan(runs[:, 0])][0] if paths.sound[0] else None
 
 
 def _clean_run(model: Model, steps: int) -> Floats | None:
@@ -86,7 +84,8 @@ def _clean_run(model: Model, steps: int) -> Floats | None:
         return None
     name, variables = model.layout.signal_names[0], model.subject.variables
     run = states[:, variables.index(name) if name in variables else 0]
-    low, high = model.ensemble.extent.low[0], model.ensemble.extent.high[0]
+    extent = model.subjects.mixture.extent
+    low, high = extent.low[0], extent.high[0]
     return run if np.abs(run - (low + high) / 2).max() < 1.5 * (high - low) else None
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from tauflow.data.record import Record
 from tauflow.discovery.delays import Delays, Evidence
-from tauflow.fitting.model import Model
 from tauflow.reporting.section import (
     LEARNED,
     MOST_PANELS,
@@ -16,6 +15,7 @@ from tauflow.reporting.section import (
     picture,
     with_unit,
 )
+from tauflow.results.model import Model
 
 
 def delay_section(model: Model, records: Sequence[Record]) -> Section:

@@ -8,9 +8,9 @@ import numpy as np
 
 from tauflow.data.calendar import in_words
 from tauflow.data.record import Record
-from tauflow.fitting.model import Model
 from tauflow.reporting.forecasts import beats_last_value
 from tauflow.reporting.section import Section, picture
+from tauflow.results.model import Model
 
 # Over its length, a random walk seems to decay this often 1 time in 100 (Dickey and Fuller, 1979).
 _CHANCE_DECAYS = 20

@@ -12,9 +12,8 @@ from tauflow.arrays import Floats
 from tauflow.data.record import Record
 from tauflow.engine.program import column_of
 from tauflow.errors import TauflowError
-from tauflow.fitting.model import Model
-from tauflow.fitting.subjects import subject_of
 from tauflow.reporting.section import LEARNED, MOST_PANELS, Section, label, left_out, picture
+from tauflow.results.model import Model
 
 _POINTS = 60
 _MOST_ROWS = 300
@@ -73,7 +72,8 @@ def feedback_section(model: Model, records: Sequence[Record]) -> Section:
     links, layout, pictures = model.discovery.links, model.layout, []
     if not links:
         raise TauflowError("The model has no delay, so there is no delayed feedback to draw.")
-    subjects = [subject_of(model, member) for member in model.members]
+    members = [member for member in model.members if member.dynamical]
+    subjects = [model.subjects.of(member) for member in members]
 
     def draw(values: Floats, curves: Floats, shares: Floats, names: list[str], ax: Any) -> None:
         ax.plot(values, curves.T, color=LEARNED, alpha=0.3, linewidth=0.8)
@@ -91,7 +91,7 @@ def feedback_section(model: Model, records: Sequence[Record]) -> Section:
         if not kept:
             continue
         curves = np.array([found[k] for k in kept])
-        shares = np.array([model.members[k].share for k in kept])
+        shares = np.array([members[k].share for k in kept])
         names = [f"{source}(t - {link.delay:.4g})", f"effect on the rate of {target}"]
         caption = f"From {source} to {target}."
         if len(kept) < len(found):

@@ -9,9 +9,6 @@ import numpy as np
 from tauflow import plotting
 from tauflow.arrays import Floats
 from tauflow.data.record import Record
-from tauflow.fitting.changing.drift_model import DriftModel
-from tauflow.fitting.model import Model
-from tauflow.fitting.validation import Validation
 from tauflow.reporting.section import (
     LEARNED,
     MEASURED,
@@ -22,6 +19,9 @@ from tauflow.reporting.section import (
     picture,
     with_unit,
 )
+from tauflow.results.drift_model import DriftModel
+from tauflow.results.model import Model
+from tauflow.selection.validation import Validation
 
 _USEFUL = 0.7  # Standard deviations. At this error, half the variance is explained.
 _CLEARLY_BETTER = 0.9  # The ratio of two errors.
@@ -72,7 +72,7 @@ def forecast_section(model: Model, records: Sequence[Record]) -> Section:
     if layout.input_names:
         text[0] += " The forecasts knew the future inputs."
     if validation.coverage is not None:
-        factor = model.ensemble.widening
+        factor = model.subjects.mixture.widening
         held = f"{100 * validation.coverage:.0f} %"
         text.append(f"The shaded bands aim to hold 90 % of the measurements, and held {held}.")
         if factor > 1.1:

@@ -15,11 +15,6 @@ from tauflow.blas import single_blas
 from tauflow.data.record import Record
 from tauflow.errors import DataError, TauflowError
 from tauflow.files import PathLike, check_writable, replace_atomically
-from tauflow.fitting.changing.changing_model import ChangingModel
-from tauflow.fitting.changing.drift_model import NO_DRIFT
-from tauflow.fitting.changing.regime_model import RegimeModel
-from tauflow.fitting.grouped import GroupedModel
-from tauflow.fitting.model import Model
 from tauflow.progress import reporter
 from tauflow.reporting.attractors import attractor_section
 from tauflow.reporting.delays import delay_section
@@ -31,6 +26,11 @@ from tauflow.reporting.regimes import regime_section
 from tauflow.reporting.residuals import residual_section
 from tauflow.reporting.section import Section, listed
 from tauflow.reporting.series import data_section
+from tauflow.results.changing_model import ChangingModel
+from tauflow.results.drift_model import NO_DRIFT, DriftModel
+from tauflow.results.grouped_model import GroupedModel
+from tauflow.results.model import Model
+from tauflow.results.regime_model import RegimeModel
 
 _MOST_GROUPS = 3
 
@@ -99,7 +99,7 @@ def report(
     page = environment.get_template("page.html").render(
         title=f"The dynamics of {listed(layout.signal_names, 4)}",
         sections=sections,
-        opening=NO_DRIFT if NO_DRIFT in model.notes else None,
+        opening=NO_DRIFT if _steady(model) else None,
         notes=[note for note in model.notes if note != NO_DRIFT],
         summary=repr(model),
         command=command or f"tauflow.report(model, data, {Path(path).name!r})",
@@ -109,6 +109,11 @@ def report(
         file.write(page.encode(errors="replace"))
 
 
+def _steady(model: Model) -> bool:
+    """Say whether a drift was looked for in vain."""
+    return isinstance(model, DriftModel) and not model.drift.found
+
+
 def _plan(
     model: Model, records: Sequence[Record]
 ) -> Iterator[tuple[str, str, Callable[[], Section]]]:
@@ -116,7 +121,7 @@ def _plan(
     yield "The data", "", functools.partial(data_section, model, records)
     if model.estimates:
         yield "Parameters", "", functools.partial(parameter_section, model, records)
-    if isinstance(model, ChangingModel) and NO_DRIFT not in model.notes:
+    if isinstance(model, ChangingModel) and not _steady(model):
         yield "Regimes", "", functools.partial(regime_section, model, records)
     whole, parts = [("", model, records)], _parts(model, records)
     if_grouped = whole if isinstance(model, GroupedModel) else []

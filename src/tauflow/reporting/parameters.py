@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from tauflow.data.record import Record
 from tauflow.display import figures
-from tauflow.fitting.model import Model
-from tauflow.fitting.supplied.estimates import is_neural
+from tauflow.families.given.estimates import is_neural
 from tauflow.reporting.section import (
     Section,
     listed,
 )
+from tauflow.results.model import Model
 
 
 def parameter_section(model: Model, records: Sequence[Record]) -> Section:

@@ -8,8 +8,6 @@ import numpy as np
 
 from tauflow import plotting
 from tauflow.data.record import Record
-from tauflow.fitting.changing.changing_model import ChangingModel
-from tauflow.fitting.changing.regime_model import RegimeModel
 from tauflow.reporting.section import (
     MOST_PANELS,
     Section,
@@ -18,6 +16,8 @@ from tauflow.reporting.section import (
     listed,
     picture,
 )
+from tauflow.results.changing_model import ChangingModel
+from tauflow.results.regime_model import RegimeModel
 
 _SYMBOLS = ("ns", "us", "ms", "s", "min", "h")
 

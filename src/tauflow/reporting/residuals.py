@@ -9,8 +9,6 @@ import numpy as np
 from tauflow.arrays import Floats, Ints
 from tauflow.data.record import Record
 from tauflow.errors import DataError
-from tauflow.fitting.futures import Origins
-from tauflow.fitting.model import Model, with_time_input
 from tauflow.parallel import parallel_map
 from tauflow.reporting.section import (
     LEARNED,
@@ -21,7 +19,8 @@ from tauflow.reporting.section import (
     left_out,
     picture,
 )
-from tauflow.training.preparation import as_samples
+from tauflow.results.forecast import checked_band
+from tauflow.results.model import Model
 
 _FEWEST_RESIDUALS, _MOST_RESIDUALS = 20, 400
 _HISTORY_VALUES = 100_000  # Over all the residuals' histories. Long ones make residuals fewer.
@@ -31,20 +30,18 @@ _CORRELATED = 0.01  # The Ljung-Box test's level.
 
 def one_step_errors(model: Model, record: Record) -> Floats:
     """Return measured minus forecast for the last samples, shape ``(rows, channels)``."""
-    ensemble = model.ensemble
+    ensemble = model.forecaster
     count = _HISTORY_VALUES // (ensemble.memory * len(record.signal_names))
     count = int(np.clip(count, 2 * _FEWEST_RESIDUALS, _MOST_RESIDUALS))
-    samples = as_samples(
-        with_time_input(record[-count - ensemble.memory :], model.network), model.dt
-    )
-    first = max(len(samples) - count, *(member.needs for member in model.members))
+    samples = model.grid.samples(record[-count - ensemble.memory :])
+    first = max(len(samples) - count, ensemble.needs)
     rows = np.arange(first, len(samples))
     if (~np.isnan(samples.measured[rows])).sum(axis=0).min() < _FEWEST_RESIDUALS:
         raise DataError(f"Fewer than {_FEWEST_RESIDUALS} samples at the end have a whole history.")
-    filled = ensemble.filled(samples)
 
     def expected(own: Ints) -> Floats:
-        return ensemble.forecast(Origins(filled, own - 1, samples.inputs[own, None]), 0.9)[0, :, 0]
+        history = samples.histories(own - 1, ensemble.memory)
+        return checked_band(ensemble, history, samples.inputs[own, None], 0.9)[0, :, 0]
 
     means = parallel_map(expected, np.array_split(rows, _BATCHES))
     return samples.aligned()[rows] - np.vstack(means)

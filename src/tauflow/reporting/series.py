@@ -8,7 +8,6 @@ import numpy as np
 
 from tauflow import plotting
 from tauflow.data.record import Record
-from tauflow.fitting.model import Model
 from tauflow.reporting.section import (
     MEASURED,
     MOST_PANELS,
@@ -18,6 +17,7 @@ from tauflow.reporting.section import (
     listed,
     picture,
 )
+from tauflow.results.model import Model
 
 _MOST_RECORDINGS = 10
 _MOST_POINTS = 4000  # Of one line.

@@ -7,11 +7,12 @@ import numpy as np
 
 from tauflow.arrays import Bools
 from tauflow.engine.system import Network
-from tauflow.models.lag_network import LagNetwork, Link
-from tauflow.training.lag_training import Trained, train
+from tauflow.models.lag_network import ColumnTap, LagNetwork
+from tauflow.training.lag_training import train
 from tauflow.training.latent import Latent
 from tauflow.training.likelihood import NEGLIGIBLE, Noise, Setting
 from tauflow.training.samples import Samples
+from tauflow.training.trainer import Trained
 
 LATENT_ITERATIONS = 12
 _REGRESSION_ITERATIONS = 6
@@ -27,10 +28,10 @@ def train_filler(samples: Samples) -> Trained | None:
     channels, inputs = samples.states.shape[1], samples.inputs.shape[1]
     longest = int(samples.position.max()) + 1
     lags = range(max(min(_MOST_LAGS // channels, longest // 10), 1))
-    links = tuple(Link(column, lag) for column in range(channels + inputs) for lag in lags)
-    network = LagNetwork(channels, inputs, (), links, 0)
+    taps = tuple(ColumnTap(column, lag) for column in range(channels + inputs) for lag in lags)
+    network = LagNetwork(channels, inputs, (), taps, 0)
     fit = train(network, samples.thinned(_TRAINING_ROWS, _SHORTEST_STRETCH), _REGRESSION_ITERATIONS)
-    return (fit.as_latent(LATENT_ITERATIONS) or fit) if fit and samples.gappy else fit
+    return (fit.latent(LATENT_ITERATIONS) or fit) if fit and samples.gappy else fit
 
 
 def pieces(samples: Samples) -> list[Samples]:

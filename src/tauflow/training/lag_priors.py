@@ -3,7 +3,8 @@
 import numpy as np
 
 from tauflow.arrays import Floats
-from tauflow.models.lag_network import LagNetwork, Link
+from tauflow.models.lag_network import ColumnTap, LagNetwork
+from tauflow.training.parameters import Parameters
 from tauflow.training.posterior import Prior
 from tauflow.training.samples import Samples
 
@@ -27,41 +28,50 @@ class _Groups:
         return self._numbers[key]
 
 
-def prior_of(
+def parameters_of(
     network: LagNetwork, samples: Samples, leeway: Floats | None, rng: np.random.Generator
-) -> Prior:
+) -> Parameters:
     """Centre the prior on "nothing changes". ``leeway`` is how far each learned delay may move."""
     group, mean, groups = _Groups(), np.zeros(len(network.weights)), np.zeros(len(network.weights))
     network.perceptron.layers(groups).bias[:] = group("bias", 2.0, learned=False)
     if network.hidden_states:
         _expect_lags_in_series(network, samples, mean, groups, group, rng)
     else:
-        _expect_few_links(network, samples, mean, groups, group)
-    if leeway is not None:
+        _expect_few_taps(network, samples, mean, groups, group)
+    bounds = None
+    if leeway is not None and leeway.any():
+        limits = np.maximum(network.delays + np.outer([-1, 1], leeway), 0.0)
+        bounds = np.hstack([np.outer([-1, 1], np.full(len(mean), np.inf)), limits])
         mean = np.append(mean, network.delays)
         rooms = enumerate(np.maximum(leeway, _PINNED))
         groups = np.append(groups, [group(("delay", i), room, learned=False) for i, room in rooms])
-    return Prior(mean, groups.astype(int), np.array(group.spreads), np.array(group.learned))
+    prior = Prior(mean, groups.astype(int), np.array(group.spreads), np.array(group.learned))
+    linear = network.discrete and not network.width and bounds is None
+    return Parameters(prior, bounds, linear=linear)
 
 
-def _expect_few_links(
+def _expect_few_taps(
     network: LagNetwork, samples: Samples, mean: Floats, groups: Floats, group: _Groups
 ) -> None:
     """Give each thing that may be unneeded a group, whose spread can shrink to nothing."""
     centres, layers = network.perceptron.layers(mean), network.perceptron.layers(groups)
     layers.offset[:] = group("offset", 3.0, learned=False)
     pinned, typical = group("pinned", _PINNED, learned=False), samples.typical_change()
-    for i in range(len(network.links)):
-        layers.hidden[:, i] = group(("hidden", i), 2 / np.sqrt(len(network.links)))
+    for i in range(len(network.taps)):
+        layers.hidden[:, i] = group(("hidden", i), 2 / np.sqrt(len(network.taps)))
     for target in range(network.channels):
         layers.readout[target] = group(("readout", target), typical[target])
-        for i, link in enumerate(() if network.bounded else network.all_links):
-            octave = int(np.log2(max(link.lag, 0) + 1) + 0.5)
-            key = (target, link.column, link.delay, octave, bool(link.change))
+        for i, tap in enumerate(() if network.bounded else network.all_taps):
+            octave = int(np.log2(max(tap.lag, 0) + 1) + 0.5)
+            key = (target, tap.column, tap.delay, octave, bool(tap.change))
             layers.linear[target, i] = group(key, 1.0 if octave < 3 else 0.3)
-            if network.discrete and link == Link(target):
+            if network.discrete and tap == ColumnTap(target):
                 centres.linear[target, i] = 1.0
-            if network.integrates and link == Link(link.column) and link.column < network.channels:
+            if (
+                network.integrates
+                and tap == ColumnTap(tap.column)
+                and tap.column < network.channels
+            ):
                 layers.linear[target, i] = pinned
     if network.integrates and network.inputs and network.width > network.channels:
         # Moving parts have dry friction, which is far too sharp for a smooth unit to grow into.
@@ -81,16 +91,18 @@ def _expect_lags_in_series(
     The spreads stay as they are: the evidence from overlapping free runs is too rough to set them.
     """
     centres, layers = network.perceptron.layers(mean), network.perceptron.layers(groups)
-    typical, links = samples.typical_change(), network.all_links
+    typical, taps = samples.typical_change(), network.all_taps
     leaks = np.minimum(typical.mean() * np.exp(rng.uniform(-1.4, 0.7, network.hidden_states)), 0.8)
-    driving = [i for i, link in enumerate(links) if link.column >= network.channels]
+    driving = [i for i, tap in enumerate(taps) if tap.column >= network.channels]
     layers.hidden[:] = group("hidden", 2.0, learned=False)
     for state, (column, rate) in enumerate(
         zip(network.state_columns, [*typical, *leaks], strict=True)
     ):
         own = group(("state", state), rate, learned=False)
         layers.readout[state] = layers.linear[state] = layers.offset[state] = own
-        centres.linear[state, links.index(Link(column))] = network.discrete - rate * (column < 0)
+        centres.linear[state, taps.index(ColumnTap(column))] = network.discrete - rate * (
+            column < 0
+        )
         if column < 0:
             centres.linear[state, driving[column % len(driving)] if driving else 0] += 2 * rate
 

@@ -64,7 +64,7 @@ def lesser_outliers(samples: Samples) -> Bools:
     """Mark the outliers that only stand out against an autoregression, in standardised samples."""
     for _ in range(2):  # The first pass overestimates the noise, because of those very outliers.
         fit = train_filler(samples)
-        fit = fit if fit is None or fit.latent else fit.as_latent(LATENT_ITERATIONS)
+        fit = fit if fit is None or fit.is_latent else fit.latent(LATENT_ITERATIONS)
         if fit is None:
             break
         setting, noise = fit.likelihood.setting, fit.likelihood.noise

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tauflow.arrays import Floats
+from tauflow.arrays import Floats, Ints
 from tauflow.data.calendar import in_words, skips_weekends
 from tauflow.data.record import Record, is_even, on_grid
 from tauflow.errors import DataError
 from tauflow.training.gaps import fill_gaps, train_filler
-from tauflow.training.lag_training import Trained
 from tauflow.training.outliers import find_spikes, lesser_outliers
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
+from tauflow.training.trainer import Trained
 
 FEWEST_SAMPLES = 30
 MAX_GRID_ROWS = 20_000_000
@@ -71,6 +71,12 @@ def as_samples(record: Record, dt: float) -> Samples:
     if np.array_equal(steps, np.arange(1 - len(record), 1)):
         return Samples.of(record.signals, record.inputs)
     return Samples.at_times(steps, record.signals, record.inputs)
+
+
+def rows_of_samples(record: Record, dt: float) -> Ints:
+    """Return the row of `as_samples` that each sample of a recording falls on."""
+    steps = np.rint(grid_steps(record, dt)).astype(int)
+    return steps - steps[0]
 
 
 def checked_samples(records: Sequence[Record]) -> tuple[Samples, float]:

@@ -91,14 +91,23 @@ class Samples:
     def recordings(self) -> list[Self]:
         return [self[end - self.position[end] : end + 1] for end in self.ends]
 
+    def histories(self, rows: Ints, longest: int, shortest: int = 1) -> Self:
+        """Return one recording for each of ``rows``, which ends there.
+
+        One that would be too short is led into by a steady past that was not measured.
+        """
+        recorded = np.minimum(self.position[rows] + 1, longest)
+        lengths = np.maximum(recorded, shortest)
+        position = np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
+        wanted = position + np.repeat(rows + 1 - lengths, lengths)
+        index = np.maximum(wanted, np.repeat(rows + 1 - recorded, lengths))
+        histories = type(self)(*(array[index] for array in self._arrays))
+        histories.measured[index != wanted] = np.nan
+        return replace(histories, position=position)
+
     def extended(self, rows: int) -> Self:
-        """Give one recording at least ``rows`` rows, by a steady past that was not measured."""
-        if (extra := rows - len(self)) <= 0:
-            return self
-        index = np.maximum(np.arange(-extra, len(self)), 0)
-        longer = type(self)(*(array[index] for array in self._arrays))
-        longer.measured[:extra] = np.nan
-        return replace(longer, position=np.arange(rows))
+        """Give each recording at least ``rows`` rows."""
+        return self.histories(self.ends, len(self), rows)
 
     def as_states(self, observation: Observation) -> Self:
         """Lay the channels out as a system's states. Hidden ones start at zero."""
@@ -151,6 +160,9 @@ class Samples:
 
     def with_states(self, states: Floats) -> Self:
         return replace(self, states=states)
+
+    def less(self, values: Floats) -> Self:
+        return replace(self, measured=self.measured - values, states=self.states - values)
 
     def scored(self, reach: int) -> Bools:
         """Mark the rows that can be predicted from the ``reach + 1`` rows before them."""

@@ -1,9 +1,10 @@
 """From the user's units to the standardised ones that networks are trained in, and back."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import boxcox1p, inv_boxcox1p
 
 from tauflow.arrays import Bools, Floats
 from tauflow.training.samples import Samples
@@ -12,6 +13,7 @@ from tauflow.training.season import Season
 # Standardised values are rounded to this grid, far below any error that a fit reaches. The same
 # series in another unit then gives the very same numbers, and so the very same model.
 _GRID = 2.0**-30
+POWERS = {"none": 1.0, "sqrt": 0.5, "log": 0.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,14 +22,12 @@ class Scaling:
 
     Where ``shift`` is positive, ``bend`` is the Box-Cox transform of ``1 + value / shift`` with
     exponent ``power``, continued as a straight line below zero. Elsewhere it changes nothing.
-    A ``season`` is then taken off whole recordings, by `standardised` alone.
     """
 
     centre: Floats
     spread: Floats
     shift: Floats
     power: float = 1.0
-    season: Season | None = None
 
     @classmethod
     def identity(cls, columns: int) -> Self:
@@ -49,8 +49,7 @@ class Scaling:
         columns = slice(first, first + values.shape[-1])
         if (shift := self.shift[columns]).any():
             ratio = values / np.where(shift > 0, shift, 1.0)
-            logarithm = np.log1p(np.maximum(ratio, 0))
-            bent = np.expm1(self.power * logarithm) / self.power if self.power else logarithm
+            bent = boxcox1p(np.maximum(ratio, 0), self.power)
             values = np.where(shift > 0, bent + np.minimum(ratio, 0), values)
         return (values - self.centre[columns]) / self.spread[columns]
 
@@ -59,9 +58,8 @@ class Scaling:
         columns = slice(values.shape[-1])
         values = values * self.spread[columns] + self.centre[columns]
         if (shift := self.shift[columns]).any():
-            above = np.maximum(values, 0)
-            logarithm = np.log1p(self.power * above) / self.power if self.power else above
-            values = np.where(shift > 0, shift * (np.expm1(logarithm) + values - above), values)
+            ratio = inv_boxcox1p(np.maximum(values, 0), self.power) + np.minimum(values, 0)
+            values = np.where(shift > 0, shift * ratio, values)
         return values
 
     def slope(self, values: Floats) -> Floats:
@@ -79,27 +77,26 @@ class Scaling:
         bend = (self.power - 1) * np.log1p(np.maximum(signals / unit, 0)) * (shift > 0)
         return (bend - np.log(unit * spread)).sum(axis=1)
 
-    def cycle(self, samples: Samples, ahead: int = 0) -> tuple[Floats, Floats]:
-        """Return the season on each row, and on the ``ahead`` rows after each recording."""
-        channels, parts = samples.states.shape[1], samples.recordings()
-        if self.season is None:
-            return np.zeros(samples.states.shape), np.zeros((len(parts), ahead, channels))
-        phases = np.array([self.season.phase(self.forward(part.states)) for part in parts])
-        times = np.repeat(phases, list(map(len, parts))) + samples.position
-        return self.season.at(times), self.season.at(
-            times[samples.ends, None] + np.arange(1, ahead + 1)
-        )
-
     def standardised(self, samples: Samples) -> Samples:
         if (self.spread == 1).all() and not self.centre.any():
             return samples
-        cycle = self.cycle(samples)[0] if self.season else 0.0
         return replace(
             samples,
-            measured=_rounded(self.forward(samples.measured) - cycle),
-            states=_rounded(self.forward(samples.states) - cycle),
+            measured=_rounded(self.forward(samples.measured)),
+            states=_rounded(self.forward(samples.states)),
             inputs=_rounded(self.forward(samples.inputs, samples.states.shape[1])),
         )
+
+
+class View(NamedTuple):
+    """How a model sees the data: standardised, and then with any season taken off."""
+
+    scaling: Scaling
+    season: Season | None = None
+
+    def of(self, samples: Samples) -> Samples:
+        samples = self.scaling.standardised(samples)
+        return samples.less(self.season.along(samples)[0]) if self.season else samples
 
 
 def _rounded(values: Floats) -> Floats:

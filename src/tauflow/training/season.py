@@ -9,6 +9,8 @@ from typing import Self
 import numpy as np
 
 from tauflow.arrays import Floats
+from tauflow.spectra import detrended, power_spectrum
+from tauflow.training.samples import Samples
 
 # Over a few cycles a free oscillation looks as steady as a forced one. So a line counts early only
 # at a period that clocks and calendars give: a day, week or year at the usual sampling rates.
@@ -29,11 +31,11 @@ class Season:
     @classmethod
     def find(cls, values: Floats, *, sure: bool = False) -> Self | None:
         """Look in one recording of shape ``(rows, channels)``. If ``sure``, any period will do."""
-        values, rows = _detrended(values), len(values)
-        power = (np.abs(np.fft.rfft(values, 8 * rows, axis=0)) ** 2).sum(axis=1)
+        values, rows = detrended(values), len(values)
+        power = power_spectrum(values, 8)
         plain = power[::8]
         peaks = np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:])) + 1
-        strong = 2 * power[peaks] / rows > _LEAST_SHARE * (values**2).sum()
+        strong = power[peaks] > _LEAST_SHARE * values.var(axis=0).sum()
         for peak in peaks[strong & (peaks >= 8 * _FEWEST_CYCLES - 2)]:  # The longest period first.
             reach = max(peak // 80, 6)
             nearby = plain[max(peak // 8 - reach, 1) : peak // 8 + reach + 2]
@@ -67,12 +69,19 @@ class Season:
         basis = _waves(times, self.period, len(self.coefficients)).view(float)
         return basis @ self.coefficients.reshape(basis.shape[-1], -1)
 
+    def along(self, samples: Samples, ahead: int = 0) -> tuple[Floats, Floats]:
+        """Return the cycle on each row, and on the ``ahead`` rows after each recording."""
+        parts = samples.recordings()
+        times = np.repeat([self.phase(part.states) for part in parts], list(map(len, parts)))
+        times += samples.position
+        return self.at(times), self.at(times[samples.ends, None] + np.arange(1, ahead + 1))
+
     def phase(self, values: Floats) -> float:
         """Return the time in the cycle at which a recording starts."""
         if len(values) < self.period:
             return 0.0
         count = len(self.coefficients)
-        found = _waves(np.arange(len(values)), self.period, count).conj().T @ _detrended(values)
+        found = _waves(np.arange(len(values)), self.period, count).conj().T @ detrended(values)
         own = self.coefficients[:, 0] - 1j * self.coefficients[:, 1]
         # Higher harmonics count for more: they are sharper, and slow drifts disturb them less.
         agreement = (own * found.conj()).sum(axis=1) * np.arange(1, count + 1)
@@ -83,8 +92,3 @@ class Season:
 
 def _waves(times: np.ndarray, period: float, count: int) -> np.ndarray:
     return np.exp(2j * np.pi / period * times[..., None] * np.arange(1, count + 1))
-
-
-def _detrended(values: Floats) -> Floats:
-    ramp = np.linspace(-1, 1, len(values))
-    return values - values.mean(axis=0) - np.outer(ramp, ramp @ values / (ramp @ ramp))

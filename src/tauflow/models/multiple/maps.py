@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from tauflow.arrays import Floats
-from tauflow.engine.system import Network, Part, System
+from tauflow.engine.system import Network, Part, System, WeightUnits, weight_units
 from tauflow.engine.taps import Source, Tap, Varying
 from tauflow.errors import TauflowError
 from tauflow.models.given import system_of, uses_time
@@ -76,6 +76,10 @@ class OperationalMap:
         )
         return replace(joined, dynamics=dynamics, emitters=(margins, chooser, *emitters))
 
+    @property
+    def weight_units(self) -> WeightUnits:
+        return WeightUnits(of_data=self.selector.of_data or weight_units(self.models[0]).of_data)
+
     def with_parameters(self, parameters: Floats) -> Self:
         """Return a copy with these weights, then (if there are more) the shared delays."""
         ends = np.cumsum([*(len(m.weights) for m in self.models), len(self.selector.parameters)])
@@ -119,6 +123,10 @@ class ContextMap:
     def system(self) -> System:
         inner = self.model.system
         return _joined(inner, self.selector, inner.weights, inner.inputs - 1)
+
+    @property
+    def weight_units(self) -> WeightUnits:
+        return WeightUnits(of_data=self.selector.of_data or weight_units(self.model).of_data)
 
     def with_parameters(self, parameters: Floats) -> Self:
         """Return a copy with these weights, then (if there are more) the model's delays."""

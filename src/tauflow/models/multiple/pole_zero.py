@@ -12,7 +12,7 @@ from tauflow.engine.simd import dense
 from tauflow.engine.simd.calls import accumulate_memo, split_frame
 from tauflow.engine.simd.packs import Pack, splat
 from tauflow.engine.simd.spans import Span
-from tauflow.engine.system import Field, Part, System
+from tauflow.engine.system import Field, Part, System, WeightUnits
 from tauflow.engine.taps import Source
 from tauflow.errors import TauflowError
 from tauflow.models.multiple.wiring import as_finite, recent, signals
@@ -80,6 +80,10 @@ class PoleZero:
         part = Part(_FIELD, taps, 1, shape, 2 * size)
         # The output is a signal, so that it follows the selector within the same sample.
         return System(part, size, inputs=1, emitters=(part,), observed=signals([0]), discrete=True)
+
+    @property
+    def weight_units(self) -> WeightUnits:
+        return WeightUnits(of_data=True)
 
     def with_parameters(self, parameters: Floats) -> Self:
         """Return a copy with these weights."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import InitVar, dataclass, field, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -40,6 +40,7 @@ class Selector(ABC):
     source: str = "input"
     channel: int = 0
     softness: float = 0.0
+    of_data: ClassVar[bool] = False  # Whether its constants are in the data's own units.
 
     def __post_init__(self) -> None:
         if self.source not in tuple(_SOURCES):
@@ -111,6 +112,7 @@ class PowerSelector(Selector):
 
     thresholds: Any
     window: int = 20
+    of_data = True
 
     def __post_init__(self) -> None:
         self.thresholds = as_finite(self.thresholds, "thresholds")
@@ -223,6 +225,7 @@ class SequenceSelector(Selector):
 
     pattern: Any
     hold: int = 1
+    of_data = True
 
     def __post_init__(self) -> None:
         symbols = as_finite(self.pattern, "pattern")

@@ -10,7 +10,7 @@ from tauflow.checks import as_weights
 from tauflow.engine.simd import dense
 from tauflow.engine.simd.calls import accumulate_memo, split_frame
 from tauflow.engine.simd.spans import Span
-from tauflow.engine.system import Field, Part, System
+from tauflow.engine.system import Field, Part, System, WeightUnits
 from tauflow.engine.taps import SamplesBack, Source, Tap
 from tauflow.errors import TauflowError
 from tauflow.models.multiple.wiring import as_finite, recent
@@ -64,6 +64,10 @@ class VaryingFilter:
         past = (tap for state in range(3) for tap in recent(Source.STATE, [state], 2))
         part = Part(_FIELD, (*inputs, *past), outputs=3, shape=(_WEIGHTS,), memo=_WEIGHTS)
         return System(part, _WEIGHTS, inputs=1, observed=((Source.STATE, 0),), discrete=True)
+
+    @property
+    def weight_units(self) -> WeightUnits:
+        return WeightUnits(of_data=True)
 
     def with_parameters(self, parameters: Floats) -> Self:
         """Return a copy with these weights."""

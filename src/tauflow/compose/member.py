@@ -1,0 +1,52 @@
+"""A forecaster's place in a mixture."""
+
+import functools
+from dataclasses import dataclass
+
+from tauflow.compose.views import network_within
+from tauflow.engine.system import Network
+from tauflow.errors import TauflowError
+from tauflow.forecasters.dynamics import Dynamics
+from tauflow.forecasters.forecaster import Description, Forecaster
+from tauflow.forecasters.network import NetworkForecaster
+from tauflow.training.scaling import Scaling, View
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """One whose long runs stray has a ``longest_forecast``, and takes no part in analyses."""
+
+    forecaster: Forecaster
+    share: float = 1.0
+    longest_forecast: int | None = None
+
+    @functools.cached_property
+    def description(self) -> Description:
+        return self.forecaster.describe()
+
+    @property
+    def dynamical(self) -> bool:
+        """Whether it runs a network. Only then does it have the attributes below."""
+        return network_within(self.forecaster) is not None
+
+    @property
+    def within(self) -> tuple[View, NetworkForecaster]:
+        if (found := network_within(self.forecaster)) is None:
+            raise TauflowError(f"This member, of the kind {self.description.kind}, has no network.")
+        return found
+
+    @property
+    def view(self) -> View:
+        return self.within[0]
+
+    @property
+    def scaling(self) -> Scaling:
+        return self.view.scaling
+
+    @property
+    def dynamics(self) -> Dynamics:
+        return self.within[1].dynamics
+
+    @property
+    def network(self) -> Network:
+        return self.dynamics.network

@@ -1,0 +1,97 @@
+"""Forecasters that show another one the data on its own scale, or without their season."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tauflow.arrays import Floats
+from tauflow.forecasters.forecaster import Description, Forecaster, Paths
+from tauflow.forecasters.network import NetworkForecaster
+from tauflow.training.likelihood import Noise
+from tauflow.training.samples import Samples
+from tauflow.training.scaling import POWERS, Scaling, View
+from tauflow.training.season import Season
+
+
+@dataclass(frozen=True, eq=False)
+class Transformed(Forecaster):
+    inner: Forecaster
+    scaling: Scaling
+
+    @property
+    def needs(self) -> int:
+        return self.inner.needs
+
+    @property
+    def memory(self) -> int:
+        return self.inner.memory
+
+    def sample(
+        self, history: Samples, inputs: Floats, count: int, rng: np.random.Generator
+    ) -> Paths:
+        scaling = self.scaling
+        inputs = scaling.forward(inputs, history.states.shape[1])
+        paths = self.inner.sample(scaling.standardised(history), inputs, count, rng)
+        if scaling.power != 1:  # A bent scale does not carry a mean over.
+            paths = paths._replace(best=None)
+        measured, clean = scaling.inverse(paths.measured), scaling.inverse(paths.averaged)
+        return Paths(measured, clean, standing=paths.standing)
+
+    def smooth(self, samples: Samples) -> Floats:
+        return self.scaling.inverse(self.inner.smooth(self.scaling.standardised(samples)))
+
+    def describe(self) -> Description:
+        inner, inverse = self.inner.describe(), self.scaling.inverse
+        if noise := inner.noise:  # At the signals' typical level.
+            noise = Noise(
+                *((inverse(x) - inverse(-x)) / 2 for x in (noise.process, noise.measurement))
+            )
+        name = next(name for name, power in POWERS.items() if power == self.scaling.power)
+        return replace(inner, noise=noise, transform=name)
+
+
+@dataclass(frozen=True, eq=False)
+class Seasonal(Forecaster):
+    """The season's phase is estimated from each history, and is the surer for many cycles."""
+
+    inner: Forecaster
+    season: Season
+
+    @property
+    def needs(self) -> int:
+        return max(self.inner.needs, int(2 * self.season.period))
+
+    @property
+    def memory(self) -> int:
+        return max(self.inner.memory, 5 * self.needs)
+
+    def sample(
+        self, history: Samples, inputs: Floats, count: int, rng: np.random.Generator
+    ) -> Paths:
+        past, ahead = self.season.along(history, inputs.shape[1])
+        paths, cycle = self.inner.sample(history.less(past), inputs, count, rng), ahead[:, None]
+        clean, best = paths._replace(best=None).averaged, paths.best
+        best = None if best is None else best + ahead
+        return Paths(paths.measured + cycle, clean + cycle, best, paths.standing)
+
+    def smooth(self, samples: Samples) -> Floats:
+        cycle = self.season.along(samples)[0]
+        return self.inner.smooth(samples.less(cycle)) + cycle
+
+    def describe(self) -> Description:
+        return replace(self.inner.describe(), season=self.season.period)
+
+
+def through(view: View, inner: Forecaster) -> Transformed:
+    """Take a forecaster of ``view.of(samples)``, and return one of the samples themselves."""
+    return Transformed(Seasonal(inner, view.season) if view.season else inner, view.scaling)
+
+
+def network_within(forecaster: Forecaster) -> tuple[View, NetworkForecaster] | None:
+    """Undo `through`, if it was applied to a network."""
+    if not isinstance(forecaster, Transformed):
+        return None
+    inner, view = forecaster.inner, View(forecaster.scaling)
+    if isinstance(inner, Seasonal):
+        view, inner = view._replace(season=inner.season), inner.inner
+    return (view, inner) if isinstance(inner, NetworkForecaster) else None

@@ -1,0 +1,1 @@
+"""Families of one: a network or equations that the user gives."""

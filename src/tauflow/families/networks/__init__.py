@@ -1,0 +1,1 @@
+"""The family of delayed networks that `fit` builds by itself."""

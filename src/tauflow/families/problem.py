@@ -1,0 +1,112 @@
+"""One series to be fitted, and what is known of it before any family is."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from tauflow.checks import check_second_order
+from tauflow.compose.extent import Extent
+from tauflow.compose.views import through
+from tauflow.data.layout import Layout
+from tauflow.data.record import Record
+from tauflow.discovery.finding import given_taps, longest_lag
+from tauflow.discovery.search import Discovery, discover
+from tauflow.discovery.views import views_to_try
+from tauflow.equations.equations import Equations
+from tauflow.families.options import Options
+from tauflow.forecasters.dynamics import Dynamics
+from tauflow.forecasters.forecaster import Forecaster
+from tauflow.forecasters.network import NetworkForecaster
+from tauflow.models.given import with_time_input
+from tauflow.training.preparation import Prepared, prepare
+from tauflow.training.samples import Samples
+from tauflow.training.scaling import View
+from tauflow.training.split import Split
+from tauflow.training.trainer import Trained
+
+_USUAL_WIDTH = 10
+_FINAL_ROWS = 30_000
+LONGEST_RUN, _LONGEST_SIMULATION = 500, 5000  # Steps.
+
+
+@dataclass(eq=False)
+class Problem:
+    """Its samples are in the user's units. What takes time is worked out on first use."""
+
+    prepared: Prepared
+    layout: Layout
+    options: Options
+
+    @classmethod
+    def of(cls, records: Sequence[Record], options: Options) -> Self:
+        prepared = prepare([with_time_input(record, options.model) for record in records])
+        return cls(prepared, Layout.of(records[0], prepared.dt), options)
+
+    @functools.cached_property
+    def split(self) -> Split:
+        return Split.of(self.prepared.samples)
+
+    @functools.cached_property
+    def extent(self) -> Extent:
+        return Extent.of(self.prepared.samples, isinstance(self.options.model, Equations))
+
+    @functools.cached_property
+    def views(self) -> list[View]:
+        """The scales and seasons that may suit, the likeliest first."""
+        options = self.options
+        return views_to_try(self.prepared, self.split.training, options.transform, options.seasonal)
+
+    @functools.cached_property
+    def discovery(self) -> Discovery:
+        """The delays and the time scale of the training samples."""
+        options, layout, training = self.options, self.layout, self.split.training
+        channels, taps, free = len(layout.signal_names), [], set()
+        for name, given, columns in (
+            ("delays", options.delays, range(channels)),
+            ("input_delays", options.input_delays, range(channels, len(layout.names))),
+        ):
+            if given is None:
+                free |= set(columns)
+            else:
+                taps += given_taps(given, columns, training, layout.dt, name)
+        weights = len(taps) * max(options.width or 0, _USUAL_WIDTH)
+        check_second_order(weights, "Give fewer delays or units.")
+        return discover(
+            self.views[0].of(training),
+            longest=longest_lag(training, layout.dt, options.max_delay),
+            rows=round(min(3000 + len(training) / 10, 9000) * options.effort**0.5),
+            seed=options.seed,
+            choices=options,
+            given=taps,
+            free=free,
+            progress=options.report,
+        )
+
+    @property
+    def driven(self) -> bool:
+        return bool(self.layout.input_names)
+
+    @functools.cached_property
+    def horizon(self) -> int:
+        """How far ahead to validate. Plants are simulated over long stretches."""
+        response, room = self.discovery.response, self.split.longest_horizon
+        if self.driven:
+            return min(2 * room, max(20 * response, 200), _LONGEST_SIMULATION)
+        return min(room, max(12 * response, 50), LONGEST_RUN)
+
+    @functools.cached_property
+    def final_samples(self) -> Samples:
+        """All the samples, or as many as the effort allows."""
+        # At a low effort the last training would otherwise take longer than the whole search.
+        rows = round(_FINAL_ROWS * min(self.options.effort, self.options.effort**0.5))
+        return self.prepared.samples.thinned(rows, self.discovery.thinning[1])
+
+    def dynamics(self, fit: Trained, view: View) -> Dynamics:
+        standardised = bool(view.scaling.centre.any())
+        return Dynamics.of(fit, self.options.seed, self.prepared.contaminated, standardised)
+
+    def forecaster(self, fit: Trained, view: View | None = None) -> Forecaster:
+        """Make a forecaster of a fit to a view of the samples: by default the plain one."""
+        view = view or View(self.prepared.scaling)
+        return through(view, NetworkForecaster(self.dynamics(fit, view)))

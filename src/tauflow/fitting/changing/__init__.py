@@ -1,1 +1,0 @@
-"""Fitted models of systems that switch among regimes or drift."""

@@ -1,0 +1,62 @@
+"""Fit many signals as small groups."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tauflow.compose.member import Member
+from tauflow.data.record import Record
+from tauflow.discovery.delays import Delays
+from tauflow.discovery.finding import longest_lag
+from tauflow.discovery.grouping import Grouping
+from tauflow.families.options import Options
+from tauflow.families.problem import Problem
+from tauflow.fitting.assembly import assemble
+from tauflow.fitting.given import autoregression, validated
+from tauflow.fitting.search import fit_by_search
+from tauflow.parallel import parallel_map
+from tauflow.results.grouped_model import GroupedModel
+from tauflow.results.model import INTERRUPTED, Model
+from tauflow.training.preparation import checked_samples
+from tauflow.training.split import Split
+
+_NOTE = "The fit was interrupted before these signals were done, so this is a plain autoregression."
+
+
+def fit_groups(records: Sequence[Record], options: Options) -> GroupedModel:
+    """Find the groups on the samples that validation leaves, and fit each.
+
+    After an interrupt, the groups that have a model keep it, and the others get a `stopgap`.
+    """
+    samples, dt = checked_samples(records)
+    training, report = Split.of(samples).training, options.report
+    report("scanning for couplings")
+    grouping = Grouping.of(training, longest_lag(training, dt, options.max_delay), options.jointly)
+    each = replace(options, effort=max(options.effort * grouping.thrift, 0.1), progress=False)
+    kept: dict[int, Model] = {}
+
+    def keep(index: int, model: Model) -> None:
+        kept[index] = model
+        if model.interrupted:  # That fit took the interrupt for its own.
+            raise KeyboardInterrupt
+
+    notes: tuple[str, ...] = (grouping.describe(records[0].signal_names),)
+    interrupted = False
+    try:
+        models = grouping.each(lambda own: fit_by_search(own, each), records, report, keep)
+    except KeyboardInterrupt:
+        notes, interrupted, parts = (*notes, INTERRUPTED), True, grouping.split(records)
+        if left := len(parts) - len(kept):
+            notes += (f"Of {len(parts)} groups, {left} got only a plain autoregression.",)
+            warnings.warn(f"{INTERRUPTED} {notes[-1]} Interrupt again to abandon it.", stacklevel=2)
+        models = parallel_map(lambda k: kept.get(k) or stopgap(parts[k]), range(len(parts)))
+    return GroupedModel.of(tuple(models), grouping.groups, notes, interrupted)
+
+
+def stopgap(records: Sequence[Record]) -> Model:
+    """Return the autoregression that fills gaps as a model, with its error on held-out data."""
+    problem = Problem.of(records, Options())
+    linear, delays = autoregression(problem), Delays(problem.layout, (), "not searched")
+    *_, validation, widening = validated(problem, linear, linear)
+    member = Member(problem.forecaster(problem.prepared.filler))
+    return assemble(problem, [member], delays, validation, widening, notes=(_NOTE,))

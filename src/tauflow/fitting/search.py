@@ -1,0 +1,60 @@
+"""Fit one set of dynamics, by a search of the families."""
+
+import warnings
+from collections.abc import Callable, Sequence
+
+from tauflow.data.record import Record
+from tauflow.discovery.delays import Delays
+from tauflow.families.family import Candidate, Family
+from tauflow.families.networks.search import Networks
+from tauflow.families.options import Options
+from tauflow.families.problem import Problem
+from tauflow.fitting.assembly import assemble
+from tauflow.results.model import INTERRUPTED, Model
+from tauflow.selection.finalists import Finalists
+
+FAMILIES: tuple[Callable[[Problem], Family], ...] = ()
+"""Those that are always tried beside the networks."""
+
+_DELAY_UNUSED = (
+    "The form that you asked for has no place for the delay that was found. The model may be far "
+    "better without hidden_states and integrating."
+)
+
+
+def fit_by_search(records: Sequence[Record], options: Options) -> Model:
+    problem = Problem.of(records, options)
+    networks = Networks(problem)
+    families = [*(family(problem) for family in (*FAMILIES, *options.families)), networks]
+    baseline = Candidate(networks, networks.baseline)
+    finalists = Finalists(problem, families, baseline)
+
+    finished = _unless_interrupted(finalists.search)
+    selection = finalists.select(networks.plant)
+    # Whatever their shares, these two stand in for the mixture and time its delays.
+    timekeeper = Candidate(networks, networks.timekeeper)
+    others = [candidate for candidate in (baseline, timekeeper) if candidate.fit]
+    finished = finished and _unless_interrupted(lambda: finalists.refit(others, networks.plant))
+
+    timed = finalists.latest(timekeeper).fit
+    delays = Delays.of(problem.discovery, timed and timed.trained, problem.layout)
+    return assemble(
+        problem,
+        finalists.members(),
+        delays.with_given(options.delays, options.input_delays),
+        selection.validation,
+        selection.widening,
+        fallback=problem.forecaster(*finalists.latest(baseline).fit),
+        plant=networks.plant,
+        notes=(_DELAY_UNUSED,) * bool(len(delays.delays) and options.demand_a_shape),
+        interrupted=not finished,
+    )
+
+
+def _unless_interrupted(work: Callable[[], None]) -> bool:
+    try:
+        work()
+    except KeyboardInterrupt:
+        warnings.warn(f"{INTERRUPTED} Interrupt again to abandon it.", stacklevel=2)
+        return False
+    return True

@@ -1,1 +1,0 @@
-"""Fitting the equations or the network that a user supplies."""

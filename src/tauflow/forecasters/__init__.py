@@ -1,0 +1,1 @@
+"""What a forecaster is, and the one that runs a network."""

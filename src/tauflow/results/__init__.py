@@ -1,0 +1,1 @@
+"""What users get back: models, and their forecasts, backtests and segmentations."""

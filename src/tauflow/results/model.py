@@ -1,0 +1,309 @@
+"""The fitted model."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from tauflow.analysis.spectrum import Spectrum
+from tauflow.analysis.subject import Subject
+from tauflow.arrays import Floats
+from tauflow.blas import single_blas
+from tauflow.checks import as_count, check_level
+from tauflow.compose.member import Member
+from tauflow.compose.mixture import Ensemble
+from tauflow.data.arguments import each_recording, lists_recordings, one_or_list
+from tauflow.data.layout import Layout
+from tauflow.data.record import Record
+from tauflow.discovery.delays import Delays
+from tauflow.display import Displayed
+from tauflow.engine.system import Network
+from tauflow.errors import TauflowError
+from tauflow.families.given.estimates import Estimates
+from tauflow.files import PathLike
+from tauflow.results import backtests, summary
+from tauflow.results.backtest_result import Backtest
+from tauflow.results.chaos import ensemble_spectrum
+from tauflow.results.cleaning import cleaned
+from tauflow.results.forecast import Forecast, checked_band
+from tauflow.results.histories import Grid
+from tauflow.results.subjects import Subjects
+from tauflow.selection.validation import Validation
+from tauflow.storage import files
+from tauflow.storage.schema import bind
+from tauflow.training.samples import Samples
+
+MAX_STEPS = 1_000_000
+INTERRUPTED = "The fit was interrupted, so this is the best model found until then."
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Displayed):
+    """What `tauflow.fit` returns and `tauflow.load` reads. Print it for a summary.
+
+    Attributes
+    ----------
+    delays, input_delays : ndarray
+        Those that were given or that the data show, sorted, in time units.
+    couplings : pandas.DataFrame
+        Which column drives which: ``source``, ``target``, ``delay``, ``standard_error``.
+    lags : ndarray
+        The lags that only serve an embedding or a linear term, in time units.
+    discovery : Delays
+        The standard errors and the evidence for the delays.
+    validation : Validation
+        The errors on samples that training did not see.
+    measurement_noise, process_noise : ndarray, shape (channels,)
+        Standard deviations in the signals' units: of a measurement, and of what each step adds.
+    recent : ndarray, shape (rows, channels + inputs)
+        The end of the training data, from which analyses start.
+    network : Equations or a network
+        The leading member's. Equations are in the data's units. A network works on the values
+        that ``members[0].scaling.forward`` gives.
+    parameters, parameter_errors : dict
+        The values and standard errors of fitted equations' parameters. Empty for other models.
+    interrupted : bool
+        Whether Ctrl-C cut the fit short.
+    """
+
+    forecaster: Ensemble
+    discovery: Delays
+    validation: Validation
+    recent: Floats
+    notes: tuple[str, ...] = ()
+    interrupted: bool = False
+    estimates: Estimates | None = None
+
+    _ADVICE_ON_PARTS: ClassVar[str] = ""
+
+    @property
+    def layout(self) -> Layout:
+        return self.discovery.layout
+
+    @property
+    def dt(self) -> float:
+        return self.layout.dt
+
+    @property
+    def members(self) -> tuple[Member, ...]:
+        return tuple(m for mixture, _ in self.forecaster.mixtures for m in mixture.members)
+
+    @property
+    def parts(self) -> tuple["Model", ...]:
+        """The models in it that have one set of dynamics each. Analyses need there to be one."""
+        return (self,)
+
+    @functools.cached_property
+    def subjects(self) -> Subjects:
+        part, *others = self.parts
+        if others:
+            raise TauflowError(self._ADVICE_ON_PARTS.format(count=len(self.parts)))
+        recent = Samples.of(*np.hsplit(part.recent, [len(self.layout.signal_names)]))
+        return Subjects(part.forecaster.mixtures[0][0], self.layout, recent)
+
+    @property
+    def subject(self) -> Subject:
+        """The leading member, as the analyses see it."""
+        return self.subjects.leader
+
+    @property
+    def network(self) -> Network:
+        return self.subjects.mixture.members[0].network
+
+    @functools.cached_property
+    def grid(self) -> Grid:
+        return Grid(self.layout, self.forecaster.memory, self.members[0].network)
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return dict(getattr(self.network, "parameters", {})) if self.estimates else {}
+
+    @property
+    def parameter_errors(self) -> dict[str, float]:
+        return self.estimates.errors if self.estimates else {}
+
+    @property
+    def delays(self) -> Floats:
+        return self.discovery.delays
+
+    @property
+    def input_delays(self) -> Floats:
+        return self.discovery.input_delays
+
+    @property
+    def couplings(self) -> Any:
+        return self.discovery.couplings
+
+    @property
+    def lags(self) -> Floats:
+        return self.dt * np.unique([lag for m in self.members for lag in m.description.lags])
+
+    @property
+    def measurement_noise(self) -> Floats:
+        return summary.noise_levels(self.members)[0]
+
+    @property
+    def process_noise(self) -> Floats:
+        return summary.noise_levels(self.members)[1]
+
+    def __repr__(self) -> str:
+        lines = [
+            summary.title(self.layout, self.network),
+            self.estimates.describe(self.parameters) if self.estimates else repr(self.discovery),
+            summary.kernels(self.network),
+            *summary.member_lines(self.members, self.layout.signal_names),
+            repr(self.validation),
+            *(f"Note: {note}" for note in self.notes),
+        ]
+        return "\n".join(filter(None, lines))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the summary's facts, for programs."""
+        layout, validation = self.layout, self.validation
+        extent = {"horizon": validation.horizon, "origins": validation.origins}
+        return {
+            "signals": layout.signal_names,
+            "inputs": layout.input_names,
+            "dt": layout.dt,
+            "unit": layout.unit,
+            **self.discovery.to_dict(),
+            "parameters": self.parameters,
+            "parameter_errors": self.parameter_errors,
+            "lags": self.lags,
+            "members": [summary.member_facts(member) for member in self.members],
+            "measurement_noise": self.measurement_noise,
+            "process_noise": self.process_noise,
+            "validation": extent | validation.scores,
+            "notes": self.notes,
+        }
+
+    def table(self) -> Any:
+        """Return the members of the ensemble as a pandas table."""
+        import pandas as pd
+
+        return pd.DataFrame(self.to_dict()["members"])
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the error on held-out data against the lead."""
+        return self.validation.plot(ax)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to a file, which `tauflow.load` reads."""
+        files.save(self, path)
+
+    @single_blas
+    def lyapunov(self, n: int | None = None, *, inputs: Any = None, seed: int = 0) -> Spectrum:
+        """Find up to ``n`` Lyapunov exponents, four by default, and say whether there is chaos.
+
+        The errors cover the spread of the members and the uncertainty of their weights. ``inputs``
+        is as in `tauflow.lyapunov`; by default the last of the training inputs repeat.
+        """
+        return ensemble_spectrum(self.subjects, self.validation, n, inputs, seed)
+
+    def simulate(
+        self, history: Any = None, times: Any = None, *, inputs: Any = None, **options: Any
+    ) -> Floats:
+        """Run the leading member from time 0 with no noise. Returns shape ``(n, variables)``.
+
+        The arguments are those of `Equations.simulate`. A history is taken as exact, so `smooth` a
+        noisy one first; plain samples are `dt` apart. By default it is the end of the training
+        data. A model in discrete time has values only at multiples of `dt`.
+        """
+        return self.subjects.simulate(history, times, inputs, **options)
+
+    @single_blas
+    def forecast(
+        self, history: Any, steps: int, inputs: Any = None, *, time: Any = None, level: float = 0.9
+    ) -> Forecast:
+        """Forecast the samples that follow a history.
+
+        Parameters
+        ----------
+        history : array of shape (n,) or (n, channels), table or Record
+            It may be noisy and have gaps. Only its end is used.
+        steps : int
+        inputs : array of shape (n + steps,) or (n + steps, inputs)
+            The past and future inputs. If the history holds the past ones, ``steps`` rows will do.
+        time : array of shape (n,), optional
+            The history's times. By default it starts at 0, in the model's steps.
+        level : float
+            The probability that the band covers a measurement.
+
+        Returns
+        -------
+        Forecast
+
+        Raises
+        ------
+        DivergenceError
+            If every member runs away.
+        """
+        steps = as_count(steps, "steps", 1, MAX_STEPS // len(self.layout.signal_names))
+        check_level(level)
+        record, samples, future = self.grid.origin(history, steps, inputs, time)
+        self._check(samples.states[-20:], len(samples), steps)
+        band = checked_band(self.forecaster, samples, future, level)
+        mean, lower, upper = _like(history, band[:, 0])
+        return Forecast(mean, lower, upper, level, record)
+
+    @single_blas
+    def backtest(
+        self,
+        data: Any,
+        steps: int,
+        inputs: Any = None,
+        *,
+        time: Any = None,
+        start: int | None = None,
+        origins: int = 100,
+        level: float = 0.9,
+    ) -> Backtest:
+        """Forecast ``steps`` samples from evenly spread ``origins``, and score each lead.
+
+        ``data``, ``inputs`` and ``time`` are as for `smooth`. The first ``start`` samples of each
+        recording serve only as history: skip those that the model was fitted to, which flatter it.
+        """
+        records = self.layout.whole_records(data, time, inputs)
+        backtests.check_size(records, steps, origins, level)
+        first = 0 if start is None else as_count(start, "start", 1, max(map(len, records))) - 1
+        spans = np.array([(first, len(record)) for record in records])
+        trials = backtests.trials(self.forecaster, self.grid, records, spans, steps, origins, level)
+        return backtests.gathered([self], records, trials, level)
+
+    @single_blas
+    def smooth(self, data: Any, inputs: Any = None, *, time: Any = None) -> Any:
+        """Remove measurement noise and outliers, and fill the gaps.
+
+        Parameters
+        ----------
+        data : array of shape (n,) or (n, channels), table, Record, or a list of these
+        inputs : array of shape (n,) or (n, inputs), optional
+        time : array of shape (n,), optional
+
+        Returns
+        -------
+        ndarray of the shape of the signals, or a list of them
+        """
+        results = []
+        for part, own_time, own_inputs in each_recording(data, time, inputs):
+            for record in self.layout.whole_records(part, own_time, own_inputs):
+                self._check((samples := self.grid.samples(record)).states)
+                results.append(_like(part, cleaned(self.forecaster, record, samples, self.dt)))
+        return one_or_list(data, results)
+
+    def _check(self, signals: Floats, rows: int = 0, steps: int = 0) -> None:
+        """Check the range of a history and, if ``steps`` are to follow, its number of ``rows``."""
+        for mixture, channels in self.forecaster.mixtures:
+            mixture.check_range(signals[:, channels], [self.layout.names[k] for k in channels])
+            if steps:
+                mixture.check_length(rows, steps)
+
+
+bind("single_model", Model)
+
+
+def _like(data: Any, values: Floats) -> Floats:
+    """Drop the axis of the channels if the data had none."""
+    first = data[0] if lists_recordings(data) else data
+    return values[..., 0] if not isinstance(first, Record) and np.ndim(first) == 1 else values

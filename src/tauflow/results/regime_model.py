@@ -1,0 +1,135 @@
+"""The fitted model of a system that switches."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from tauflow.arrays import Floats, Ints
+from tauflow.compose.switched import Switched
+from tauflow.data.record import Record
+from tauflow.regimes.switching import Switching
+from tauflow.results.changing_model import ChangingModel
+from tauflow.results.model import Model
+from tauflow.results.segmentation import Segmentation
+from tauflow.results.streams import RegimeStream
+from tauflow.selection.validation import Validation
+from tauflow.storage.schema import bind
+from tauflow.training.samples import Samples
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class RegimeModel(ChangingModel):
+    """What ``fit(regimes=...)`` returns: a `Model` whose forecasts allow for switching.
+
+    Its ``delays`` are those of all the regimes, and its ``validation`` is within regimes.
+
+    Attributes
+    ----------
+    regimes : tuple of Model
+        One for each regime, to analyse, simulate or forecast on its own.
+    names : tuple of str
+        The labels that were given, or else ``"0"``, ``"1"``, ... in order of appearance.
+    shares, stays : ndarray, shape (regimes,)
+        Each regime's share of the training data, and its mean stay in time units.
+    transitions : ndarray, shape (regimes, regimes)
+        The probability of each column's regime one sample after each row's, with any driver at
+        its mean.
+
+    Examples
+    --------
+    >>> from tauflow import fit
+    >>> noise = np.random.default_rng(0).standard_normal(300)
+    >>> y = noise + np.repeat([0, 8, 0], 100)
+    >>> fit(y, regimes="auto", width=0).segment(y).changes
+    array([100, 200])
+    """
+
+    regimes: tuple[Model, ...]
+    names: tuple[str, ...]
+    shares: Floats
+    stays: Floats
+    switching: Switching
+
+    _ADVICE_ON_PARTS = (
+        "This model has {count} regimes, each with dynamics of its own. Use one of model.regimes, "
+        "or write them to files with tauflow segment --export."
+    )
+
+    @classmethod
+    def of(
+        cls, regimes: tuple[Model, ...], shares: Floats, switching: Switching, **others: Any
+    ) -> Self:
+        """``others`` are the ``names``, the ``stays`` and the ``notes``."""
+        mixtures = tuple(regime.subjects.mixture for regime in regimes)
+        found, validations = [r.discovery for r in regimes], [r.validation for r in regimes]
+        leader = max(found, key=lambda each: each.verdict in ("found", "given"))
+        return cls(
+            Switched(mixtures, shares, switching) if len(regimes) > 1 else mixtures[0],
+            replace(leader, links=tuple(link for each in found for link in each.links)),
+            Validation.averaged(validations, shares, sum(each.origins for each in validations)),
+            regimes[int(shares.argmax())].recent,
+            interrupted=any(regime.interrupted for regime in regimes),
+            regimes=regimes,
+            shares=shares,
+            switching=switching,
+            **others,
+        )
+
+    @property
+    def parts(self) -> tuple[Model, ...]:
+        return self.regimes
+
+    @property
+    def transitions(self) -> Floats:
+        return self.switching.chain.transitions
+
+    @property
+    def couplings(self) -> Any:
+        import pandas as pd
+
+        pairs = zip(self.names, self.regimes, strict=True)
+        return pd.concat([m.couplings.assign(regime=name) for name, m in pairs], ignore_index=True)
+
+    def _segmented(self, record: Record, samples: Samples, rows: Ints) -> Segmentation:
+        labels, beliefs = self.switching.infer(samples)
+        changes = np.minimum(np.diff(beliefs.changes.cumsum()[rows], prepend=0.0), 1.0)
+        return Segmentation(record, self.names, labels[rows], beliefs.probabilities[rows], changes)
+
+    def stream(self) -> RegimeStream:
+        return RegimeStream(self.layout, self.switching)
+
+    @property
+    def _driver(self) -> str | None:
+        driver = self.switching.driver
+        return None if driver is None else self.layout.input_names[driver.index]
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return [
+            {"regime": name, "share": share, "mean_stay": stay}
+            for name, share, stay in zip(self.names, self.shares, self.stays, strict=True)
+        ]
+
+    def table(self) -> Any:
+        """Return each regime's share, mean stay and delays, as a pandas table."""
+        import pandas as pd
+
+        return pd.DataFrame(self._rows()).assign(delays=[m.delays.tolist() for m in self.regimes])
+
+    def to_dict(self) -> dict[str, Any]:
+        regimes = [row | m.to_dict() for row, m in zip(self._rows(), self.regimes, strict=True)]
+        own = {"regimes": regimes, "transitions": self.transitions, "driver": self._driver}
+        return super().to_dict() | own
+
+    def __repr__(self) -> str:
+        count, driver = len(self.regimes), self._driver
+        title = f"{count} regime{'s' * (count > 1)}" + f", switched by {driver}" * bool(driver)
+        parts = [
+            f"Regime {row['regime']}: {row['share']:.0%} of the samples, in stays of about "
+            f"{self.layout.duration(float(format(row['mean_stay'], '.3g')))}\n{model!r}"
+            for row, model in zip(self._rows(), self.regimes, strict=True)
+        ]
+        return "\n\n".join([title, *parts, *(f"Note: {note}" for note in self.notes)])
+
+
+bind("regime_model", RegimeModel, RegimeModel.of)

@@ -1,0 +1,1 @@
+"""Validate candidates of any family, weigh them, and calibrate their bands."""

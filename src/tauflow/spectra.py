@@ -1,0 +1,38 @@
+"""Trends, autocorrelations and periodograms, with time down the rows.
+
+`scipy.signal` is imported on use: it takes half a second, which most forecasts can do without.
+"""
+
+import numpy as np
+
+from tauflow.arrays import Floats
+
+
+def detrended(values: Floats) -> Floats:
+    from scipy.signal import detrend
+
+    return detrend(values, axis=0)
+
+
+def lagged_products(values: Floats) -> Floats:
+    """Return each column's sum of ``x[t] * x[t + lag]``, for every lag from zero on.
+
+    Examples
+    --------
+    >>> lagged_products(np.array([1.0, 2.0, 3.0])).round(9)
+    array([14.,  8.,  3.])
+    """
+    from scipy.signal import fftconvolve
+
+    return fftconvolve(values, values[::-1], axes=0)[len(values) - 1 :]
+
+
+def power_spectrum(values: Floats, fineness: int) -> Floats:
+    """Return the columns' total mean square at each multiple of ``1 / (fineness * rows)``."""
+    from scipy.signal import periodogram
+
+    padded = fineness * len(values)
+    power = periodogram(values, nfft=padded, detrend=False, scaling="spectrum", axis=0)[1]
+    # Unlike the others, these have no mirror image. Doubled, a line there stands out as much.
+    power[[0, -1]] *= 2
+    return np.sum(power, axis=1)

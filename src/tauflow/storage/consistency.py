@@ -1,0 +1,87 @@
+"""What must hold among the fields of a record, beyond their types. Kernels check no index."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tauflow.data.checks import MAX_ROWS
+from tauflow.engine.program import MAX_DEPTH
+from tauflow.models.given import uses_time
+from tauflow.regimes.terms import GROUPS, UNITS
+
+
+def _sizes_of_dynamics(dynamics: Any) -> dict[str, int]:
+    system, channels = dynamics.observation.system, len(dynamics.observation.channels)
+    sizes = {"channels": channels, "columns": channels + system.inputs}
+    return sizes | {"states": system.states, "weights": system.weights}
+
+
+def _model_holds(model: Any) -> bool:
+    names, estimates = model.layout.names, model.estimates
+    return (
+        model.recent.shape[1] == len(names) + uses_time(model.network)
+        and len(model.recent) > 0
+        and (not estimates or estimates.names == tuple(model.parameters))
+    )
+
+
+def _mixture_holds(mixture: Any) -> bool:
+    leader = mixture.members[0]
+    total, filler = sum(m.share for m in mixture.members), type(leader)(mixture.filler)
+    return math.isclose(total, 1) and leader.dynamical and filler.dynamical and mixture.lasting()
+
+
+def _delays_hold(found: Any) -> bool:
+    columns, channels = len(found.layout.names), len(found.layout.signal_names)
+    return all(k.source < columns and k.target < channels for k in (*found.links, *found.evidence))
+
+
+def _terms_fit(terms: Any, weights: np.ndarray, owner: Any) -> bool:
+    columns, embedding = len(owner.scaling.centre), owner.embedding
+    return (
+        weights.shape[-2] == terms.count(columns)
+        and terms.groups <= GROUPS
+        and all(column < columns for column, _ in terms.taps)
+        and embedding.hidden.shape == (1 + len(embedding.lags) * columns, UNITS * GROUPS)
+    )
+
+
+def _switching_holds(switching: Any) -> bool:
+    experts, driver = switching.experts, switching.driver
+    inputs = len(switching.scaling.centre) - len(experts[0].noise)
+    fit = all(_terms_fit(expert.terms, expert.weights, switching) for expert in experts)
+    return fit and (driver is None or driver.index < inputs)
+
+
+def _groups_hold(model: Any) -> bool:
+    layouts, channels = [group.layout for group in model.groups], sum(model.channels, ())
+    alike = len({(layout.input_names, layout.dt) for layout in layouts}) == 1
+    return alike and sorted(channels) == list(range(len(channels)))
+
+
+SIZES: dict[str, Callable[[Any], dict[str, int]]] = {
+    "dynamics": _sizes_of_dynamics,
+    "drift_model": lambda model: {
+        "channels": len(model.layout.signal_names),
+        "columns": len(model.layout.names),
+    },
+}
+RULES: dict[str, Callable[[Any], Any]] = {
+    "single_model": _model_holds,
+    "regime_model": lambda model: math.isclose(model.shares.sum(), 1),
+    "grouped_model": _groups_hold,
+    "mixture": _mixture_holds,
+    "extent": lambda extent: extent.rows and (extent.low <= extent.high).all(),
+    "season": lambda season: 1 < season.period < MAX_ROWS and len(season.coefficients),
+    "network_forecaster": lambda own: own.run_errors is None or len(own.run_errors),
+    "track_record": lambda own: own.pace and len(own.scaling.centre) >= own.errors.shape[1],
+    "dynamics": lambda own: len(own.draws) and np.isfinite(own.network.weights).all(),
+    "delays": _delays_hold,
+    "validation": lambda validation: validation.horizon,
+    "switching": _switching_holds,
+    "chain": lambda chain: np.allclose(chain.transitions.sum(axis=1), 1),
+    "drift": lambda drift: _terms_fit(drift.terms, drift.weights, drift),
+    "tap": lambda tap: -1 <= tap.lag <= MAX_DEPTH,
+}

@@ -1,0 +1,95 @@
+"""Binds the kinds of record in `schema.toml` to today's classes. Files know nothing of these."""
+
+import tomllib
+from collections.abc import Callable
+from importlib import resources
+from typing import Any
+
+from tauflow.compose.extent import Extent
+from tauflow.compose.member import Member
+from tauflow.compose.mixture import Mixture
+from tauflow.compose.views import Seasonal, Transformed
+from tauflow.data.conventions import Conventions
+from tauflow.data.layout import Layout
+from tauflow.discovery.delays import Delays, Evidence
+from tauflow.discovery.proposals import Link
+from tauflow.engine.distributed import Exponential, Gamma, Step
+from tauflow.engine.program import Scheme
+from tauflow.equations.equations import Equations
+from tauflow.families.given.estimates import Estimates
+from tauflow.forecasters.dynamics import Dynamics
+from tauflow.forecasters.forecaster import Training
+from tauflow.forecasters.network import NetworkForecaster
+from tauflow.forecasters.track_record import TrackRecord
+from tauflow.models import delay_network, kleinfeld, lag_network, ornn, tdnn
+from tauflow.models.multiple import maps, networks, pole_zero, selectors, varying_filter
+from tauflow.regimes import chain, drift, experts, switching, terms
+from tauflow.selection.validation import Validation
+from tauflow.systems import Example
+from tauflow.training.likelihood import Noise
+from tauflow.training.scaling import Scaling
+from tauflow.training.season import Season
+
+FIELDS = tomllib.loads(resources.files(__package__).joinpath("schema.toml").read_text("utf-8"))
+ALIASES = FIELDS.pop("any")
+
+KINDS: dict[type, str] = {
+    Mixture: "mixture",
+    Member: "member",
+    Extent: "extent",
+    Transformed: "transformed",
+    Scaling: "scaling",
+    Seasonal: "seasonal",
+    Season: "season",
+    NetworkForecaster: "network_forecaster",
+    TrackRecord: "track_record",
+    Dynamics: "dynamics",
+    Scheme: "scheme",
+    Noise: "noise",
+    Delays: "delays",
+    Link: "link",
+    Evidence: "scan",
+    Layout: "layout",
+    Conventions: "reading_options",
+    Validation: "validation",
+    Estimates: "estimates",
+    switching.Switching: "switching",
+    switching.Driver: "driver",
+    chain.Chain: "chain",
+    experts.Expert: "expert",
+    terms.Terms: "terms",
+    terms.Embedding: "random_units",
+    drift.Drift: "drift",
+    lag_network.LagNetwork: "lag_network",
+    lag_network.ColumnTap: "tap",
+    delay_network.DelayNetwork: "delay_network",
+    kleinfeld.KleinfeldNetwork: "kleinfeld_network",
+    ornn.ORNN: "ordinary_network",
+    tdnn.TDNN: "time_delay_network",
+    networks.MLP: "perceptron",
+    networks.RecurrentNetwork: "recurrent_network",
+    pole_zero.PoleZero: "pole_zero",
+    varying_filter.VaryingFilter: "varying_filter",
+    maps.ContextMap: "context_map",
+    maps.OperationalMap: "operational_map",
+    selectors.AmplitudeSelector: "amplitude_selector",
+    selectors.PowerSelector: "power_selector",
+    selectors.FrequencySelector: "frequency_selector",
+    selectors.SequenceSelector: "sequence_selector",
+    selectors.LearnedSelector: "learned_selector",
+    Step: "step_kernel",
+    Exponential: "exponential_kernel",
+    Gamma: "gamma_kernel",
+    Equations: "equations",
+    Example: "example_equations",
+}
+BUILDERS: dict[str, Callable[..., Any]] = {kind: built for built, kind in KINDS.items()}
+BUILDERS["dynamics"] = lambda training, **others: Dynamics(training=Training(training), **others)
+
+ATTRIBUTES = {("single_model", "delays"): "discovery"}
+"""For a kind and a field, the attribute and the argument, where those have another name."""
+
+
+def bind(kind: str, built: type, builder: Callable[..., Any] | None = None) -> None:
+    """Bind a class that stands above this module, as the models do that save themselves."""
+    KINDS[built], BUILDERS[kind] = kind, builder or built
