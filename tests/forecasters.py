@@ -16,7 +16,7 @@ class Relaxing(Forecaster):
     level: float = 0.0
     spread: float = 1.0
     needs: int = 1
-    description: Description = Description("relaxing")
+    description: Description | None = None
 
     def sample(self, history, inputs, count, rng):
         decay = self.pole ** np.arange(1, inputs.shape[1] + 1)[:, None]
@@ -25,4 +25,4 @@ class Relaxing(Forecaster):
         return Paths(mean[:, None] + offsets[:, None, None])
 
     def describe(self):
-        return self.description
+        return self.description or super().describe()

@@ -32,9 +32,12 @@ from .errors import FitError as FitError
 from .errors import ModelFileError as ModelFileError
 from .errors import StiffnessError as StiffnessError
 from .errors import TauflowError as TauflowError
+from .families.family import Family as Family
 from .fitting.backtest import backtest as backtest
 from .fitting.fit import fit as fit
 from .fitting.many import fit_many as fit_many
+from .forecasters.forecaster import Forecaster as Forecaster
+from .forecasters.forecaster import Paths as Paths
 from .models.conversion import kleinfeld_history as kleinfeld_history
 from .models.conversion import to_kleinfeld as to_kleinfeld
 from .models.delay_network import DelayNetwork as DelayNetwork
