@@ -18,6 +18,11 @@ def _sizes_of_dynamics(dynamics: Any) -> dict[str, int]:
     return sizes | {"states": system.states, "weights": system.weights}
 
 
+def _dynamics_hold(dynamics: Any) -> bool:
+    disturbed = dynamics.training == "washed" or dynamics.noise.process.all()
+    return disturbed and len(dynamics.draws) > 0 and np.isfinite(dynamics.network.weights).all()
+
+
 def _model_holds(model: Any) -> bool:
     names, estimates = model.layout.names, model.estimates
     return (
@@ -77,7 +82,7 @@ RULES: dict[str, Callable[[Any], Any]] = {
     "season": lambda season: 1 < season.period < MAX_ROWS and len(season.coefficients),
     "network_forecaster": lambda own: own.run_errors is None or len(own.run_errors),
     "track_record": lambda own: own.pace and len(own.scaling.centre) >= own.errors.shape[1],
-    "dynamics": lambda own: len(own.draws) and np.isfinite(own.network.weights).all(),
+    "dynamics": _dynamics_hold,
     "delays": _delays_hold,
     "validation": lambda validation: validation.horizon,
     "switching": _switching_holds,

@@ -25,6 +25,7 @@ _RANGES: dict[str, Callable[[Any], Any]] = {
     "integer": lambda x: isinstance(x, int) and abs(x) <= MAX_ROWS,
     "count": lambda x: isinstance(x, int) and 0 <= x <= MAX_ROWS,
 }
+_AS = {"flag": bool, "finite": float, "nonnegative": float, "positive": float}
 
 
 class NewerError(Exception):
@@ -65,7 +66,7 @@ def read(value: Any, spec: str, sizes: Sizes, place: str) -> Any:
                 return tuple(read(item, listed[2], sizes, place) for item in value)
         elif not isinstance(value, dict):
             if _is_a(value, option):
-                return value
+                return _AS.get(option, lambda same: same)(value)
         elif option.startswith("map of "):
             return {
                 k: read(v, option.removeprefix("map of "), sizes, place) for k, v in value.items()
