@@ -133,12 +133,17 @@ def weight_units(network: Network) -> WeightUnits:
     return getattr(network, "weight_units", WeightUnits())
 
 
+class WeightsOnly:
+    """The base of a dataclass that learns its ``weights`` and has no delays."""
+
+    def with_parameters(self, parameters: Floats) -> Self:
+        """Return a copy with these weights."""
+        return replace(self, weights=parameters)  # type: ignore[type-var]
+
+
 @dataclass(frozen=True)
-class BareNetwork:
+class BareNetwork(WeightsOnly):
     """A system that was put together for one run, with its weights."""
 
     system: System
     weights: Floats
-
-    def with_parameters(self, parameters: Floats) -> Self:
-        return replace(self, weights=parameters)

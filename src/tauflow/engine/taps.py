@@ -3,6 +3,7 @@
 import enum
 import functools
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -113,6 +114,18 @@ class Tap(NamedTuple):
     source: Source
     channel: int
     reading: Reading = Lag()
+
+
+def taps_on(
+    source: Source, channels: Sequence[int], readings: Iterable[Reading] = (Lag(),)
+) -> tuple[Tap, ...]:
+    """Tap some channels, by default at the present: by reading, and then by channel."""
+    return tuple(Tap(source, channel, reading) for reading in readings for channel in channels)
+
+
+def recent(source: Source, channels: Sequence[int], samples: int) -> tuple[Tap, ...]:
+    """Tap the latest samples of some channels, newest first."""
+    return taps_on(source, channels, map(SamplesBack, range(samples)))
 
 
 class Moment(NamedTuple):

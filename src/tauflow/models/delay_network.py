@@ -14,7 +14,7 @@ from tauflow.engine.distributed import (
     with_values,
 )
 from tauflow.engine.system import MAX_CHANNELS, System, WeightUnits
-from tauflow.engine.taps import Lag, Source, Tap
+from tauflow.engine.taps import Lag, Source, taps_on
 from tauflow.models.perceptron import Layers, Perceptron
 
 
@@ -85,14 +85,8 @@ class DelayNetwork:
         readings, delays = readings_of([*self.delays, *self.input_delays])
         count = len(self.delays)
         driven = Source.HELD_INPUT if self.hold_inputs else Source.INPUT
-        taps = (
-            *(
-                Tap(Source.STATE, channel, reading)
-                for reading in [Lag(), *readings[:count]]
-                for channel in range(self.channels)
-            ),
-            *(Tap(driven, i, reading) for reading in readings[count:] for i in range(self.inputs)),
-        )
+        taps = taps_on(Source.STATE, range(self.channels), [Lag(), *readings[:count]])
+        taps += taps_on(driven, range(self.inputs), readings[count:])
         perceptron = self._perceptron
         return System(perceptron.part(taps), perceptron.size, self.inputs, delays)
 

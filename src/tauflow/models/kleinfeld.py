@@ -18,7 +18,7 @@ from tauflow.engine.simd.calls import split_frame
 from tauflow.engine.simd.packs import splat
 from tauflow.engine.simd.spans import Span
 from tauflow.engine.system import Field, Part, System, WeightUnits
-from tauflow.engine.taps import Source, Tap
+from tauflow.engine.taps import Source, Tap, taps_on
 from tauflow.errors import TauflowError
 
 MAX_UNITS = 2048
@@ -114,13 +114,13 @@ class KleinfeldNetwork:
         readings, delays = readings_of([*self.delays])
         if not self.per_unit:
             readings = [reading for reading in readings for _ in range(units)]
-        states = tuple(Tap(Source.STATE, unit) for unit in range(units))
+        states = taps_on(Source.STATE, range(units))
         driven = Source.HELD_INPUT if self.hold_inputs else Source.INPUT
         taps = (
             *states,
-            *(Tap(Source.SIGNAL, unit) for unit in range(units)),
+            *taps_on(Source.SIGNAL, range(units)),
             *(Tap(Source.SIGNAL, i % units, reading) for i, reading in enumerate(readings)),
-            *(Tap(driven, i) for i in range(self.inputs)),
+            *taps_on(driven, range(self.inputs)),
         )
         return System(
             Part(_SYNAPSES, taps, units),

@@ -11,7 +11,7 @@ import numpy as np
 
 from tauflow.arrays import Floats
 from tauflow.engine.system import Network, Part, System
-from tauflow.engine.taps import Quadrature, Reading, Source, Tap
+from tauflow.engine.taps import Quadrature, Reading, Source, Tap, taps_on
 from tauflow.models import given
 from tauflow.models.perceptron import Perceptron
 
@@ -77,9 +77,7 @@ class Nudged:
         ]
         return replace(
             system,
-            dynamics=self._blend.part(
-                tuple(Tap(Source.SIGNAL, i) for i in results), 2 * system.weights
-            ),
+            dynamics=self._blend.part(taps_on(Source.SIGNAL, results), 2 * system.weights),
             weights=2 * system.weights + self._blend.size,
             emitters=tuple(copied(part, copy) for copy in (0, 1) for part in parts),
         )

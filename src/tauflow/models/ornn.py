@@ -1,15 +1,15 @@
 """The recurrent network without delays: Tokuda, Tokunaga and Aihara (2003), Appendix E."""
 
-from dataclasses import InitVar, dataclass, field, replace
-from typing import Any, Self
+from dataclasses import InitVar, dataclass, field
+from typing import Any
 
 from tauflow.arrays import Floats
-from tauflow.engine.system import System, WeightUnits
+from tauflow.engine.system import System, WeightsOnly, WeightUnits
 from tauflow.models.delay_network import DelayNetwork
 
 
 @dataclass(eq=False)
-class ORNN:
+class ORNN(WeightsOnly):
     """An ordinary differential equation whose right-hand side is a perceptron.
 
     With ``G(a) = tanh(a / 2)``::
@@ -52,7 +52,3 @@ class ORNN:
     @property
     def weight_units(self) -> WeightUnits:
         return WeightUnits(rates=slice(self.channels * self.width))
-
-    def with_parameters(self, parameters: Floats) -> Self:
-        """Return a copy with these weights."""
-        return replace(self, weights=parameters)

@@ -1,19 +1,19 @@
 """The time-delay neural network: Tokuda, Tokunaga and Aihara (2003), Appendix E."""
 
-from dataclasses import InitVar, dataclass, field, replace
-from typing import Any, Self
+from dataclasses import InitVar, dataclass, field
+from typing import Any
 
 from tauflow.arrays import Floats
 from tauflow.checks import as_count
-from tauflow.engine.system import MAX_CHANNELS, System
-from tauflow.engine.taps import SamplesBack, Source, Tap
+from tauflow.engine.system import MAX_CHANNELS, System, WeightsOnly
+from tauflow.engine.taps import Source, recent
 from tauflow.models.perceptron import Perceptron
 
 MAX_ORDER = 10_000
 
 
 @dataclass(eq=False)
-class TDNN:
+class TDNN(WeightsOnly):
     """A map from the latest ``order`` samples to the next one.
 
     With ``G(a) = tanh(a / 2)``::
@@ -59,13 +59,5 @@ class TDNN:
 
     @property
     def system(self) -> System:
-        taps = tuple(
-            Tap(Source.STATE, channel, SamplesBack(age))
-            for age in range(self.order)
-            for channel in range(self.channels)
-        )
+        taps = recent(Source.STATE, range(self.channels), self.order)
         return System(self._perceptron.part(taps), len(self.weights), discrete=True)
-
-    def with_parameters(self, parameters: Floats) -> Self:
-        """Return a copy with these weights."""
-        return replace(self, weights=parameters)

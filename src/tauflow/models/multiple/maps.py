@@ -8,12 +8,11 @@ import numpy as np
 
 from tauflow.arrays import Floats
 from tauflow.engine.system import Network, Part, System, WeightUnits, weight_units
-from tauflow.engine.taps import Source, Tap, Varying
+from tauflow.engine.taps import Source, Tap, Varying, recent
 from tauflow.errors import TauflowError
 from tauflow.models.given import system_of, uses_time
 from tauflow.models.multiple.blended_field import blended
 from tauflow.models.multiple.selectors import Selector
-from tauflow.models.multiple.wiring import recent
 
 
 @dataclass(eq=False)

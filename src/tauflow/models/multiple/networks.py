@@ -1,7 +1,7 @@
 """The ordinary networks of Back (1997): the recurrent one of Definition 2, and the MLP (Eq. 15)."""
 
-from dataclasses import InitVar, dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from dataclasses import InitVar, dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,9 +10,9 @@ from tauflow.checks import as_count, as_weights, check_size, seeded
 from tauflow.engine.simd import dense
 from tauflow.engine.simd.calls import split_frame
 from tauflow.engine.simd.spans import Span
-from tauflow.engine.system import MAX_CHANNELS, Field, Part, System
-from tauflow.engine.taps import Source
-from tauflow.models.multiple.wiring import recent, signals
+from tauflow.engine.system import MAX_CHANNELS, Field, Part, System, WeightsOnly
+from tauflow.engine.taps import Source, recent
+from tauflow.models.multiple.wiring import emitting_map
 from tauflow.models.perceptron import MAX_WIDTH, Layers, Perceptron
 
 MAX_LAGS = 1000
@@ -33,7 +33,7 @@ class Matrices(NamedTuple):
 
 
 @dataclass(eq=False)
-class RecurrentNetwork:
+class RecurrentNetwork(WeightsOnly):
     """A recurrent network in discrete time that hears its own output.
 
     Each of ``x``, ``u`` and ``y`` on the right stands for its latest few samples::
@@ -121,22 +121,12 @@ class RecurrentNetwork:
         y = recent(Source.SIGNAL, range(self.outputs), self.output_lags)
         through, first = int(self.feedthrough), self.units * (self._fan_ins[0] + 1)
         output = Part(_LAYER, x + u * through, self.outputs, (through, 0), self.outputs, first)
-        return System(
-            Part(_LAYER, x + u + y, self.units, (1, 1), self.units),
-            len(self.weights),
-            self.inputs,
-            emitters=(output,),
-            observed=signals(range(self.outputs)),
-            discrete=True,
-        )
-
-    def with_parameters(self, parameters: Floats) -> Self:
-        """Return a copy with these weights."""
-        return replace(self, weights=parameters)
+        units = Part(_LAYER, x + u + y, self.units, (1, 1), self.units)
+        return emitting_map(units, (output,), len(self.weights), self.inputs, range(self.outputs))
 
 
 @dataclass(eq=False)
-class MLP:
+class MLP(WeightsOnly):
     """A function of the present inputs: ``y = readout @ tanh((hidden @ u + bias) / 2)``.
 
     Its states only hold the previous output, and affect nothing.
@@ -180,14 +170,7 @@ class MLP:
     @property
     def system(self) -> System:
         part = self._perceptron.part(recent(Source.HELD_INPUT, range(self.inputs), 1))
-        observed = signals(range(self.outputs))
-        return System(
-            part, len(self.weights), self.inputs, emitters=(part,), observed=observed, discrete=True
-        )
-
-    def with_parameters(self, parameters: Floats) -> Self:
-        """Return a copy with these weights."""
-        return replace(self, weights=parameters)
+        return emitting_map(part, (part,), len(self.weights), self.inputs, range(self.outputs))
 
 
 def _blocks(matrix: Floats, *shapes: tuple[int, int]) -> list[Floats]:

@@ -13,9 +13,9 @@ from tauflow.engine.simd.calls import accumulate_memo, split_frame
 from tauflow.engine.simd.packs import Pack, splat
 from tauflow.engine.simd.spans import Span
 from tauflow.engine.system import Field, Part, System, WeightUnits
-from tauflow.engine.taps import Source
+from tauflow.engine.taps import Source, recent
 from tauflow.errors import TauflowError
-from tauflow.models.multiple.wiring import as_finite, recent, signals
+from tauflow.models.multiple.wiring import as_finite, emitting_map
 
 MAX_ROOTS = 32
 
@@ -50,6 +50,7 @@ class PoleZero:
     complex_poles: Any = field(default=(), kw_only=True)
     complex_zeros: Any = field(default=(), kw_only=True)
     gain: float = field(default=1.0, kw_only=True)
+    weight_units = WeightUnits(of_data=True)
 
     def __post_init__(self) -> None:
         self.poles, self.zeros = _as_real(self.poles, "poles"), _as_real(self.zeros, "zeros")
@@ -79,18 +80,13 @@ class PoleZero:
         shape = (size, len(self.zeros), zeros, len(self.poles), poles)
         part = Part(_FIELD, taps, 1, shape, 2 * size)
         # The output is a signal, so that it follows the selector within the same sample.
-        return System(part, size, inputs=1, emitters=(part,), observed=signals([0]), discrete=True)
-
-    @property
-    def weight_units(self) -> WeightUnits:
-        return WeightUnits(of_data=True)
+        return emitting_map(part, (part,), size, inputs=1, measured=range(1))
 
     def with_parameters(self, parameters: Floats) -> Self:
         """Return a copy with these weights."""
+        values = as_weights(parameters, len(self.weights))
         ends = np.cumsum([1, *(roots.size for roots in self._roots[:-1])])
-        gain, zeros, zero_pairs, poles, pole_pairs = np.split(
-            as_weights(parameters, len(self.weights)), ends
-        )
+        gain, zeros, zero_pairs, poles, pole_pairs = np.split(values, ends)
         pairs = {
             "complex_zeros": zero_pairs.view(complex),
             "complex_poles": pole_pairs.view(complex),

@@ -8,12 +8,12 @@ import numpy as np
 
 from tauflow.arrays import Floats
 from tauflow.checks import as_count, as_weights, check_positive
-from tauflow.engine.system import MAX_CHANNELS, BareNetwork, Part, System
-from tauflow.engine.taps import SamplesBack, Source, Tap
+from tauflow.engine.system import MAX_CHANNELS, BareNetwork, Part
+from tauflow.engine.taps import SamplesBack, Source, Tap, recent
 from tauflow.errors import TauflowError
 from tauflow.models.free_run import respond
 from tauflow.models.multiple.selector_fields import gate, match_margin, power_margins
-from tauflow.models.multiple.wiring import as_finite, recent, signals
+from tauflow.models.multiple.wiring import as_finite, emitting_map
 from tauflow.models.perceptron import Perceptron
 
 MAX_MODES = 256
@@ -71,15 +71,8 @@ class Selector(ABC):
     def shares(self, values: Any) -> Floats:
         """Return each mode's share, shape ``(n, modes)``, along a signal that was 0 before."""
         margins, chooser = replace(self, source="input", channel=0).emitters(0)
-        observed = signals(margins.outputs + mode for mode in range(self.modes))
-        system = System(
-            chooser,
-            len(self.parameters),
-            inputs=1,
-            emitters=(margins, chooser),
-            observed=observed,
-            discrete=True,
-        )
+        shares = range(margins.outputs, margins.outputs + self.modes)
+        system = emitting_map(chooser, (margins, chooser), len(self.parameters), 1, shares)
         return respond(BareNetwork(system, self.parameters), values)
 
     def _recent(self, samples: int) -> tuple[Tap, ...]:
@@ -138,10 +131,8 @@ class PowerSelector(Selector):
     def emitters(self, first_weight: int) -> tuple[Part, Part]:
         samples = [self._filtered(age, [self.window**-0.5]) for age in range(self.window)]
         power = (Tap(Source.SIGNAL, 0),) * len(self.thresholds)
-        chooser = gate(
-            power, self.softness, self.thresholds, first_weight if self.softness else None
-        )
-        return power_margins([[], samples]), chooser
+        first = first_weight if self.softness else None
+        return power_margins([[], samples]), gate(power, self.softness, self.thresholds, first)
 
 
 @dataclass(eq=False)
@@ -225,6 +216,7 @@ class SequenceSelector(Selector):
 
     pattern: Any
     hold: int = 1
+    modes = 2
     of_data = True
 
     def __post_init__(self) -> None:
@@ -237,10 +229,6 @@ class SequenceSelector(Selector):
         super().__post_init__()
         if self.softness:
             raise TauflowError("A pattern is either seen or not. Leave softness out.")
-
-    @property
-    def modes(self) -> int:
-        return 2
 
     def emitters(self, first_weight: int) -> tuple[Part, Part]:
         taps = self._recent(len(self.pattern) + self.hold - 1)

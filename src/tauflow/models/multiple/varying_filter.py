@@ -11,9 +11,9 @@ from tauflow.engine.simd import dense
 from tauflow.engine.simd.calls import accumulate_memo, split_frame
 from tauflow.engine.simd.spans import Span
 from tauflow.engine.system import Field, Part, System, WeightUnits
-from tauflow.engine.taps import SamplesBack, Source, Tap
+from tauflow.engine.taps import SamplesBack, Source, Tap, recent
 from tauflow.errors import TauflowError
-from tauflow.models.multiple.wiring import as_finite, recent
+from tauflow.models.multiple.wiring import as_finite
 
 _WEIGHTS = 12
 
@@ -46,6 +46,7 @@ class VaryingFilter:
     a: Any = ((1.6, 0.9), (-1.9, 0.925))
     b: Any = ((1.0, 0.5), (0.9, 0.5))
     c: Any = ((1.75, 0.04), (0.8, 0.02))
+    weight_units = WeightUnits(of_data=True)
 
     def __post_init__(self) -> None:
         for name in "abc":
@@ -64,10 +65,6 @@ class VaryingFilter:
         past = (tap for state in range(3) for tap in recent(Source.STATE, [state], 2))
         part = Part(_FIELD, (*inputs, *past), outputs=3, shape=(_WEIGHTS,), memo=_WEIGHTS)
         return System(part, _WEIGHTS, inputs=1, observed=((Source.STATE, 0),), discrete=True)
-
-    @property
-    def weight_units(self) -> WeightUnits:
-        return WeightUnits(of_data=True)
 
     def with_parameters(self, parameters: Floats) -> Self:
         """Return a copy with these weights."""

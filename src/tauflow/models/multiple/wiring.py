@@ -1,22 +1,20 @@
-"""What the multiple models share: taps on recent samples, and lists of signals and numbers."""
+"""What the multiple models share: maps that are measured at a signal, and lists of numbers."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from tauflow.engine.taps import SamplesBack, Source, Tap
+from tauflow.engine.system import Part, System
+from tauflow.engine.taps import Source
 from tauflow.errors import TauflowError
 
 
-def recent(source: Source, channels: Iterable[int], samples: int) -> tuple[Tap, ...]:
-    """Tap the latest samples of some channels: by age, newest first, and then by channel."""
-    return tuple(Tap(source, i, SamplesBack(age)) for age in range(samples) for i in channels)
-
-
-def signals(channels: Iterable[int]) -> tuple[tuple[Source, int], ...]:
-    """List some signals, as `System.observed` does."""
-    return tuple((Source.SIGNAL, channel) for channel in channels)
+def emitting_map(
+    dynamics: Part, emitters: tuple[Part, ...], weights: int, inputs: int, measured: range
+) -> System:
+    """Return a map that is measured at signals, which follow an input within the same sample."""
+    observed = tuple((Source.SIGNAL, signal) for signal in measured)
+    return System(dynamics, weights, inputs, emitters=emitters, observed=observed, discrete=True)
 
 
 def as_finite(values: Any, name: str, kind: type = float) -> Any:
