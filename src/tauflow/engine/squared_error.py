@@ -38,12 +38,8 @@ class SquaredError:
         wanted = np.full((stepper.steps * stepper.observed, len(padded)), np.nan)
         wanted[:, : len(starts)] = targets.reshape(len(wanted), -1)
         blocks = wanted.reshape(len(wanted), -1, LANES).transpose(1, 0, 2).copy()
-        work = (
-            stepper.steps
-            * len(stepper.program.operations)
-            * (stepper.parameters + CALL_WORK)
-            * LANES
-        )
+        calls = stepper.steps * len(stepper.program.operations)
+        work = calls * (stepper.parameters + CALL_WORK) * LANES
         size = int(np.ceil(_WORK_IN_A_SHARE / work))
         self._shares = [
             _Share(padded[first * LANES : (first + size) * LANES], blocks[first : first + size])

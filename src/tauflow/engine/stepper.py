@@ -178,14 +178,10 @@ class Stepper:
         first_live = self._origin + int(self.route.schedule[0]) * self.program.width
         if seeds is not None:
             padded[..., : len(starts)], first_live = seeds, 0
-        _check_size(self._tape_rows * directions)
+        tangent_rows = self._tape_rows * directions
+        _check_size(tangent_rows)
         taps = int(self.program.operations[:, TAPS].max())
-        sizes = (
-            self._tape_rows,
-            self.program.frame_size,
-            self._tape_rows * directions,
-            taps * directions,
-        )
+        sizes = self._tape_rows, self.program.frame_size, tangent_rows, taps * directions
         first_delay = self.system.weights if by_parameter else 0
         values = np.empty((self.steps, self.observed, windows))
         tangents = np.empty((directions, *values.shape))

@@ -65,9 +65,7 @@ class PlanBuilder:
         self._shapes: list[int] = []
         self._taps: list[list[_Term]] = []
         self._emitted: dict[tuple[int, float], int] = {}
-        self._emitter_of = [
-            (i, k) for i, part in enumerate(system.emitters) for k in range(part.outputs)
-        ]
+        self._signals = system.signals
         self._call(system.dynamics, 0.0, sharp=True)
         terms = [term for tap in self._taps for term in tap]
         self.plan = Plan(
@@ -103,10 +101,10 @@ class PlanBuilder:
         return first
 
     def _signal(self, channel: int, lag: float, sharp: bool) -> int:
-        emitter, output = self._emitter_of[channel]
-        if (emitter, lag) not in self._emitted:
-            self._emitted[emitter, lag] = self._call(self.system.emitters[emitter], lag, sharp)
-        return self._emitted[emitter, lag] + output
+        emitter, output = self._signals[channel]
+        if (key := (id(emitter), lag)) not in self._emitted:
+            self._emitted[key] = self._call(emitter, lag, sharp)
+        return self._emitted[key] + output
 
     def _terms(self, tap: Tap, offset: float, sharp: bool) -> list[_Term]:
         reads = PAST if tap.source is Source.STATE else DRIVE
