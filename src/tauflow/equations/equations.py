@@ -15,7 +15,7 @@ from tauflow.analysis.spectrum import Spectrum
 from tauflow.arrays import Floats
 from tauflow.engine.system import System
 from tauflow.equations.parser import parse
-from tauflow.equations.tokens import MAX_CHARACTERS, mistake
+from tauflow.equations.tokens import MAX_CHARACTERS
 from tauflow.equations.wiring import Wiring
 from tauflow.errors import EquationError
 from tauflow.files import PathLike
@@ -81,7 +81,7 @@ class Equations:
                 advice = f"Set it with {name} = 1.0, or declare it with 'input {name}'."
                 if name == "e":
                     advice = f"For the exponential, write exp(x) in place of e^x. {advice}"
-                raise mistake(text, parsed.mentions[name], f"{name!r} has no value. {advice}")
+                raise parsed.mentions[name].mistake(f"{name!r} has no value. {advice}")
         for name, value in given.items():
             if name not in names and name not in parsed.values:
                 raise EquationError(f"{name!r} is not among the parameters, {list(names)}.")

@@ -9,7 +9,7 @@ import numpy as np
 from tauflow.engine.distributed import Exponential, Gamma, Kernel, Step
 from tauflow.equations.graph import Graph, Node
 from tauflow.equations.operations import FUNCTIONS
-from tauflow.equations.tokens import Token, mistake
+from tauflow.equations.tokens import Token
 from tauflow.errors import EquationError, TauflowError
 from tauflow.models.perceptron import Perceptron
 
@@ -48,8 +48,8 @@ class Scope:
 class ExpressionReader:
     """Its methods return *places*: the positions of nodes in the graph."""
 
-    def __init__(self, text: str, tokens: list[Token], scope: Scope) -> None:
-        self.text, self.tokens, self.scope, self.graph = text, tokens, scope, scope.graph
+    def __init__(self, tokens: list[Token], scope: Scope) -> None:
+        self.tokens, self.scope, self.graph = tokens, scope, scope.graph
         self.position = self.nesting = 0
 
     def read(self) -> int:
@@ -58,7 +58,7 @@ class ExpressionReader:
         except EquationError:
             raise
         except TauflowError as error:  # From the graph, which knows no places.
-            raise mistake(self.text, self.tokens[self.position - 1], str(error)) from None
+            raise self.tokens[self.position - 1].mistake(str(error)) from None
         self._expect("end")
         return place
 
@@ -73,7 +73,7 @@ class ExpressionReader:
         if not self._take(kind):
             token = self.tokens[self.position]
             advice = " Write * to multiply." if token.kind in ("name", "number", "(") else ""
-            raise mistake(self.text, token, f"Expected an operator, not {token}.{advice}")
+            raise token.mistake(f"Expected an operator, not {token}.{advice}")
 
     def _chain(self, operand: Callable[[], int], *operators: str) -> int:
         place = operand()
@@ -91,7 +91,7 @@ class ExpressionReader:
         self.nesting += 1
         if self.nesting > MAX_NESTING:
             limit = f"This is nested over {MAX_NESTING} deep, the limit. Give its parts names."
-            raise mistake(self.text, self.tokens[self.position], limit)
+            raise self.tokens[self.position].mistake(limit)
         if sign := self._take("+", "-"):
             place = self._signed()
             if sign.kind == "-":
@@ -113,14 +113,14 @@ class ExpressionReader:
             self._expect(")")
             return place
         token = self.tokens[self.position]
-        raise mistake(self.text, token, f"Expected a number, a name or a bracket, not {token}.")
+        raise token.mistake(f"Expected a number, a name or a bracket, not {token}.")
 
     def _name(self, name: Token) -> int:
         scope = self.scope
         if name.text in scope.signals:
             return self.graph.add(Node("read", (self.graph.number(0),), (name.text, None)))
         if name.text in scope.undefined:
-            raise mistake(self.text, name, f"{name} must be defined before this line.")
+            raise name.mistake(f"{name} must be defined before this line.")
         if name.text in scope.definitions:
             return scope.definitions[name.text]
         if name.text in ("t", "pi"):
@@ -130,11 +130,9 @@ class ExpressionReader:
 
     def _call(self, name: Token) -> int:
         if name.text not in self.scope.signals and name.text not in _CALLABLE:
-            raise mistake(
-                self.text,
-                name,
+            raise name.mistake(
                 f"{name} is not a variable, an input or a function. Write * to multiply, or use "
-                f"one of {', '.join(_CALLABLE)}.",
+                f"one of {', '.join(_CALLABLE)}."
             )
         arguments, width = [self._sum()], _DEFAULT_NEURAL_WIDTH
         while self._take(","):
@@ -158,33 +156,32 @@ class ExpressionReader:
     def _count(self, name: Token, arguments: list[int], *allowed: int) -> None:
         if len(arguments) not in allowed:
             wanted = " or ".join(map(str, allowed)) + " argument" + "s" * (allowed != (1,))
-            raise mistake(self.text, name, f"{name} takes {wanted}, not {len(arguments)}.")
+            raise name.mistake(f"{name} takes {wanted}, not {len(arguments)}.")
 
     def _delayed(self, name: Token, moment: int) -> int:
         graph = self.graph
         if graph.time not in graph.as_sum(moment).factors:
             advice = f"The bracket after {name} needs a time such as t - 1. Write * to multiply."
-            raise mistake(self.text, name, advice)
+            raise name.mistake(advice)
         lag = graph.from_sum(graph.as_sum(graph.apply("-", graph.time, moment)))
         if (graph.constant(lag) or 0) < 0:
-            raise mistake(self.text, name, "This reads the future. A delay cannot be negative.")
+            raise name.mistake("This reads the future. A delay cannot be negative.")
         return graph.add(Node("read", (lag,), (name.text, None)))
 
     def _averaged(self, name: Token, signal: int, *constants: int) -> int:
         graph, node = self.graph, self.graph.nodes[signal]
         if node.kind != "read" or graph.constant(node.operands[0]) != 0 or node.value[1]:
-            advice = f"{name} averages a variable or an input, given by its name alone."
-            raise mistake(self.text, name, advice)
+            raise name.mistake(f"{name} averages a variable or an input, given by its name alone.")
         if not all(graph.is_linear_in_parameters(graph.as_sum(place)) for place in constants):
             advice = "A kernel's mean and width are numbers, parameters, or sums of them."
-            raise mistake(self.text, name, advice)
+            raise name.mistake(advice)
         return graph.add(Node("read", constants, (node.value[0], KERNELS[name.text])))
 
     def _width(self) -> int:
         self.position += 2
         token = self.tokens[self.position]
         if not self._take("number") or float(token.text) not in range(1, MAX_NEURAL_WIDTH + 1):
-            raise mistake(self.text, token, f"The width runs from 1 to {MAX_NEURAL_WIDTH}.")
+            raise token.mistake(f"The width runs from 1 to {MAX_NEURAL_WIDTH}.")
         return int(float(token.text))
 
     def _neural(self, arguments: list[int], width: int) -> int:

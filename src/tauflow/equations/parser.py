@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from tauflow.equations.expressions import ExpressionReader, Scope
 from tauflow.equations.graph import Graph
-from tauflow.equations.tokens import MAX_CHARACTERS, Token, mistake, statements
+from tauflow.equations.tokens import MAX_CHARACTERS, Token, statements
 from tauflow.errors import EquationError
 
 MAX_VARIABLES = 256
@@ -35,20 +35,20 @@ def parse(text: str) -> Parsed:
         raise EquationError(
             f"The equations have {len(text):,} characters, over the limit of {MAX_CHARACTERS:,}."
         )
-    return _StatementReader(text).read()
+    return _StatementReader().read(text)
 
 
 class _StatementReader:
-    def __init__(self, text: str) -> None:
-        self.text, self.scope = text, Scope()
+    def __init__(self) -> None:
+        self.scope = Scope()
         self.inputs: dict[str, bool] = {}
         self.hidden: list[Token] = []
         self.rates: dict[str, list[Token]] = {}
         self.definitions: dict[str, list[Token]] = {}
         self.starts: list[tuple[Token, list[Token]]] = []
 
-    def read(self) -> Parsed:
-        for tokens in statements(self.text):
+    def read(self, text: str) -> Parsed:
+        for tokens in statements(text):
             self._sort(tokens)
         if not self.rates:
             raise EquationError("There is no equation. Write one such as x' = -x(t - 1).")
@@ -61,7 +61,7 @@ class _StatementReader:
         history = {self._variable(name): self._number(tokens) for name, tokens in self.starts}
         hidden = tuple(map(self._variable, self.hidden))
         if set(hidden) == set(rates):
-            raise mistake(self.text, self.hidden[-1], "At least one variable must be observed.")
+            raise self.hidden[-1].mistake("At least one variable must be observed.")
         return Parsed(
             scope.graph, rates, self.inputs, hidden, history, scope.values, scope.mentions
         )
@@ -83,21 +83,19 @@ class _StatementReader:
                 self._declare(tokens)
             case ["name", "'", "'", *_]:
                 advice = "Write a second derivative as two equations: x' = v and v' = ..."
-                raise mistake(self.text, tokens[2], advice)
+                raise tokens[2].mistake(advice)
             case _:
-                advice = "A line starts with x' =, name =, x(0) =, input or hidden."
-                raise mistake(self.text, first, advice)
+                raise first.mistake("A line starts with x' =, name =, x(0) =, input or hidden.")
         if len(self.rates) + len(self.inputs) > MAX_VARIABLES:
-            limit = f"There are over {MAX_VARIABLES} variables and inputs, the limit."
-            raise mistake(self.text, first, limit)
+            raise first.mistake(f"There are over {MAX_VARIABLES} variables and inputs, the limit.")
 
     def _declare(self, tokens: list[Token]) -> None:
         word, *rest = tokens
         if word.text == "interpolated" and rest.pop(0).text != "input":
-            raise mistake(self.text, tokens[1], "Expected 'input'.")
+            raise tokens[1].mistake("Expected 'input'.")
         for position, token in enumerate(rest):
             if token.kind not in ((",", "end") if position % 2 else ("name",)):
-                raise mistake(self.text, token, f"Expected names between commas, not {token}.")
+                raise token.mistake(f"Expected names between commas, not {token}.")
         for name in rest[::2]:
             if word.text == "hidden":
                 self.hidden.append(name)
@@ -106,23 +104,23 @@ class _StatementReader:
 
     def _new(self, name: Token) -> str:
         if name.text == "t":
-            raise mistake(self.text, name, "t is the time. Choose another name.")
+            raise name.mistake("t is the time. Choose another name.")
         if any(name.text in known for known in (self.rates, self.inputs, self.definitions)):
-            raise mistake(self.text, name, f"{name} is defined twice.")
+            raise name.mistake(f"{name} is defined twice.")
         return name.text
 
     def _variable(self, name: Token) -> str:
         if name.text not in self.rates:
-            raise mistake(self.text, name, f"{name} is not a variable: it has no equation.")
+            raise name.mistake(f"{name} is not a variable: it has no equation.")
         return name.text
 
     def _expression(self, tokens: list[Token]) -> int:
-        return ExpressionReader(self.text, tokens, self.scope).read()
+        return ExpressionReader(tokens, self.scope).read()
 
     def _number(self, tokens: list[Token]) -> float:
         value = self.scope.graph.constant(self._expression(tokens))
         if value is None:
-            raise mistake(self.text, tokens[0], "The history of a variable must be a number here.")
+            raise tokens[0].mistake("The history of a variable must be a number here.")
         return value
 
 

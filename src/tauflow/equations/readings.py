@@ -1,30 +1,26 @@
 """Readings that only equations need."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from tauflow.engine.taps import Quadrature, Reading
 
 
-class Combination(NamedTuple):
-    """``constant + factors @ values``."""
-
-    constant: float
-    factors: tuple[float, ...]
-
-
 @dataclass(frozen=True)
 class Tied:
-    """A reading whose own constants are combinations of delays, as in ``x(t - 2*tau - lag)``."""
+    """A reading whose own constants are combinations of delays, as in ``x(t - 2*tau - lag)``.
+
+    They are ``constants + factors @ values``.
+    """
 
     reading: Reading
-    combinations: tuple[Combination, ...]
+    constants: tuple[float, ...]
+    factors: tuple[tuple[float, ...], ...]
     parameters: tuple[int, ...]
 
     def quadrature(self, values: tuple[float, ...], dt: float) -> Quadrature:
-        constants, factors = map(np.array, zip(*self.combinations, strict=True))
+        constants, factors = np.array(self.constants), np.array(self.factors)
         own = self.reading.quadrature(tuple((constants + factors @ values).tolist()), dt)
         return Quadrature(*own[:2], factors.T @ own.lag_slopes, factors.T @ own.mass_slopes)
 

@@ -30,20 +30,20 @@ class Token(NamedTuple):
     kind: str  # "number", "name", "end", or the symbol itself.
     text: str
     place: int
+    source: str  # The whole text, in which ``place`` counts.
 
     def __str__(self) -> str:
         return "the end of the line" if self.kind == "end" else repr(self.text[:_CONTEXT])
 
-
-def mistake(text: str, token: Token, message: str) -> EquationError:
-    """Return an error that quotes the line, with a mark under the token."""
-    line, column = text.count("\n", 0, token.place) + 1, token.place
-    column -= text.rfind("\n", 0, token.place) + 1
-    first = max(column - _CONTEXT, 0)
-    quoted = text.split("\n")[line - 1][first : column + _CONTEXT]
-    shown = "".join(character if character.isprintable() else " " for character in quoted)
-    mark = " " * (column - first) + "^"
-    return EquationError(f"Line {line}, column {column + 1}: {message}\n    {shown}\n    {mark}")
+    def mistake(self, message: str) -> EquationError:
+        """Return an error that quotes the line, with a mark under the token."""
+        *above, before = self.source[: self.place].split("\n")
+        column = len(before)
+        first = max(column - _CONTEXT, 0)
+        quoted = self.source.split("\n")[len(above)][first : column + _CONTEXT]
+        shown = "".join(character if character.isprintable() else " " for character in quoted)
+        where, mark = f"Line {len(above) + 1}, column {column + 1}", " " * (column - first) + "^"
+        return EquationError(f"{where}: {message}\n    {shown}\n    {mark}")
 
 
 def statements(text: str) -> list[list[Token]]:
@@ -57,7 +57,7 @@ def statements(text: str) -> list[list[Token]]:
         kind, piece = str(match.lastgroup), match.group()
         if kind == "symbol":
             kind = _SPELLINGS.get(piece, piece)
-        token, current = Token(kind, piece, match.start()), found[-1]
+        token, current = Token(kind, piece, match.start(), text), found[-1]
         continues = piece == "\n" and (opened or (current and current[-1].kind in "+-*/^,"))
         if kind == "space" or continues:
             continue
@@ -66,11 +66,11 @@ def statements(text: str) -> list[list[Token]]:
         elif kind == ")" and opened:
             opened.pop()
         elif kind == ")":
-            raise mistake(text, token, "This bracket closes nothing.")
+            raise token.mistake("This bracket closes nothing.")
         current.append(token)
         if kind == "end":
             found.append([])
     if opened:
-        raise mistake(text, opened[-1], "This bracket is never closed.")
-    found[-1].append(Token("end", "", len(text)))
+        raise opened[-1].mistake("This bracket is never closed.")
+    found[-1].append(Token("end", "", len(text), text))
     return [tokens for tokens in found if len(tokens) > 1]

@@ -14,7 +14,7 @@ from tauflow.equations.fields import part_of
 from tauflow.equations.graph import Node, Sum
 from tauflow.equations.listing import Listing
 from tauflow.equations.parser import Parsed
-from tauflow.equations.readings import Combination, DelayAsFactor, Tied
+from tauflow.equations.readings import DelayAsFactor, Tied
 from tauflow.errors import EquationError
 
 MAX_VARYING_DELAYS = 64
@@ -112,12 +112,10 @@ class Wiring:
             return Lag(sums[0].constant)
         if not kernel and list(sums[0].factors.values()) == [1.0]:
             return Delay(indices[0], sums[0].constant)
-        combinations = tuple(
-            Combination(terms.constant, tuple(terms.factors.get(place, 0.0) for place in places))
-            for terms in sums
-        )
+        constants = tuple(terms.constant for terms in sums)
+        factors = tuple(tuple(terms.factors.get(place, 0.0) for place in places) for terms in sums)
         own = Distributed(kernel, tuple(range(len(sums)))) if kernel else Delay(0)
-        return Tied(own, combinations, indices)
+        return Tied(own, constants, factors, indices)
 
     def value(self, terms: Sum, parameters: dict[str, float]) -> float:
         """Evaluate a sum of parameters."""
