@@ -53,9 +53,8 @@ class Chain:
         def cost(flat: Floats) -> tuple[float, Floats]:
             logs = log_softmax(design @ flat.reshape(-1, size), axis=1)
             slope = design.T @ (np.exp(logs) - wanted)
-            return flat @ flat / (2 * _ODDS_VARIANCE) - (
-                logs * wanted
-            ).sum(), flat / _ODDS_VARIANCE + slope.ravel()
+            value = flat @ flat / (2 * _ODDS_VARIANCE) - (logs * wanted).sum()
+            return value, flat / _ODDS_VARIANCE + slope.ravel()
 
         best = minimize(cost, np.zeros((size + 2) * size), jac=True, method="L-BFGS-B").x
         odds, gate = np.split(best.reshape(-1, size), [size])

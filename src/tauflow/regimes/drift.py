@@ -65,11 +65,12 @@ class Drift:
         rich, plain = search.single().fits[0], search.fresh(search.everywhere, plain=True)
         guesses = [ramp, *contrasts(fitter, plain.expert, plain.errors, search.everywhere)[:3]]
         kinds = list(dict.fromkeys([plain.expert.terms, rich.expert.terms]))
-        learner = _Learner(fitter, kinds)
+        # Only the rows that all the kinds can predict, so that evidences compare.
+        rows = np.flatnonzero(fitter.past.usable(*kinds))
         starts = [(terms, guess) for terms in kinds for guess in guesses]
-        found = parallel_map(lambda start: learner.run(*start), starts)
+        found = parallel_map(lambda start: _learn(fitter, rows, *start), starts)
         best, path = max(found, key=lambda pair: pair[0].evidence)
-        still = max(learner.run(terms, None)[0].evidence for terms in kinds)
+        still = max(_learn(fitter, rows, terms, None)[0].evidence for terms in kinds)
         weights = best.weights * np.array([1, np.copysign(1, path.mean @ ramp)])[:, None, None]
         return replace(best, weights=weights, evidence=best.evidence - still)
 
@@ -86,7 +87,7 @@ class Drift:
         return replace(self, weights=self.weights * [[[1.0]], [[0.0]]])
 
     def _piece_clues(self, past: Past) -> Floats:
-        design = past.design(self.terms, np.arange(len(past.samples)))
+        design = past.design(self.terms, past.rows)
         usual, effect = design @ self.weights / self.noise
         clues = _clues(past.samples.states / self.noise - usual, effect)
         return clues * past.usable(self.terms)[:, None]
@@ -141,43 +142,39 @@ def _smooth(
     return gain
 
 
-class _Learner:
-    """EM over the rows that all the ``kinds`` of terms can predict, so that evidences compare."""
+def _learn(
+    fitter: ExpertFitter, rows: Ints, terms: Terms, guess: Floats | None
+) -> tuple[Drift, Path]:
+    """Run EM from a guess at the context. Without one, there is no drift."""
+    size = len(fitter.samples)
+    design, target = fitter.past.design(terms, rows), fitter.samples.states[rows]
+    path = Path(np.zeros(size) if guess is None else guess, np.zeros(size), 0.0)
+    clues, step, evidence = np.zeros((size, 2)), _FASTEST / 4, -np.inf
+    for _ in range(_ITERATIONS):
+        spread = np.sqrt(path.mean.var() + path.variance.mean()) or 1.0
+        context = ((path.mean - path.mean.mean()) / spread)[rows, None]
+        doubt = path.variance[rows, None] / spread**2
+        weights = _regressed(design, target, context, doubt)
+        usual, effect = design @ weights
+        misfit = ((target - usual - context * effect) ** 2 + doubt * effect**2).mean(axis=0)
+        noise = np.maximum(np.sqrt(misfit), fitter.least_noise)
+        errors = (target - usual) / noise
+        clues[rows] = _clues(errors, effect / noise)
+        steps = np.clip(step * np.array([0.6, 1, 1 / 0.6]), 1 / size, _FASTEST)
+        paths = [smoothed(clues, fitter.samples.position, each) for each in steps]
+        best = int(np.argmax([each.gain for each in paths]))
+        path, step, last = paths[best], float(steps[best]), evidence
+        parameters = weights[0].size if guess is None else weights.size + 1
+        evidence = path.gain - (errors**2).sum() / 2 - len(rows) * np.log(noise).sum()
+        evidence -= parameters / 2 * np.log(len(rows))
+        if abs(evidence - last) < _SETTLED:
+            break
+    embedding = fitter.past.embedding
+    return Drift(terms, weights, noise, step, embedding, fitter.scaling, float(evidence)), path
 
-    def __init__(self, fitter: ExpertFitter, kinds: list[Terms]) -> None:
-        self.fitter, self.rows = fitter, np.flatnonzero(fitter.past.usable(*kinds))
 
-    def run(self, terms: Terms, guess: Floats | None) -> tuple[Drift, Path]:
-        """Start from a guess at the context. Without one, there is no drift."""
-        fitter, rows, size = self.fitter, self.rows, len(self.fitter.samples)
-        design, target = fitter.past.design(terms, rows), fitter.samples.states[rows]
-        path = Path(np.zeros(size) if guess is None else guess, np.zeros(size), 0.0)
-        clues, step, evidence = np.zeros((size, 2)), _FASTEST / 4, -np.inf
-        for _ in range(_ITERATIONS):
-            spread = np.sqrt(path.mean.var() + path.variance.mean()) or 1.0
-            context = ((path.mean - path.mean.mean()) / spread)[rows, None]
-            doubt = path.variance[rows, None] / spread**2
-            weights = self._regressed(design, target, context, doubt)
-            usual, effect = design @ weights
-            misfit = ((target - usual - context * effect) ** 2 + doubt * effect**2).mean(axis=0)
-            noise = np.maximum(np.sqrt(misfit), fitter.least_noise)
-            errors = (target - usual) / noise
-            clues[rows] = _clues(errors, effect / noise)
-            steps = np.clip(step * np.array([0.6, 1, 1 / 0.6]), 1 / size, _FASTEST)
-            paths = [smoothed(clues, fitter.samples.position, each) for each in steps]
-            best = int(np.argmax([each.gain for each in paths]))
-            path, step, last = paths[best], float(steps[best]), evidence
-            parameters = weights[0].size if guess is None else weights.size + 1
-            evidence = path.gain - (errors**2).sum() / 2 - len(rows) * np.log(noise).sum()
-            evidence -= parameters / 2 * np.log(len(rows))
-            if abs(evidence - last) < _SETTLED:
-                break
-        drift = Drift(terms, weights, noise, step, fitter.past.embedding, fitter.scaling)
-        return replace(drift, evidence=float(evidence)), path
-
-    @staticmethod
-    def _regressed(design: Floats, target: Floats, context: Floats, doubt: Floats) -> Floats:
-        both, count = np.hstack([design, context * design]), design.shape[1]
-        gram = both.T @ both
-        gram[count:, count:] += design.T @ (doubt * design)
-        return solve(gram, both.T @ target).reshape(2, count, -1)
+def _regressed(design: Floats, target: Floats, context: Floats, doubt: Floats) -> Floats:
+    both, count = np.hstack([design, context * design]), design.shape[1]
+    gram = both.T @ both
+    gram[count:, count:] += design.T @ (doubt * design)
+    return solve(gram, both.T @ target).reshape(2, count, -1)

@@ -56,8 +56,7 @@ class ExpertFitter:
         samples = self.scaling.standardised(samples.thinned(*thinning))
         rng, columns = np.random.default_rng(seed), samples.series.shape[1]
         self.longest, self.response = longest, response_time(samples)
-        steps = samples.steps
-        dither = np.maximum(_DITHER * steps.std(axis=0), 1e-5)
+        dither = np.maximum(_DITHER * samples.steps.std(axis=0), 1e-5)
         self.least_noise = dither / 2
         self.samples = samples.with_states(
             samples.states + dither * rng.standard_normal(samples.states.shape)
@@ -67,8 +66,7 @@ class ExpertFitter:
         self.order = max(min(_MOST_ORDER, _MOST_LAGGED_VALUES // columns, supported), 1)
 
     def _rows(self, terms: Terms, shares: Floats) -> np.ndarray:
-        usable = self.past.usable(terms)
-        return np.flatnonzero(usable & (shares > _LEAST_SHARE))
+        return np.flatnonzero(self.past.usable(terms) & (shares > _LEAST_SHARE))
 
     def fit(self, terms: Terms, shares: Floats, trusts: Floats) -> Expert:
         """Fit the rows that belong to a regime by ``shares``, and are no outliers by ``trusts``."""
@@ -138,12 +136,12 @@ class ExpertFitter:
 
     def _scan(self, shares: Floats) -> list[tuple[int, int]]:
         """Return the lags that add most to a short and to a longer autoregression."""
-        past, every, found = self.past, np.arange(len(shares)), []
+        past, found = self.past, []
         for order in dict.fromkeys([1, min(self.order, 4)]):
             usable = past.usable(Terms(order)) & (shares > 0.5)
             if usable.sum() <= _ROWS_FOR_CURVES or self.longest < 3:
                 break
-            base, dips = past.design(Terms(order), every)[:, 1:], []
+            base, dips = past.design(Terms(order), past.rows)[:, 1:], []
             for target in range(min(past.channels, _SCANNED_COLUMNS)):
                 scanner = Scanner(self.samples.states[:, target], base, usable, self.longest)
                 for source in range(past.columns):

@@ -28,7 +28,7 @@ class Expert:
 
     def errors(self, past: Past) -> Floats:
         """Return every row's errors, in units of the noise."""
-        design = past.design(self.terms, np.arange(len(past.samples)))
+        design = past.design(self.terms, past.rows)
         return (past.samples.states - design @ self.weights) / self.noise
 
     def scores(self, past: Past, errors: Floats) -> Floats:

@@ -83,7 +83,7 @@ class Past:
         missing = np.isnan(samples.measured).sum(axis=1) > 0
         self._measured, self._after_gap = ~missing, np.append(False, missing[:-1])
         deep = ends_of_runs(missing, _LONG_GAP)
-        rows = np.arange(len(samples))
+        self.rows = rows = np.arange(len(samples))
         blocked = np.maximum.accumulate(np.where(deep | samples.unknown, rows + 1, 0))
         self._known = np.minimum(samples.position, rows - blocked)
 
@@ -103,8 +103,8 @@ class Past:
 
     @functools.cached_property
     def _units(self) -> Floats:
-        rows, hidden = np.arange(len(self.samples)), self.embedding.hidden
-        taps = np.hstack([self.lagged(lag, rows) for lag in self.embedding.lags])
+        hidden = self.embedding.hidden
+        taps = np.hstack([self.lagged(lag, self.rows) for lag in self.embedding.lags])
         return np.tanh(hidden[0] + taps @ hidden[1:])
 
     @functools.cached_property
