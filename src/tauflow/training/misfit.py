@@ -10,6 +10,7 @@ conjugate gradients then restore exact solves.
 """
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -105,20 +106,13 @@ class MisfitCovariance:
             return self._solve_band(misfits)
         from scipy.sparse.linalg import LinearOperator, cg  # Slow to import, and rarely needed.
 
-        def times_covariance(v: Floats) -> Floats:
-            v = v.reshape(misfits.shape)
-            return (self.process * v + self.push(self.measurement * self.pull(v))).ravel()
+        def operator(f: Callable[[Floats], Floats]) -> LinearOperator:
+            shape = (misfits.size, misfits.size)
+            return LinearOperator(shape, lambda v: f(v.reshape(misfits.shape)).ravel(), dtype=float)
 
-        shape = (misfits.size, misfits.size)
-        solution, _ = cg(
-            LinearOperator(shape, times_covariance, dtype=float),
-            misfits.ravel(),
-            M=LinearOperator(
-                shape, lambda v: self._solve_band(v.reshape(misfits.shape)).ravel(), dtype=float
-            ),
-            rtol=1e-3,
-            maxiter=_MOST_CONJUGATE_STEPS,
-        )
+        exact = operator(lambda v: self.process * v + self.push(self.measurement * self.pull(v)))
+        rough = operator(self._solve_band)
+        solution, _ = cg(exact, misfits.ravel(), M=rough, rtol=1e-3, maxiter=_MOST_CONJUGATE_STEPS)
         return solution.reshape(misfits.shape)
 
     @functools.cached_property
