@@ -1,7 +1,5 @@
 """Dates as numbers on a time axis, and back."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 

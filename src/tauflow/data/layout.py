@@ -70,17 +70,11 @@ class Layout:
 
     def _in_order(self, record: Record) -> Record:
         signals = _ordered(record.signals, record.signal_names, self.signal_names, "signals")
-        inputs, input_names = record.inputs, record.input_names
-        if inputs.shape[1]:
-            inputs = _ordered(inputs, input_names, self.input_names, "inputs")
-            input_names = self.input_names
-        return replace(
-            record,
-            signals=signals,
-            inputs=inputs,
-            signal_names=self.signal_names,
-            input_names=input_names,
-        )
+        record = replace(record, signals=signals, signal_names=self.signal_names)
+        if not record.inputs.shape[1]:
+            return record
+        inputs = _ordered(record.inputs, record.input_names, self.input_names, "inputs")
+        return replace(record, inputs=inputs, input_names=self.input_names)
 
     def _in_step(self, record: Record) -> Record:
         """Scale a count of samples to the model's step, and refuse times at another rate."""

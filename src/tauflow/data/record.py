@@ -1,10 +1,8 @@
 """One recording: its times, signals and inputs."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -71,7 +69,7 @@ class Record(Displayed):
     def __len__(self) -> int:
         return len(self.time)
 
-    def __getitem__(self, rows: slice) -> Record:
+    def __getitem__(self, rows: slice) -> Self:
         """Return a stretch of consecutive rows, such as ``record[:1000]``."""
         if not isinstance(rows, slice) or rows.step not in (None, 1):
             raise TypeError("A Record takes a slice of consecutive rows, such as record[:100].")
@@ -192,10 +190,5 @@ def on_grid(record: Record, dt: float | None = None) -> Record:
         return filled
 
     time = np.linspace(record.time[0], record.time[-1], rows[-1] + 1)
-    return replace(
-        record,
-        time=time,
-        signals=spread(record.signals),
-        inputs=spread(record.inputs),
-        dt=float(dt),
-    )
+    signals, inputs = spread(record.signals), spread(record.inputs)
+    return replace(record, time=time, signals=signals, inputs=inputs, dt=float(dt))

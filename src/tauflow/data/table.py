@@ -1,7 +1,5 @@
 """A table's columns before they have roles: finding them by name, and reading their numbers."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field

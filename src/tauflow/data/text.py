@@ -179,15 +179,11 @@ def _split_heading(above: _Rows, width: int) -> tuple[list[str], list[str], list
         is_full = _count_words(names) == width == len(units)
         if is_full and names_time(names[0]) and not any(map(names_time, units[:1] + third)):
             return names, units, lines[:-3] + lines[-1:]
-    if (
-        len(lines) > 1
-        and width > 1
-        and has_names(lines[-2])
-        and not _count_values(above[lines[-2]])
-    ):
+    if len(lines) > 1 and width > 1 and has_names(lines[-2]):
         first, second = above[lines[-2]], above[lines[-1]]
         fuller = sum(map(bool, first)) >= sum(map(bool, second))
-        if fuller and (any(map(names_time, first)) or not any(map(names_time, second))):
+        timed = any(map(names_time, first)) or not any(map(names_time, second))
+        if fuller and timed and not _count_values(first):
             return first, second, lines[:-2]
     if lines and has_names(lines[-1]):
         return above[lines[-1]], [], lines[:-1]

@@ -1,5 +1,6 @@
 """Find which of a table's columns give the time, and in what unit."""
 
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -106,20 +107,14 @@ def _could_be_time(table: Table, name: str) -> bool:
 def _calendar_columns(table: Table, free: list[str]) -> list[str]:
     """Find year, month and finer columns by heading, or a leading year and month by value."""
     by_word = {" ".join(_words(name)): name for name in free}
-    parts = []
-    for part in CALENDAR_PARTS:
-        if part not in by_word:
-            break
-        parts.append(by_word[part])
+    parts = [by_word[part] for part in itertools.takewhile(lambda p: p in by_word, CALENDAR_PARTS)]
     if len(parts) > 1:
         return parts
     if parts and (days := list(filter(names_day_of_year, free))):
         return parts + days[:1]
     if len(free) > 2 and len(table.frame) > 12 and all(map(table.is_numeric, free[:2])):
         year, month = (table.frame[name].astype(float) for name in free[:2])
-        if (
-            set(month.head(1000)) == set(range(1, 13))
-            and abs((12 * year + month).diff().median()) == 1
-        ):
+        has_every_month = set(month.head(1000)) == set(range(1, 13))
+        if has_every_month and abs((12 * year + month).diff().median()) == 1:
             return free[:2] if year.between(1000, 3000).all() else []
     return []

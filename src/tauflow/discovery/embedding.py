@@ -240,9 +240,8 @@ def embed(data: Any, dimension: int, lag: float, dt: float | None = None) -> Flo
             "shorter lag or a smaller dimension."
         )
     rows = np.arange(depth, len(record))
-    return np.hstack(
-        [
-            sum(weight * record.signals[rows - age] for age, weight in stencil.items())
-            for stencil in coordinates
-        ]
-    )
+    columns = [
+        sum(weight * record.signals[rows - age] for age, weight in stencil.items())
+        for stencil in coordinates
+    ]
+    return np.hstack(columns)
