@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from tauflow import plotting
-from tauflow.analysis.linear import LinearModel, linearised, steady_field
+from tauflow.analysis.linear import LinearModel, linearised
 from tauflow.analysis.newton import resting_states
 from tauflow.analysis.results import Result, beside, named
 from tauflow.analysis.roots import Complexes
+from tauflow.analysis.slopes import SteadyField
 from tauflow.analysis.subject import Subject
 from tauflow.arrays import Floats
 from tauflow.errors import TauflowError
@@ -141,7 +142,7 @@ def equilibria(
     subject = Subject.of(model, dt)
     levels = subject.levels(inputs)
     states, notes = _search(subject, levels, within)
-    if steady_field(subject).has_kernels:
+    if SteadyField(subject).has_kernels:
         notes.append("A kernel's tail is cut off, which adds roots that decay about as fast as it.")
     points = []
     for state in states[np.lexsort(states.T[::-1])]:
@@ -201,7 +202,7 @@ def operating_point(subject: Subject, levels: Floats, at: Any) -> LinearModel:
 def _is_smooth(subject: Subject, state: Floats, levels: Floats) -> bool:
     point = subject.scaling.forward(np.r_[state, levels])
     with np.errstate(all="ignore"):
-        return bool(np.isfinite(steady_field(subject).by_lag(point)[1]).all())
+        return bool(np.isfinite(SteadyField(subject).by_lag(point)[1]).all())
 
 
 def _bounds(subject: Subject, within: Any) -> Floats | None:
@@ -244,7 +245,7 @@ def _search(
     centre = subject.scaling.forward(usual if at is None else at)
     starts, sizes = _starts(centre, bounds)
     driven = subject.scaling.forward(levels, states)
-    points, isolated = resting_states(steady_field(subject), starts, driven, sizes)
+    points, isolated = resting_states(SteadyField(subject), starts, driven, sizes)
 
     notes, kept = [], np.ones(len(points), dtype=bool)
     if bounds is not None and at is None:

@@ -103,15 +103,11 @@ class LinearModel(Result):
         return ax
 
 
-def steady_field(subject: Subject) -> SteadyField:
-    return SteadyField(subject.network, subject.grid)
-
-
 def linearised(subject: Subject, state: Floats, levels: Floats) -> LinearModel:
     """Linearise at an equilibrium that is given in the user's units."""
     point, states = subject.scaling.forward(np.r_[state, levels]), subject.states
     with np.errstate(invalid="ignore"):
-        lags, slopes = steady_field(subject).by_lag(point)
+        lags, slopes = SteadyField(subject).by_lag(point)
     if not np.isfinite(slopes).all():
         raise TauflowError(
             f"The model has no finite derivative at {named(subject.variables, state)}. Look for a "

@@ -13,7 +13,7 @@ def newton_steps(
     field: SteadyField, states: Floats, driven: Floats, sizes: Floats
 ) -> tuple[Floats, Bools, Bools]:
     """Return Newton's steps, whether each would cancel the rate, and whether it is unique."""
-    rates, slopes = _imbalance(field, states, driven)
+    rates, slopes = field.imbalance(states, driven)
     with np.errstate(all="ignore"):
         scales = np.abs(states) + sizes
         slopes = slopes * scales[:, None]
@@ -59,12 +59,7 @@ def resting_states(
     states, isolated = states[settled], isolated[settled]
     if len(states):  # A multiple root, as of x^3, is only approached. A round value may be exact.
         rounded = states.round(9) + 0.0
-        exact = ~_imbalance(field, rounded, driven)[0].any(axis=1)
+        exact = ~field.imbalance(rounded, driven)[0].any(axis=1)
         exact &= (np.abs(rounded - states) < 1e-10 * sizes).all(axis=1)
         states[exact] = rounded[exact]
     return np.where(np.abs(states) < 1e-20 * sizes, 0.0, states), isolated
-
-
-def _imbalance(field: SteadyField, states: Floats, driven: Floats) -> tuple[Floats, Floats]:
-    with np.errstate(all="ignore"):
-        return field.imbalance(np.hstack([states, np.tile(driven, (len(states), 1))]))

@@ -8,7 +8,6 @@ import numpy as np
 
 from tauflow import plotting
 from tauflow.analysis.equilibria import Equilibrium, operating_point
-from tauflow.analysis.linear import LinearModel
 from tauflow.analysis.results import Result, named
 from tauflow.analysis.roots import Complexes
 from tauflow.analysis.subject import Subject, position
@@ -138,7 +137,7 @@ class _Pathway:
             raise TauflowError("The model has no inputs, so it has no response to one.")
         self.source = position(input, subject.input_names, "input")
         self.target = position(output, subject.variables, "output")
-        self.linear: LinearModel = operating_point(subject, subject.levels(inputs), at)
+        self.linear = operating_point(subject, subject.levels(inputs), at)
         linear, rest = self.linear, Equilibrium.of(self.linear, 6)
         point = named(linear.variables + linear.input_names, np.r_[linear.state, linear.inputs])
         if not rest.stable:

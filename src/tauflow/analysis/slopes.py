@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from tauflow.analysis.subject import Subject
 from tauflow.arrays import Floats
 from tauflow.engine.adaptive.plan import point_delays
 from tauflow.engine.program import Scheme, column_of
 from tauflow.engine.stepper import Stepper
-from tauflow.engine.system import Network, Part, System
+from tauflow.engine.system import Part, System
 from tauflow.engine.taps import AT_SAMPLE, Source, Tap, stencils
 from tauflow.errors import TauflowError
 from tauflow.models.given import uses_time
@@ -37,10 +38,11 @@ def as_point_delays(system: System, tap: Tap, step: float, panels: int) -> tuple
 class SteadyField:
     """A network's right-hand side where states and inputs stand still, in the network's units.
 
-    ``step`` is the time between a map's samples. *Points* have shape ``(n, states + inputs)``.
+    *Points* have shape ``(n, states + inputs)``.
     """
 
-    def __init__(self, network: Network, step: float = 1.0) -> None:
+    def __init__(self, subject: Subject) -> None:
+        network, step = subject.network, subject.grid
         if uses_time(network):
             raise TauflowError(
                 "The equations depend on the time t, so they have no equilibria. Declare the "
@@ -75,8 +77,10 @@ class SteadyField:
             slopes.append(result.by_history.transpose(2, 0, 1))
         return values[:, -self.system.states :], slopes
 
-    def imbalance(self, points: Floats) -> tuple[Floats, Floats]:
-        """Return the rate, or a map's change, and its Jacobian by the states."""
+    @np.errstate(all="ignore")
+    def imbalance(self, at: Floats, driven: Floats) -> tuple[Floats, Floats]:
+        """Return the rate, or a map's change, and its Jacobian, at states that share inputs."""
+        points = np.hstack([at, np.tile(driven, (len(at), 1))])
         states, (rates, slopes) = self.system.states, self._evaluate(points)
         chain = np.tile(np.eye(points.shape[1], states), (len(points), 1, 1))
         for slope, reads in zip(slopes, self._reads, strict=True):
@@ -86,7 +90,7 @@ class SteadyField:
                 [chain, np.where(np.expand_dims(taps.any(axis=2), 1), slope, 0.0) @ taps]
             )
         if self.system.discrete:
-            return rates - points[:, :states], chain[:, -states:] - np.eye(states)
+            return rates - at, chain[:, -states:] - np.eye(states)
         return rates, chain[:, -states:]
 
     def by_lag(self, point: Floats) -> tuple[Floats, Floats]:

@@ -9,10 +9,11 @@ import numpy as np
 
 from tauflow import plotting
 from tauflow.analysis.equilibria import Equilibrium, operating_point
-from tauflow.analysis.linear import linearised, steady_field
+from tauflow.analysis.linear import linearised
 from tauflow.analysis.newton import newton_steps
 from tauflow.analysis.results import Result, beside, named
 from tauflow.analysis.roots import Complexes
+from tauflow.analysis.slopes import SteadyField
 from tauflow.analysis.subject import Subject
 from tauflow.analysis.sweeps import as_sweep
 from tauflow.arrays import Floats
@@ -67,10 +68,8 @@ class Branch(Result):
         return super().to_dict() | {"lost_at": self.lost_at}
 
     def columns(self) -> dict[str, Any]:
-        users = {
-            self.parameter: self.values,
-            **dict(zip(self.variables, self.states.T, strict=True)),
-        }
+        states = dict(zip(self.variables, self.states.T, strict=True))
+        users = {self.parameter: self.values, **states}
         return beside(users, {"growth_rate": self.roots.real, "angular_frequency": self.roots.imag})
 
     def __repr__(self) -> str:
@@ -195,7 +194,7 @@ class _Path:
     def _corrected(self, state: Floats, value: float) -> Floats | None:
         """Run Newton's method for as long as it contracts."""
         subject, levels = self.varied(value)
-        field, driven = steady_field(subject), subject.scaling.forward(levels, subject.states)
+        field, driven = SteadyField(subject), subject.scaling.forward(levels, subject.states)
         sizes, last = np.full(len(state), np.abs(state).max() or 1.0), math.inf
         while True:
             steps, cancels, _ = newton_steps(field, state[None], driven, sizes)

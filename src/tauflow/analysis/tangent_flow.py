@@ -52,6 +52,10 @@ class TangentFlow:
         np.minimum.at(oldest, single.load_columns[own], single.load_times[own])
         self._live = np.arange(-self.depth, 1)[:, None] >= oldest
         self.size = int(self._live.sum())
+        # The work of one step: in the fields, and in the reads of each direction.
+        taps, outputs = single.program.operations[:, TAPS], single.program.operations[:, OUTPUTS]
+        self._field_work = (system.weights + CALL_WORK) * int((outputs + 1).sum())
+        self._read_work = len(single.program.entries) + int(taps @ outputs)
 
     def start(self, history: Floats, n: int, rng: np.random.Generator) -> None:
         """Scatter the trajectories around ``history``, shape ``(depth + 1, states)``."""
@@ -103,16 +107,17 @@ class TangentFlow:
         series[..., states:] = self._drive(self.elapsed + np.arange(-self.depth, steps + 1))
         past = np.zeros((self.directions, rows, series.shape[2], TRAJECTORIES))
         past[:, :, :states][:, self._live] = self._basis.T
+        # Only inputs are loaded from after the start, and their rows of `past` are all zero.
+        seeds = past[:, self.depth + np.minimum(stepper.load_times, 0), stepper.load_columns]
         values, tangents = stepper.sensitivities(
             self._weights,
             series.reshape(-1, series.shape[2]),
             self.depth + (rows + steps) * np.arange(TRAJECTORIES),
-            self._seeds(stepper, past),
+            seeds,
             by_parameter=False,
         )
-        self.work += (
-            _RETURN_WORK + steps * self._step_work() + 20 * self._basis[0].size * self.directions
-        )
+        step_work = self._field_work + self._read_work * (self.directions + 1)
+        self.work += _RETURN_WORK + steps * step_work + 20 * self._basis[0].size * self.directions
         if not np.abs(values[-1]).max() < _RUNAWAY:
             first = (np.abs(values) < _RUNAWAY).all(axis=(1, 2)).argmin()
             raise RunawayError(
@@ -123,19 +128,3 @@ class TangentFlow:
         history = np.concatenate([self._history, values[-rows:].transpose(2, 0, 1)], axis=1)
         carried = np.concatenate([past[:, :, :states], tangents[:, -rows:]], axis=1)
         return values, history[:, -rows:], carried[:, -rows:][:, self._live].T
-
-    def _seeds(self, stepper: Stepper, past: Floats) -> Floats:
-        # Only inputs are loaded from after the start, and their rows of `past` are all zero.
-        return past[:, self.depth + np.minimum(stepper.load_times, 0), stepper.load_columns]
-
-    @functools.cached_property
-    def _operations(self) -> tuple[int, int]:
-        """The work of one step: in the fields, and in the reads of each direction."""
-        program = self._stepper(1).program
-        taps, outputs = program.operations[:, TAPS], program.operations[:, OUTPUTS]
-        fields = (self._system.weights + CALL_WORK) * int((outputs + 1).sum())
-        return fields, len(program.entries) + int(taps @ outputs)
-
-    def _step_work(self) -> int:
-        fields, reads = self._operations
-        return fields + reads * (self.directions + 1)
