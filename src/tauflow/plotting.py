@@ -23,6 +23,11 @@ def literal(text: str) -> str:
     return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
+def label_axes(ax: Any, x: str, y: str) -> None:
+    """Label both axes with words that may hold a user's names."""
+    ax.set(xlabel=literal(x), ylabel=literal(y))
+
+
 def time_axis(ax: Any, label: str, dated: bool) -> None:
     """Label the horizontal axis, and keep its dates from running into each other."""
     from matplotlib import dates

@@ -71,8 +71,8 @@ class StepResponse(Result):
             lag = self.gain * _lag(self.time, self.time_constant, self.dead_time)
             label = f"gain {self.gain:.3g}, time constant {self.time_constant:.3g}"
             ax.plot(self.time, lag, "--", label=f"{label}, dead time {self.dead_time:.3g}")
-        ylabel = plotting.literal(f"Change of {self.output} per unit of {self.input}")
-        ax.set(xlabel="Time after the step", ylabel=ylabel)
+        change = f"Change of {self.output} per unit of {self.input}"
+        plotting.label_axes(ax, "Time after the step", change)
         moving = np.abs(self.response - self.gain) > 0.005 * np.abs(self.response).max()
         if last := self.time[moving].max(initial=0):
             ax.set_xlim(0, min(1.5 * last, self.time[-1]))
@@ -116,9 +116,8 @@ class FrequencyResponse(Result):
         ax = plotting.axes(ax)
         ax.plot(self.frequency, self.magnitude, color="C0")
         ax.set(xscale="log", yscale="log" if self.magnitude.any() else "linear")
-        ax.set(
-            xlabel="Cycles per unit time", title=plotting.literal(f"{self.input} to {self.output}")
-        )
+        ax.set_title(plotting.literal(f"{self.input} to {self.output}"))
+        ax.set_xlabel("Cycles per unit time")
         ax.set_ylabel("Magnitude", color="C0")
         twin = ax.twinx()
         twin.plot(self.frequency, self.phase, "--", color="C1")

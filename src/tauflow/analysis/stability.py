@@ -98,7 +98,7 @@ class Branch(Result):
         for each in self.crossings:
             label = f"{'lost' if each.lost else 'gained'} at {each.value:.5g} ({each.kind})"
             ax.plot(each.value, 0, "X" if each.lost else "o", label=label)
-        ax.set(xlabel=plotting.literal(self.parameter), ylabel="Growth rate of the rightmost root")
+        plotting.label_axes(ax, self.parameter, "Growth rate of the rightmost root")
         ax.set_title("Stability of the equilibrium")
         if self.crossings:
             ax.legend()

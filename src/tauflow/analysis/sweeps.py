@@ -70,18 +70,11 @@ class BifurcationDiagram(Result):
     def plot(self, ax: Any = None) -> Any:
         """Draw the extrema against the parameter. Returns the axes."""
         ax = plotting.axes(ax)
+        style = {"markersize": 1.5, "alpha": 0.6, "rasterized": True}
         for label, parts in (("minima", self.minima), ("maxima", self.maxima)):
             places = np.repeat(self.values, [len(part) for part in parts])
-            ax.plot(
-                places,
-                np.concatenate(parts),
-                ".",
-                markersize=1.5,
-                alpha=0.6,
-                label=label,
-                rasterized=True,
-            )
-        ax.set(xlabel=plotting.literal(self.parameter), ylabel=plotting.literal(self.variable))
+            ax.plot(places, np.concatenate(parts), ".", label=label, **style)
+        plotting.label_axes(ax, self.parameter, self.variable)
         ax.legend(markerscale=6)
         return ax
 
@@ -120,7 +113,7 @@ class ExponentSweep(Result):
         for k, (middle, error) in enumerate(zip(self.exponents.T, self.errors.T, strict=True), 1):
             ax.plot(self.values, middle, ".-", label=f"exponent {k}")
             ax.fill_between(self.values, middle - 2 * error, middle + 2 * error, alpha=0.25)
-        ax.set(xlabel=plotting.literal(self.parameter), ylabel="Lyapunov exponent, per unit time")
+        plotting.label_axes(ax, self.parameter, "Lyapunov exponent, per unit time")
         ax.legend()
         return ax
 

@@ -1,17 +1,17 @@
 """The section that sets the measured attractor beside the learned one."""
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from tauflow import plotting
 from tauflow.arrays import Floats
 from tauflow.data.record import Record
 from tauflow.discovery.embedding import autocorrelation_zero
 from tauflow.errors import DivergenceError, StiffnessError, TauflowError
-from tauflow.reporting.section import LEARNED, MEASURED, Section, label, picture
+from tauflow.reporting.section import LEARNED, MEASURED, Section, picture
 from tauflow.results.model import Model
 from tauflow.training.preparation import as_samples
 
@@ -41,12 +41,12 @@ def attractor_section(model: Model, records: Sequence[Record]) -> Section:
     # Lines would only tangle the picture of a coarsely sampled signal.
     smooth = np.nanmean(np.abs(np.diff(measured))) < _SMOOTH * (high - low)
 
-    def draw(values: Floats, colour: str, ax: Any) -> None:
+    def draw(ax: Any, values: Floats, colour: str) -> None:
         style = {"lw": 0.3, "ms": 1.5} if smooth else {"lw": 0, "ms": 3}
         ax.plot(values[:-lag], values[lag:], ".-", color=colour, alpha=0.75, **style)
         if np.ptp(values) < _AT_REST * (high - low):
             ax.plot(values[-1], values[-1], "o", color=colour)
-        label(ax, f"{name}(t - {lag * model.dt:.4g})", f"{name}(t)")
+        plotting.label_axes(ax, f"{name}(t - {lag * model.dt:.4g})", f"{name}(t)")
         ax.set(xlim=limits, ylim=limits)
 
     text = [
@@ -64,7 +64,7 @@ def attractor_section(model: Model, records: Sequence[Record]) -> Section:
         fate = " It comes to rest." * bool(np.ptp(run) < _AT_REST * (high - low))
         fate += " It goes beyond these axes." * bool(run.min() < limits[0] or run.max() > limits[1])
         runs.append((f"Learned, {how} noise.{fate}", run, LEARNED))
-    pictures = [picture(words, functools.partial(draw, run, hue)) for words, run, hue in runs]
+    pictures = [picture(words, draw, run, hue) for words, run, hue in runs]
     return Section(text, pictures, None, "Long run", finding)
 
 

@@ -1,20 +1,12 @@
 """The section on the evidence for each delay."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
+from tauflow import plotting
 from tauflow.data.record import Record
 from tauflow.discovery.delays import Delays, Evidence
-from tauflow.reporting.section import (
-    LEARNED,
-    MOST_PANELS,
-    Section,
-    label,
-    left_out,
-    picture,
-    with_unit,
-)
+from tauflow.reporting.section import LEARNED, MOST_PANELS, Section, left_out, picture, with_unit
 from tauflow.results.model import Model
 
 
@@ -24,27 +16,20 @@ def delay_section(model: Model, records: Sequence[Record]) -> Section:
     linked = {(link.source, link.target) for link in found.links}
     curves = sorted(found.evidence, key=lambda curve: (curve.source, curve.target) not in linked)
 
-    def draw(curve: Evidence, ax: Any) -> None:
+    def draw(ax: Any, curve: Evidence) -> None:
         ax.plot(curve.lags, curve.correlation, color=LEARNED, linewidth=1.2)
         for link in found.links:
             if (link.source, link.target) == (curve.source, curve.target):
                 ax.axvline(link.delay, color="C3", linestyle="--", linewidth=1)
-        label(ax, with_unit("lag", found.layout.unit), "correlation")
+        plotting.label_axes(ax, with_unit("lag", found.layout.unit), "correlation")
         ax.set_ylim(0, 1.02)
 
-    pictures = [
-        picture(
-            f"From {names[curve.source]} to {names[curve.target]}."
-            + (
-                " Dashed: the delay."
-                if (curve.source, curve.target) in linked
-                else " No delay was kept."
-            ),
-            functools.partial(draw, curve),
-            wide=len(curves) == 1,
-        )
-        for curve in curves[:MOST_PANELS]
-    ]
+    pictures = []
+    for curve in curves[:MOST_PANELS]:
+        kept = (curve.source, curve.target) in linked
+        caption = f"From {names[curve.source]} to {names[curve.target]}. "
+        caption += "Dashed: the delay." if kept else "No delay was kept."
+        pictures.append(picture(caption, draw, curve, wide=len(curves) == 1))
     reading = "There is no scan of the lags to draw for this model."
     if curves:
         reading = (

@@ -1,18 +1,18 @@
 """The section on the learned feedback: how a signal's rate depends on each delayed value."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from tauflow import plotting
 from tauflow.analysis.slopes import as_point_delays, field_probe
 from tauflow.analysis.subject import Subject
 from tauflow.arrays import Floats
 from tauflow.data.record import Record
 from tauflow.engine.program import column_of
 from tauflow.errors import TauflowError
-from tauflow.reporting.section import LEARNED, MOST_PANELS, Section, label, left_out, picture
+from tauflow.reporting.section import LEARNED, MOST_PANELS, Section, left_out, picture
 from tauflow.results.model import Model
 
 _POINTS = 60
@@ -75,10 +75,10 @@ def feedback_section(model: Model, records: Sequence[Record]) -> Section:
     members = [member for member in model.members if member.dynamical]
     subjects = [model.subjects.of(member) for member in members]
 
-    def draw(values: Floats, curves: Floats, shares: Floats, names: list[str], ax: Any) -> None:
+    def draw(ax: Any, values: Floats, curves: Floats, shares: Floats, names: list[str]) -> None:
         ax.plot(values, curves.T, color=LEARNED, alpha=0.3, linewidth=0.8)
         ax.plot(values, np.average(curves, axis=0, weights=shares), color=LEARNED, linewidth=2.4)
-        label(ax, *names)
+        plotting.label_axes(ax, *names)
 
     for link in links[:MOST_PANELS]:
         source, target = layout.names[link.source], layout.names[link.target]
@@ -99,7 +99,7 @@ def feedback_section(model: Model, records: Sequence[Record]) -> Section:
                 f" Members that read this delay hold {100 * shares.sum():.0f} % of the model."
             )
         centred = curves - curves.mean(axis=1, keepdims=True)
-        pictures.append(picture(caption, functools.partial(draw, values, centred, shares, names)))
+        pictures.append(picture(caption, draw, values, centred, shares, names))
     if not pictures:
         raise TauflowError("No member of the model reads a measured column at these delays.")
     text = (

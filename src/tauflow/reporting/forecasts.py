@@ -1,6 +1,5 @@
 """The section on forecasts of held-out data."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +13,6 @@ from tauflow.reporting.section import (
     MEASURED,
     MOST_PANELS,
     Section,
-    label,
     left_out,
     picture,
     with_unit,
@@ -39,25 +37,22 @@ def forecast_section(model: Model, records: Sequence[Record]) -> Section:
     examples = () if validation.examples is None else validation.examples
     names = layout.signal_names[:MOST_PANELS]
 
-    def draw(example: Floats, name: str, ax: Any) -> None:
+    def draw(ax: Any, example: Floats, name: str) -> None:
         measured, mean, lower, upper = example
         lead = layout.dt * (np.arange(len(mean)) + 1 + validation.horizon - len(mean))
         ax.fill_between(lead, lower, upper, color=LEARNED, alpha=0.22, linewidth=0)
         ax.plot(lead, mean, color=LEARNED, linewidth=1.6)
         ax.plot(lead, measured, ".-", color=MEASURED, linewidth=0.5, markersize=2.5)
         ax.axvline(0, color="0.5", linestyle=":")
-        label(ax, with_unit("time from the forecast's start", layout.unit), name)
+        plotting.label_axes(ax, with_unit("time from the forecast's start", layout.unit), name)
 
     places = {1: ["only"], 2: ["first", "last"]}.get(len(examples), ["first", "middle", "last"])
     shown = list(zip(places, examples, strict=False))[-1 if len(names) > 2 else 0 :]
-    pictures = [
-        picture(
-            f"The {place} held-out forecast of {name}, in blue, and what was measured.",
-            functools.partial(draw, example[..., channel], name),
-        )
-        for channel, name in enumerate(names)
-        for place, example in shown
-    ]
+    pictures = []
+    for channel, name in enumerate(names):
+        for place, example in shown:
+            caption = f"The {place} held-out forecast of {name}, in blue, and what was measured."
+            pictures.append(picture(caption, draw, example[..., channel], name))
 
     def draw_errors(ax: Any) -> None:
         validation.plot(ax).set_ylabel("error (standard deviations)")

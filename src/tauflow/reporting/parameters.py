@@ -5,10 +5,7 @@ from collections.abc import Sequence
 from tauflow.data.record import Record
 from tauflow.display import figures
 from tauflow.families.given.estimates import is_neural
-from tauflow.reporting.section import (
-    Section,
-    listed,
-)
+from tauflow.reporting.section import Section, listed
 from tauflow.results.model import Model
 
 

@@ -1,6 +1,5 @@
 """The section on switching or drift."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,14 +7,7 @@ import numpy as np
 
 from tauflow import plotting
 from tauflow.data.record import Record
-from tauflow.reporting.section import (
-    MOST_PANELS,
-    Section,
-    is_wide,
-    left_out,
-    listed,
-    picture,
-)
+from tauflow.reporting.section import MOST_PANELS, Section, is_wide, left_out, listed, picture
 from tauflow.results.changing_model import ChangingModel
 from tauflow.results.regime_model import RegimeModel
 
@@ -52,16 +44,13 @@ def regime_section(model: ChangingModel, records: Sequence[Record]) -> Section:
             "attractor, the feedback and the exponents are those at its last value in training."
         )
 
-    def draw(part: Any, ax: Any) -> None:
+    def draw(ax: Any, part: Any) -> None:
         part.plot(ax)
         part.record.label_time_axis(ax)
         if not is_wide(ax):
             plotting.legend_above(ax, ncols=3, fontsize=8)
 
-    pictures = [
-        picture(caption, functools.partial(draw, part), wide=True)
-        for part in segmentations[:MOST_PANELS]
-    ]
+    pictures = [picture(caption, draw, part, wide=True) for part in segmentations[:MOST_PANELS]]
     words = [text, *left_out(len(records), "recordings")]
     return Section(words, pictures, table, "Regimes", finding)
 

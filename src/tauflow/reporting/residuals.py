@@ -1,24 +1,16 @@
 """The section on the errors of one-step forecasts."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from tauflow import plotting
 from tauflow.arrays import Floats, Ints
 from tauflow.data.record import Record
 from tauflow.errors import DataError
 from tauflow.parallel import parallel_map
-from tauflow.reporting.section import (
-    LEARNED,
-    MEASURED,
-    MOST_PANELS,
-    Section,
-    label,
-    left_out,
-    picture,
-)
+from tauflow.reporting.section import LEARNED, MEASURED, MOST_PANELS, Section, left_out, picture
 from tauflow.results.forecast import checked_band
 from tauflow.results.model import Model
 
@@ -60,20 +52,20 @@ def residual_section(model: Model, records: Sequence[Record]) -> Section:
     weights = counts * (counts + 2) / np.maximum(counts - lags[:, None], 1)
     chances = chi2.sf((weights * correlations**2).sum(axis=0), len(lags))
 
-    def draw_errors(channel: int, ax: Any) -> None:
+    def draw_errors(ax: Any, channel: int) -> None:
         ax.axhline(0, color="0.7", linewidth=0.8)
         ax.plot(np.arange(1 - len(errors), 1), errors[:, channel], ".", color=MEASURED, ms=3)
-        label(ax, "samples from the end", f"residual of {names[channel]}")
+        plotting.label_axes(ax, "samples from the end", f"residual of {names[channel]}")
 
-    def draw_correlations(channel: int, ax: Any) -> None:
+    def draw_correlations(ax: Any, channel: int) -> None:
         limit = 2 / np.sqrt(counts[channel])
         ax.axhspan(-limit, limit, color="0.9")
         ax.bar(lags, correlations[:, channel], width=0.5, color=LEARNED)
         ax.locator_params(axis="x", integer=True)
-        label(ax, "lag (samples)", "autocorrelation")
+        plotting.label_axes(ax, "lag (samples)", "autocorrelation")
 
     pictures = [
-        picture(caption, functools.partial(draw, channel))
+        picture(caption, draw, channel)
         for channel, name in enumerate(names[:MOST_PANELS])
         for caption, draw in (
             (f"Measured minus forecast {name}.", draw_errors),

@@ -32,28 +32,24 @@ class Section(NamedTuple):
     finding: str = ""
 
 
-def picture(caption: str, draw: Callable[[Any], Any], wide: bool = False) -> Picture:
-    """Render ``draw(ax)``. A wide picture is drawn for a phone too, so that it stays legible."""
-    return Picture(caption, _rendered(draw, _PANEL), _rendered(draw, _WIDE) if wide else None)
+def picture(caption: str, draw: Callable[..., None], *what: Any, wide: bool = False) -> Picture:
+    """Render ``draw(ax, *what)``. A wide picture is drawn for a phone too, to stay legible."""
 
+    def rendered(size: tuple[float, float]) -> str:
+        figure, file = plotting.new_figure(*size), io.BytesIO()
+        ax = figure.subplots()
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.tick_params(labelsize=9)
+        draw(ax, *what)
+        figure.savefig(file, format="png", dpi=170, metadata={"Software": None})
+        return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
 
-def _rendered(draw: Callable[[Any], Any], size: tuple[float, float]) -> str:
-    figure, file = plotting.new_figure(*size), io.BytesIO()
-    ax = figure.subplots()
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.tick_params(labelsize=9)
-    draw(ax)
-    figure.savefig(file, format="png", dpi=170, metadata={"Software": None})
-    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
+    return Picture(caption, rendered(_PANEL), rendered(_WIDE) if wide else None)
 
 
 def is_wide(ax: Any) -> bool:
     """Say whether these axes are those of a picture's wide version."""
     return ax.figure.get_figwidth() == _WIDE[0]
-
-
-def label(ax: Any, x: str, y: str) -> None:
-    ax.set(xlabel=plotting.literal(x), ylabel=plotting.literal(y))
 
 
 def with_unit(words: str, unit: str) -> str:

@@ -1,6 +1,5 @@
 """The section that shows the data."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,7 +33,7 @@ def data_section(model: Model, records: Sequence[Record]) -> Section:
     channels = len(layout.signal_names)
     columns = [*range(channels)[:MOST_PANELS], *range(channels, len(layout.names))[:MOST_PANELS]]
 
-    def draw(column: int, ax: Any) -> None:
+    def draw(ax: Any, column: int) -> None:
         for number, record in enumerate(records[:_MOST_RECORDINGS], 1):
             values = np.hstack([record.signals, record.inputs])[:, column]
             rows, name = _extremes(values), plotting.literal(record.name[:20] or str(number))
@@ -47,15 +46,11 @@ def data_section(model: Model, records: Sequence[Record]) -> Section:
         if count > 1:
             plotting.legend_above(ax, ncols=5 if is_wide(ax) else 3, fontsize=8)
 
-    pictures = [
-        picture(
-            f"The {'signal' if column < channels else 'input'} {layout.names[column]}"
-            + (", in each recording." if count > 1 else "."),
-            functools.partial(draw, column),
-            wide=True,
-        )
-        for column in columns
-    ]
+    pictures = []
+    for column in columns:
+        caption = f"The {'signal' if column < channels else 'input'} {layout.names[column]}"
+        caption += ", in each recording." if count > 1 else "."
+        pictures.append(picture(caption, draw, column, wide=True))
     text = [
         words,
         *left_out(channels, "signals"),
