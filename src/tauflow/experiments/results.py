@@ -8,6 +8,9 @@ from typing import Any
 from tauflow.files import write_csv
 from tauflow.plotting import save_figure
 
+Table = Mapping[str, Iterable[Any]] | Sequence[Mapping[str, Any]]
+"""Columns by heading, or rows that all have the keys of the first."""
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -28,17 +31,17 @@ class Results:
     folder: Path
     findings: list[Finding] = field(default_factory=list)
 
-    def picture(self, name: str, figure: Any) -> None:
+    def picture(self, name: str, figure: Any, numbers: Table) -> None:
+        """Save a figure, and beside it the numbers that it shows."""
+        self.table(name, numbers)
         save_figure(figure, self.folder / f"{name}.png")
 
-    def columns(self, name: str, columns: Mapping[str, Iterable[Any]]) -> None:
-        write_csv(self.folder / f"{name}.csv", columns)
-
-    def rows(self, name: str, rows: Sequence[Mapping[str, Any]]) -> None:
-        """Write rows that all have the keys of the first."""
-        self.columns(name, {key: [row[key] for row in rows] for key in rows[0]})
+    def table(self, name: str, numbers: Table) -> None:
+        if not isinstance(numbers, Mapping):
+            numbers = {key: [row[key] for row in numbers] for key in numbers[0]}
+        write_csv(self.folder / f"{name}.csv", numbers)
 
     def judge(self, claim: str, measured: str, holds: Any) -> None:
         """Record a finding, and bring ``claims.csv`` up to date."""
         self.findings.append(Finding(claim, measured, bool(holds)))
-        self.rows("claims", [asdict(finding) for finding in self.findings])
+        self.table("claims", [asdict(finding) for finding in self.findings])

@@ -50,8 +50,7 @@ def run(results: Results, iterations: int) -> None:
         ax.set(title=f"From a history of\n{name}", xlabel="x(t - 5)", ylabel="x(t)")
         columns[name] = y
     figure.legend(handles=figure.axes[0].lines, loc="outside lower center", ncols=2, markerscale=5)
-    results.picture("attractors", figure)
-    results.columns("attractors", columns)
+    results.picture("attractors", figure, columns)
     series = list(teachers.values())
     apart = min(_distance(series[i - 1], series[i]) for i in range(len(series)))
     kept = np.less(distances, apart / 10)

@@ -86,8 +86,7 @@ def merged_perceptrons(results: Results) -> None:
     left.set(title="One MLP (lines) and its three parts (dots)", xlabel="x", ylabel="output")
     right.set(title="r = 2: v from 0 (blue) to 2 (red)", xlabel="x")
     left.legend()
-    results.picture("bias_shifting", figure)
-    results.columns("bias_shifting", columns)
+    results.picture("bias_shifting", figure, columns)
 
     def largest_step(network: Network) -> float:
         outputs = [_in_mode(network, x, v) for v in np.linspace(0, 2, 41)]

@@ -19,18 +19,11 @@ _DENOMINATORS = ([1, -1.9, 0.925], [1, 1.6, 0.73])
 _FILTERS = [PoleZero(complex_poles=np.roots(a)[:1]) for a in _DENOMINATORS]
 
 
-def _switched_model() -> OperationalMap:
-    """Return Eq. 24 and 27, with the power taken over 20 samples and a threshold of 0.25."""
-    return OperationalMap(_FILTERS, PowerSelector([0.25], window=20))
-
-
-def _bursts(seed: int) -> Floats:
-    """Return white noise whose standard deviation is 0.2 and 1 by turns, for 250 samples each."""
-    return np.random.default_rng(seed).normal(0, np.repeat([0.2, 1.0, 0.2, 1.0], 250))
-
-
 def switched_filter(results: Results) -> None:
-    model, x = _switched_model(), _bursts(0)
+    # Eq. 24 and 27, with the power taken over 20 samples and a threshold of 0.25.
+    model = OperationalMap(_FILTERS, PowerSelector([0.25], window=20))
+    # White noise whose standard deviation is 0.2 and 1 by turns, for 250 samples each.
+    x = np.random.default_rng(0).normal(0, np.repeat([0.2, 1.0, 0.2, 1.0], 250))
     y, loud = respond(model, x), model.selector.shares(x)[:, 1]
     figure = new_figure(8, 5)
     above, below = figure.subplots(2, sharex=True)
@@ -40,8 +33,7 @@ def switched_filter(results: Results) -> None:
         ax.set_ylabel(label)
     above.set_title("White noise of deviation 0.2 and 1; grey where its power selects $H_1$")
     below.set_xlabel("sample")
-    results.picture("figure1", figure)
-    results.columns("figure1", {"input": x, "ancillary": loud, "output": y})
+    results.picture("figure1", figure, {"input": x, "ancillary": loud, "output": y})
 
     gap = np.abs(y - np.where(loud, *(lfilter([1], a, x) for a in _DENOMINATORS[::-1])))
     share = gap.reshape(4, 250)[:, -30:].max() / y.std()
@@ -81,8 +73,7 @@ def varying_filter(results: Results) -> None:
         columns |= {f"input: {name}": x, f"output: {name}": y}
         departures.append(np.linalg.norm(y - resting) / np.linalg.norm(resting))
     figure.axes[0].legend()
-    results.picture("figure2", figure)
-    results.columns("figure2", columns)
+    results.picture("figure2", figure, columns)
     results.judge(
         "Figure 2: the time-varying model behaves in many ways (Eq. 29 to 31)",
         f"under four inputs it departs from the resting filter by {min(departures):.0%} to "

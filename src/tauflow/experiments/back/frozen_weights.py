@@ -59,8 +59,8 @@ def run(results: Results, iterations: int) -> None:
     left.set(title="One network's output", xlabel="input")
     right.set(title="Its error, as the system switches", xlabel="sample", ylim=(1e-4, 3))
     figure.legend(loc="outside lower center", ncols=3, markerscale=5)
-    results.picture("frozen_weights", figure)
-    results.columns("frozen_weights", {"system": labels, "input": x, "wanted": wanted, "output": y})
+    columns = {"system": labels, "input": x, "wanted": wanted, "output": y}
+    results.picture("frozen_weights", figure, columns)
     listed = ", ".join(f"{error:.1%} ({name})" for name, error in errors.items())
     results.judge(
         "One recurrent network with frozen weights follows several systems from its input alone",

@@ -137,7 +137,7 @@ def run(
             shown.append(runs[0])
             everything.extend(runs)
         _draw_portraits(results, problem, shown)
-    results.rows("spectra", rows)
+    results.table("spectra", rows)
     _draw_learning(results, problems, everything)
 
 
@@ -207,8 +207,7 @@ def _draw_learning(results: Results, problems: Sequence[Problem], runs: list[Run
         ax.set_xscale("symlog", linthresh=1, linscale=0.3)
         ax.set_xlim(left=0)
         ax.legend(loc="lower left")
-    results.picture("figure3", figure)
-    results.rows("figure3", rows)
+    results.picture("figure3", figure, rows)
 
 
 def _draw_portraits(results: Results, problem: Problem, runs: list[Run]) -> None:
@@ -227,6 +226,5 @@ def _draw_portraits(results: Results, problem: Problem, runs: list[Run]) -> None
     for ax, (name, curve) in zip(panels, curves.items(), strict=True):
         ax.plot(curve[lag:], curve[:-lag], linewidth=0.4)
         ax.set(title=name, xlabel="x(t)", ylabel=f"x(t - {delay:g})")
-    results.picture(f"figure{problem.figure}", figure)
     time = np.round(np.arange(count) * problem.dt, 9)
-    results.columns(f"figure{problem.figure}", {"time": time, **curves})
+    results.picture(f"figure{problem.figure}", figure, {"time": time, **curves})

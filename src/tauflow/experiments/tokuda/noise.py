@@ -30,7 +30,6 @@ def run(
     rows = [row for own in trials for row in own]
     means = {}
     for number, table in pd.DataFrame(rows).groupby("figure"):
-        results.columns(f"figure{number}", table.drop(columns="figure").to_dict("list"))
         _draw(results, number, table)
         means[number] = table.pivot_table("error", ["system", "noise"], "network")
         _judge_ranking(results, number, means[number])
@@ -83,7 +82,7 @@ def _draw(results: Results, number: int, table: pd.DataFrame) -> None:
         top.set(title=system, ylabel="mean of the seeds, as in the paper")
         bottom.set(xlabel="noise, in standard deviations", ylabel="median and quartiles")
     grid[0, 0].legend()
-    results.picture(f"figure{number}", figure)
+    results.picture(f"figure{number}", figure, table.drop(columns="figure").to_dict("list"))
 
 
 def _listed(values: pd.Series) -> str:

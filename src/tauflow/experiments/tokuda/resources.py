@@ -78,7 +78,6 @@ def run(results: Results, effort: Effort) -> None:
                     sizes = _BASE | {sweep: value}
                     labels = {"sweep": sweep, "network": name, "algorithm": algorithm}
                     rows.append(labels | sizes | _measure(name, algorithm, **sizes))
-    results.rows("table1", rows)
     table = pd.DataFrame(rows)
     _draw(results, table)
     _judge(results, table)
@@ -99,7 +98,7 @@ def _draw(results: Results, table: pd.DataFrame) -> None:
     grid[0, 0].set_ylabel("peak memory, bytes")
     grid[1, 0].set_ylabel("time, seconds")
     grid[0, 0].legend()
-    results.picture("table1", figure)
+    results.picture("table1", figure, table.to_dict("list"))
 
 
 def _judge(results: Results, table: pd.DataFrame) -> None:

@@ -61,8 +61,8 @@ def _scan_delays(results: Results) -> None:
     scan, control = _scan(MACKEY_GLASS, 4, 20), _scan(ROSSLER, 0.4, 8)
     figure = new_figure()
     scan.plot(figure.subplots()).set_title("Figure 2. Maximal correlation of Mackey-Glass")
-    results.picture("figure2", figure)
-    results.columns("figure2", {"delay": scan.delays, "maximal_correlation": scan.correlation})
+    columns = {"delay": scan.delays, "maximal_correlation": scan.correlation}
+    results.picture("figure2", figure, columns)
     gap, control_gap = 1 - scan.correlation.max(), 1 - control.correlation.max()
     results.judge(
         "Figure 2: the maximal correlation of Mackey-Glass reaches about 1 at the delay, 17",
