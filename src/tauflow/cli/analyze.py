@@ -1,7 +1,5 @@
 """``tauflow analyze``: say what a fitted model or equations do."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any
