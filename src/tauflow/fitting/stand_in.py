@@ -35,15 +35,13 @@ def stand_in(samples: Samples, own: Bools, terms: Terms, layout: Layout, options
     scaling, channels = Scaling.of(samples), samples.states.shape[1]
     standard = scaling.standardised(samples)
     standard = replace(standard, measured=np.where(own[:, None], standard.measured, np.nan))
-    columns = range(len(layout.names))
-    lags = [
-        ColumnTap(c, lag - (c >= channels)) for lag in range(max(terms.order, 1)) for c in columns
-    ]
-    shape = channels, len(layout.input_names)
-    linear = LagNetwork(*shape, (), tuple(lags), 0, hold_inputs=options.hold_inputs)
+    columns, order = range(len(layout.names)), max(terms.order, 1)
+    lags = tuple(ColumnTap(c, lag - (c >= channels)) for lag in range(order) for c in columns)
+    inputs = len(layout.input_names)
+    linear = LagNetwork(channels, inputs, (), lags, 0, hold_inputs=options.hold_inputs)
     networks = []
     if terms.taps or terms.groups:
-        present, earlier = tuple(lags[: len(columns)]), tuple(lags[len(columns) :])
+        present, earlier = lags[: len(columns)], lags[len(columns) :]
         curved = linear.reshaped(taps=present, linear_taps=earlier, width=_WIDTH)
         flow = curved.reshaped(taps=tuple(map(ColumnTap, columns)), linear_taps=(), discrete=False)
         networks = [
@@ -58,7 +56,8 @@ def stand_in(samples: Samples, own: Bools, terms: Terms, layout: Layout, options
         raise FitError("A regime has too few samples to learn from. Ask for fewer regimes.")
     sound = [fit for fit in fits if fit]
     best = sound[int(evidences(sound).argmax())]
-    problem = Problem(Prepared(samples, layout.dt, scaling, fits[0], 0, (_NOTE,)), layout, options)
+    prepared = Prepared(samples, layout.dt, scaling, fits[0], False, (_NOTE,))
+    problem = Problem(prepared, layout, options)
     leader, linear_fit = problem.forecaster(best), problem.forecaster(fits[0])
     last, memory = np.flatnonzero(own)[-1:], max(leader.memory, linear_fit.memory)
     ending = samples.histories(last, memory, leader.needs)

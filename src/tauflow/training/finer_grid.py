@@ -6,7 +6,6 @@ import numpy as np
 
 from tauflow.engine.taps import Lag, Source
 from tauflow.training.latent import Latent
-from tauflow.training.likelihood import Noise
 from tauflow.training.samples import Samples
 
 _MIDPOINT_ERROR = 35 / 32768  # Of eight-point interpolation, over the eighth difference.
@@ -33,9 +32,8 @@ def halved(latent: Latent) -> Latent:
     held = [tap.channel for tap in taps if tap.source is Source.HELD_INPUT]
     samples = Samples.join([_halved(part, held) for part in latent.samples.recordings()])
     scheme = replace(scheme, dt=scheme.dt / 2, substeps=max(scheme.substeps // 2, 1))
-    noise = Noise(
-        np.maximum(latent.noise.process, latent.noise.measurement / 100), latent.noise.measurement
-    )
+    process = np.maximum(latent.noise.process, latent.noise.measurement / 100)
+    noise = replace(latent.noise, process=process)
     return latent.at(replace(setting, scheme=scheme), latent.parameters, samples, noise)
 
 

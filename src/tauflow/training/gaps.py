@@ -45,10 +45,8 @@ def fill_gaps(network: Network, noise: Noise, setting: Setting, samples: Samples
     if samples.complete or len(samples) <= setting.reach + 1:
         return samples
     if len(samples) > _ROWS_AT_ONCE:
-        joined = Samples.join(
-            [fill_gaps(network, noise, setting, part) for part in pieces(samples)]
-        )
-        return replace(joined, position=samples.position)
+        parts = [fill_gaps(network, noise, setting, part) for part in pieces(samples)]
+        return replace(Samples.join(parts), position=samples.position)
     noise = Noise(noise.process, np.maximum(noise.measurement, noise.process / NEGLIGIBLE))
     for _ in range(3):  # Each pass lets missing values move by about the signal's spread.
         latent = Latent.at(setting, network.weights, samples, noise)

@@ -21,9 +21,8 @@ class HiddenHistory:
         starts = depth + np.arange(len(starts)) * self._stretches.shape[1]
         self.windows = Windows(self._stretches.reshape(-1, series.shape[1]), starts, targets)
         ages = np.linspace(0, depth, min(knots, depth + 1))
-        self._basis = np.transpose(
-            [np.interp(np.arange(depth, -1, -1), ages, heights) for heights in np.eye(len(ages))]
-        )
+        rows = np.arange(depth, -1, -1)
+        self._basis = np.transpose([np.interp(rows, ages, knot) for knot in np.eye(len(ages))])
         self.shape = (len(starts), len(ages), len(hidden))
 
     def series(self, corrections: Floats) -> Floats:

@@ -12,51 +12,47 @@ _PINNED = 1e-15
 _SWITCH = 60.0  # The gain of a unit that flips with the direction of motion.
 
 
-class _Groups:
-    """Numbers the groups of parameters that share a prior spread, as they are first named."""
+class _Draft:
+    """A prior as it is drawn up. ``centres`` and ``layers`` are views of its means and groups."""
 
-    def __init__(self) -> None:
-        self._numbers: dict[object, int] = {}
-        self.spreads: list[float] = []
-        self.learned: list[bool] = []
+    def __init__(self, network: LagNetwork) -> None:
+        self.mean, self.groups = np.zeros((2, len(network.weights)))
+        self.centres, self.layers = map(network.perceptron.layers, (self.mean, self.groups))
+        self.named: dict[object, tuple[int, float, bool]] = {}
 
-    def __call__(self, key: object, spread: float, learned: bool = True) -> int:
-        if key not in self._numbers:
-            self._numbers[key] = len(self.spreads)
-            self.spreads.append(spread)
-            self.learned.append(learned)
-        return self._numbers[key]
+    def group(self, key: object, spread: float, learned: bool = True) -> int:
+        """Number the groups of parameters that share a prior spread, as they are first named."""
+        return self.named.setdefault(key, (len(self.named), spread, learned))[0]
 
 
 def parameters_of(
     network: LagNetwork, samples: Samples, leeway: Floats | None, rng: np.random.Generator
 ) -> Parameters:
     """Centre the prior on "nothing changes". ``leeway`` is how far each learned delay may move."""
-    group, mean, groups = _Groups(), np.zeros(len(network.weights)), np.zeros(len(network.weights))
-    network.perceptron.layers(groups).bias[:] = group("bias", 2.0, learned=False)
+    draft, typical = _Draft(network), samples.typical_change()
+    draft.layers.bias[:] = draft.group("bias", 2.0, learned=False)
     if network.hidden_states:
-        _expect_lags_in_series(network, samples, mean, groups, group, rng)
+        _expect_lags_in_series(network, typical, draft, rng)
     else:
-        _expect_few_taps(network, samples, mean, groups, group)
-    bounds = None
+        _expect_few_taps(network, typical, draft)
+    mean, groups, group, bounds = draft.mean, draft.groups, draft.group, None
     if leeway is not None and leeway.any():
         limits = np.maximum(network.delays + np.outer([-1, 1], leeway), 0.0)
         bounds = np.hstack([np.outer([-1, 1], np.full(len(mean), np.inf)), limits])
         mean = np.append(mean, network.delays)
         rooms = enumerate(np.maximum(leeway, _PINNED))
         groups = np.append(groups, [group(("delay", i), room, learned=False) for i, room in rooms])
-    prior = Prior(mean, groups.astype(int), np.array(group.spreads), np.array(group.learned))
+    _, spreads, learned = map(np.array, zip(*draft.named.values(), strict=True))
     linear = network.discrete and not network.width and bounds is None
-    return Parameters(prior, bounds, linear=linear)
+    return Parameters(Prior(mean, groups.astype(int), spreads, learned), bounds, linear=linear)
 
 
-def _expect_few_taps(
-    network: LagNetwork, samples: Samples, mean: Floats, groups: Floats, group: _Groups
-) -> None:
+def _expect_few_taps(network: LagNetwork, typical: Floats, draft: _Draft) -> None:
     """Give each thing that may be unneeded a group, whose spread can shrink to nothing."""
-    centres, layers = network.perceptron.layers(mean), network.perceptron.layers(groups)
+    centres, layers, group = draft.centres, draft.layers, draft.group
     layers.offset[:] = group("offset", 3.0, learned=False)
-    pinned, typical = group("pinned", _PINNED, learned=False), samples.typical_change()
+    pinned = group("pinned", _PINNED, learned=False)
+    levels = [ColumnTap(channel) for channel in range(network.channels) if network.integrates]
     for i in range(len(network.taps)):
         layers.hidden[:, i] = group(("hidden", i), 2 / np.sqrt(len(network.taps)))
     for target in range(network.channels):
@@ -67,11 +63,7 @@ def _expect_few_taps(
             layers.linear[target, i] = group(key, 1.0 if octave < 3 else 0.3)
             if network.discrete and tap == ColumnTap(target):
                 centres.linear[target, i] = 1.0
-            if (
-                network.integrates
-                and tap == ColumnTap(tap.column)
-                and tap.column < network.channels
-            ):
+            if tap in levels:
                 layers.linear[target, i] = pinned
     if network.integrates and network.inputs and network.width > network.channels:
         # Moving parts have dry friction, which is far too sharp for a smooth unit to grow into.
@@ -79,30 +71,22 @@ def _expect_few_taps(
 
 
 def _expect_lags_in_series(
-    network: LagNetwork,
-    samples: Samples,
-    mean: Floats,
-    groups: Floats,
-    group: _Groups,
-    rng: np.random.Generator,
+    network: LagNetwork, typical: Floats, draft: _Draft, rng: np.random.Generator
 ) -> None:
     """Expect each hidden state to trail the inputs, at a random rate near the signals' own.
 
     The spreads stay as they are: the evidence from overlapping free runs is too rough to set them.
     """
-    centres, layers = network.perceptron.layers(mean), network.perceptron.layers(groups)
-    typical, taps = samples.typical_change(), network.all_taps
+    centres, layers, taps = draft.centres, draft.layers, network.all_taps
     leaks = np.minimum(typical.mean() * np.exp(rng.uniform(-1.4, 0.7, network.hidden_states)), 0.8)
     driving = [i for i, tap in enumerate(taps) if tap.column >= network.channels]
-    layers.hidden[:] = group("hidden", 2.0, learned=False)
-    for state, (column, rate) in enumerate(
-        zip(network.state_columns, [*typical, *leaks], strict=True)
-    ):
-        own = group(("state", state), rate, learned=False)
+    layers.hidden[:] = draft.group("hidden", 2.0, learned=False)
+    for state, rate in enumerate([*typical, *leaks]):
+        own = draft.group(("state", state), rate, learned=False)
         layers.readout[state] = layers.linear[state] = layers.offset[state] = own
-        centres.linear[state, taps.index(ColumnTap(column))] = network.discrete - rate * (
-            column < 0
-        )
+        column = network.state_columns[state]
+        leak = rate if column < 0 else 0.0
+        centres.linear[state, taps.index(ColumnTap(column))] = network.discrete - leak
         if column < 0:
             centres.linear[state, driving[column % len(driving)] if driving else 0] += 2 * rate
 

@@ -49,9 +49,8 @@ def effects(fit: Trained[LagNetwork]) -> Floats:
     slopes = np.tile(linear, (len(rows), 1, 1))
     slopes[..., : len(columns)] += (readout * steepness[:, None]) @ hidden
     if network.discrete:
-        slopes -= [
-            [tap == ColumnTap(c) for tap in network.all_taps] for c in range(network.channels)
-        ]
+        for channel in range(network.channels):
+            slopes[:, channel] -= [tap == ColumnTap(channel) for tap in network.all_taps]
     power = (slopes**2).mean(axis=0)
     return np.sqrt(power / np.maximum(power.sum(axis=1, keepdims=True), 1e-300))
 
@@ -72,11 +71,9 @@ def train_both_ways(
     if latent is False or network.hidden_states:
         return train(network, samples, iterations, seed, leeway, substeps)
     first = train(network, samples, iterations // 2, seed, leeway, substeps)
-    second = first and first.latent(iterations)
-    if first and second:
-        gain = np.diff(evidences([first, second]))[0]
-        noise = second.likelihood.noise
-        if latent or samples.gappy or (gain > 3 and (noise.measurement > noise.process / 20).any()):
-            return second
-        return first.on(samples, iterations // 2)
-    return first
+    if not first or not (second := first.latent(iterations)):
+        return first
+    gain, noise = np.diff(evidences([first, second]))[0], second.likelihood.noise
+    if latent or samples.gappy or (gain > 3 and (noise.measurement > noise.process / 20).any()):
+        return second
+    return first.on(samples, iterations // 2)

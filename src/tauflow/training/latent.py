@@ -42,22 +42,15 @@ class Latent(Likelihood):
     stepper: Stepper
     linearisation: Linearisation
     scored: Bools
-    slack: Floats | float
+    slack: Floats | float = 0.0
 
     @classmethod
-    def at(
-        cls,
-        setting: Setting,
-        parameters: Floats,
-        samples: Samples,
-        noise: Noise,
-        slack: Floats | float = 0.0,
-    ) -> Self:
+    def at(cls, setting: Setting, parameters: Floats, samples: Samples, noise: Noise) -> Self:
         stepper = setting.stepper(parameters)
         scored = samples.scored(setting.reach)[setting.reach + 1 :]
         starts = np.arange(setting.reach, len(samples) - 1)
         linearisation = stepper.linearise(setting.weights(parameters), samples.series, starts)
-        return cls(setting, parameters, samples, noise, stepper, linearisation, scored, slack)
+        return cls(setting, parameters, samples, noise, stepper, linearisation, scored)
 
     @property
     def _starts(self) -> np.ndarray:
@@ -82,9 +75,8 @@ class Latent(Likelihood):
         jacobian[..., ~self.scored] = 0.0
         times = np.append(self.stepper.load_times[loads], [1] * states) + self.setting.reach
         columns = np.append(self.stepper.load_columns[loads], np.arange(states))
-        process = np.where(
-            self.scored, np.maximum(self.noise.process[:, None], self.slack) ** 2, 1.0
-        )
+        floored = np.maximum(self.noise.process[:, None], self.slack)
+        process = np.where(self.scored, floored**2, 1.0)
         measurement = self.noise.measurement[:, None] ** 2 / self.samples.counts.T
         # A missing value is known to about the signal's own spread, as far as rounding allows.
         # This enters the evidence, so it must not differ between models of one noisy record.
@@ -94,14 +86,14 @@ class Latent(Likelihood):
         with np.errstate(over="ignore", invalid="ignore"):
             return MisfitCovariance(jacobian, times, columns, process, variances)
 
-    def _misfits(self, values: Floats, states: Floats) -> Floats:
+    def misfits(self, values: Floats, states: Floats) -> Floats:
         return np.where(self.scored, values[0] - states[self.setting.reach + 1 :].T, 0.0)
 
     @functools.cached_property
     def errors(self) -> Floats:
         """The ``e`` above, shape ``(states, windows)``."""
         states = self.samples.states
-        misfits = self._misfits(self.linearisation.values, states)
+        misfits = self.misfits(self.linearisation.values, states)
         return misfits + self.covariance.push(self._targets[0] - states.T)
 
     @functools.cached_property
@@ -151,18 +143,16 @@ class Latent(Likelihood):
         multipliers = self.multipliers
         if step is not None:
             multipliers = self.covariance.solve(self.errors + step @ self.by_parameter)
-        return (
-            self._targets[0] - self.covariance.measurement * self.covariance.pull(multipliers)
-        ).T
+        pulls = self.covariance.pull(multipliers)
+        return (self._targets[0] - self.covariance.measurement * pulls).T
 
     def _bend(self, step: Floats) -> Floats:
         parameters, states = self.setting.clip(self.parameters + step), self.best_states(step)
-        values = self.setting.stepper(parameters).run(
-            self.setting.weights(parameters), self.samples.with_states(states).series, self._starts
-        )
+        weights, series = self.setting.weights(parameters), self.samples.with_states(states).series
+        values = self.setting.stepper(parameters).run(weights, series, self._starts)
         expected = self.errors + step @ self.by_parameter
         expected += self.covariance.push(states.T - self._targets[0])
-        return self._to_parameters(self.covariance.solve(self._misfits(values, states) - expected))
+        return self._to_parameters(self.covariance.solve(self.misfits(values, states) - expected))
 
     def moved(self, step: Floats, boldness: float) -> Self:
         states = self.best_states(step)
@@ -170,12 +160,12 @@ class Latent(Likelihood):
             states -= (1 - boldness) * (self.best_states() - self.samples.states)
         parameters = self.setting.clip(self.parameters + step)
         samples = self.samples.with_states(states)
-        return self.at(self.setting, parameters, samples, self.noise, self.slack)
+        return replace(self.at(self.setting, parameters, samples, self.noise), slack=self.slack)
 
     def renoised(self, fitted: float) -> Self:
         """Move both noise levels towards their most likely values (MacKay's fixed point)."""
-        covariance, known = self.covariance, self._targets[1]
-        count = self.scored.sum() * len(known) - (~known).sum()
+        covariance, scored, known = self.covariance, self.scored, self._targets[1]
+        count = scored.sum() * len(known) - (~known).sum()
         inflation = count / max(count - fitted, count / 4) if count > 0 else 1.0
         weights = known / self.samples.counts.T
         pulls, information = covariance.pull(self.multipliers), covariance.sample_information
@@ -184,12 +174,9 @@ class Latent(Likelihood):
             ratio = np.divide(found, expected, out=np.ones(len(found)), where=expected > 0)
             return np.clip(inflation * ratio, 1 / _LARGEST_CHANGE, _LARGEST_CHANGE) ** 0.5
 
-        process = self.noise.process * change(
-            self.multipliers**2 @ self.scored, covariance.inverse_parts[0] @ self.scored
-        )
-        measurement = self.noise.measurement * change(
-            (pulls**2 * weights).sum(axis=1), (information * weights).sum(axis=1)
-        )
+        by_step = change(self.multipliers**2 @ scored, covariance.inverse_parts[0] @ scored)
+        by_sample = change((pulls**2 * weights).sum(axis=1), (information * weights).sum(axis=1))
+        process, measurement = self.noise.process * by_step, self.noise.measurement * by_sample
         process = np.maximum(process, _LEAST_RATIO**0.5 * measurement)
         process = np.maximum(process, self.setting.least_noise)
         measurement = np.maximum(measurement, process / _GREATEST_RATIO**0.5)
@@ -202,14 +189,19 @@ class Latent(Likelihood):
 
     def sample_surprises(self) -> Floats:
         """Return how far each measurement lies from what the others predict, in standard errors."""
-        pulls, information = (
-            self.covariance.pull(self.multipliers),
-            self.covariance.sample_information,
-        )
-        return (np.abs(pulls) / np.sqrt(np.maximum(information, 1e-300)) * self._targets[1]).T
+        errors = np.sqrt(np.maximum(self.covariance.sample_information, 1e-300))
+        return (np.abs(self.covariance.pull(self.multipliers)) / errors * self._targets[1]).T
 
     def step_surprises(self) -> Floats:
         """Return the evidence for a jump at each step, in standard errors."""
-        return np.abs(self.multipliers) / np.sqrt(
-            np.maximum(self.covariance.inverse_parts[0], 1e-300)
-        )
+        errors = np.sqrt(np.maximum(self.covariance.inverse_parts[0], 1e-300))
+        return np.abs(self.multipliers) / errors
+
+
+class Undisturbed(Latent):
+    """For equations taken as exact: process noise keeps its proportion to measurement noise."""
+
+    def renoised(self, fitted: float) -> Self:
+        old = self.noise
+        change = super().renoised(fitted).noise.measurement / old.measurement
+        return replace(self, noise=Noise(old.process * change, old.measurement * change))

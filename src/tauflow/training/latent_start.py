@@ -25,36 +25,19 @@ def check_length(setting: Setting, samples: Samples) -> None:
         )
 
 
-def typical_steps(samples: Samples) -> Floats:
-    """Return each state's root mean square change from one sample to the next."""
-    return np.sqrt((samples.steps**2).mean(axis=0))
-
-
 def first_latent(
     setting: Setting, parameters: Floats, samples: Samples, observation: Observation
 ) -> Latent:
     """Start with so much process noise that the trajectory follows the data, right or wrong."""
     visible, hidden = observation.visible, observation.hidden
-    process = typical_steps(samples) / 2
+    process = samples.typical_steps() / 2
     process[hidden] = setting.scale[hidden] * (process / setting.scale)[visible].mean()
     # Third differences leave little of a smooth signal, and 20 times the variance of white noise.
     rough = np.diff(samples.states, 3, axis=0)[samples.position[3:] > 2]
     measurement = np.maximum(np.sqrt((rough**2).mean(axis=0) / 20), process / 10)
-    noise = with_hidden_floor(Noise(process, measurement), setting.scale, hidden)
+    noise = Noise(process, measurement).with_hidden_floor(setting.scale, hidden)
     with np.errstate(all="ignore"):
         return Latent.at(setting, parameters, samples, noise)
-
-
-def with_hidden_floor(noise: Noise, spreads: Floats, hidden: Ints) -> Noise:
-    """Keep the hidden states' process noise above a ten-thousandth of their spread.
-
-    Below that, rounding forces `Latent` to hold them near their last estimate, which biases the
-    parameters. It floors process noise by the measurement noise, which here has no other use.
-    """
-    process, measurement = noise.process.copy(), noise.measurement.copy()
-    process[hidden] = np.maximum(process, 1e-4 * spreads)[hidden]
-    measurement[hidden] = spreads[hidden] / 3
-    return Noise(process, measurement)
 
 
 def carried_over(old: Likelihood, setting: Setting, samples: Samples, hidden: Ints) -> Latent:

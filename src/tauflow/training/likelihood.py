@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from tauflow.arrays import Floats
+from tauflow.arrays import Floats, Ints
 from tauflow.engine.program import Scheme
 from tauflow.engine.stepper import Stepper
 from tauflow.engine.system import System
@@ -25,6 +25,17 @@ class Noise:
 
     process: Floats
     measurement: Floats
+
+    def with_hidden_floor(self, spreads: Floats, hidden: Ints) -> "Noise":
+        """Keep the hidden states' process noise above a ten-thousandth of their spread.
+
+        Below that, rounding forces `Latent` to hold them near their last estimate, which biases the
+        parameters. It floors process noise by the measurement noise, which here has no other use.
+        """
+        process, measurement = self.process.copy(), self.measurement.copy()
+        process[hidden] = np.maximum(process, 1e-4 * spreads)[hidden]
+        measurement[hidden] = spreads[hidden] / 3
+        return Noise(process, measurement)
 
 
 @dataclass(frozen=True, eq=False)

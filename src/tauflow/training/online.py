@@ -38,13 +38,10 @@ class OnlineLearner:
     ----------
     network : DelayNetwork or another model
         The starting point. It is not changed.
-    dt : float
-        The time between samples.
     window : int
         Samples between updates.
-    method : {"rk4", "euler"}
-    substeps : int
-        Steps for each sample.
+    dt, method, substeps
+        As for `WindowCost`.
     memory : float
         In samples. A short one follows changes sooner, and a long one averages more noise.
     rate : float, optional
@@ -140,9 +137,7 @@ class OnlineLearner:
         needed = self._observation.system.inputs
         if (inputs is None) == bool(needed):
             raise DataError(f"The network has {needed} inputs. Pass inputs= only if it has some.")
-        if inputs is None:
-            return np.empty((rows, 0))
-        driven = _as_rows(inputs, needed, "inputs")
+        driven = _as_rows(inputs, needed, "inputs") if needed else np.empty((rows, 0))
         if len(driven) != rows or np.isnan(driven).any():
             raise DataError(f"inputs needs {rows} rows, one for each sample, with nothing missing.")
         return driven
@@ -158,9 +153,11 @@ class OnlineLearner:
 
     def _learn(self) -> Floats:
         stepper, states = self._stepper, self._observation.system.states
-        values, tangents = stepper.sensitivities(
-            self._weights, self._series, self._starts, self._seeds()
-        )
+        seeds = None
+        if self._tangents is not None:
+            rows = self._past - 1 + stepper.load_times
+            seeds = self._tangents[:, rows, stepper.load_columns, None]
+        values, tangents = stepper.sensitivities(self._weights, self._series, self._starts, seeds)
         values, tangents, wanted = values[..., 0], tangents[..., 0], self._measured[self._past :]
         seen = ~np.isnan(wanted)
         limit = RUNAWAY * np.abs(wanted[seen]).max(initial=self._largest)
@@ -184,12 +181,6 @@ class OnlineLearner:
             # Nothing in the data holds a hidden state back, so one that ran away starts afresh.
             self._series[:, self._observation.hidden], self._tangents = 0.0, None
         return predicted.copy()
-
-    def _seeds(self) -> Floats | None:
-        if self._tangents is None:
-            return None
-        stepper = self._stepper
-        return self._tangents[:, self._past - 1 + stepper.load_times, stepper.load_columns, None]
 
     def _gauss_newton(
         self, values: Floats, seen: Bools, residuals: Floats, jacobian: Floats

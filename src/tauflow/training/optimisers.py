@@ -19,26 +19,7 @@ _CRAWL = 100  # Iterations that gain under 1 %.
 _LEAST_DAMPING, _MOST_DAMPING = 1e-18, 1e10  # Beyond these, steps change only by rounding.
 
 
-class LocalModel(Protocol):
-    """A cost's Gauss-Newton model about one point."""
-
-    @property
-    def value(self) -> float: ...
-
-    @property
-    def gradient(self) -> Floats: ...
-
-    def step(self, damping: float) -> tuple[Floats, float] | None:
-        """Return the damped step and the fall that it predicts, or None if there is none."""
-
-
-class LeastSquares(Protocol):
-    def value(self, parameters: Floats) -> float: ...
-
-    def linearise(self, parameters: Floats) -> LocalModel: ...
-
-
-def damping_scale(diagonal: Floats, damping: float) -> Floats:
+def _damping_scale(diagonal: Floats, damping: float) -> Floats:
     """Return what damping adds to the diagonal of a Gauss-Newton matrix."""
     # Marquardt's scaling makes the step independent of units. Its floor keeps a saturated unit,
     # which has almost no curvature, from being thrown far away.
@@ -61,7 +42,8 @@ class Quadratic:
     corrections: int = 1
 
     def step(self, damping: float) -> tuple[Floats, float] | None:
-        scale = damping_scale(self.curvature.diagonal(), damping)
+        """Return the damped step and the fall that it predicts, or None if there is none."""
+        scale = _damping_scale(self.curvature.diagonal(), damping)
         factor, step, failed = lapack.dposv(self.curvature + np.diag(scale), -self.gradient)
         if failed:
             return None
@@ -76,6 +58,44 @@ class Quadratic:
                 break
             step = bent
         return step, predicted
+
+
+@dataclass(frozen=True)
+class ArrowQuadratic:
+    """A Gauss-Newton model whose windows share some parameters, and each have some of their own.
+
+    Eliminating each window's own keeps the work linear in the number of windows.
+    """
+
+    value: float
+    gradient: Floats
+    shared: Floats  # (shared, shared)
+    mixed: Floats  # (windows, own, shared)
+    own: Floats  # (windows, own, own)
+
+    def step(self, damping: float) -> tuple[Floats, float] | None:
+        count, (windows, size, _) = len(self.shared), self.own.shape
+        own_diagonal = self.own.diagonal(axis1=1, axis2=2).ravel()
+        scale = _damping_scale(np.concatenate([self.shared.diagonal(), own_diagonal]), damping)
+        own = self.own + scale[count:].reshape(windows, size, 1) * np.eye(size)
+        right = np.concatenate([self.mixed, self.gradient[count:].reshape(windows, size, 1)], 2)
+        try:
+            solved = np.linalg.solve(own, right).reshape(-1, count + 1)
+            eliminated = self.mixed.reshape(-1, count).T @ solved
+            shared = np.linalg.solve(
+                self.shared + np.diag(scale[:count]) - eliminated[:, :-1],
+                eliminated[:, -1] - self.gradient[:count],
+            )
+        except np.linalg.LinAlgError:
+            return None
+        step = np.concatenate([shared, -solved @ np.append(shared, 1.0)])
+        return np.asarray(step, float), float(step @ (scale * step - self.gradient)) / 2
+
+
+class LeastSquares(Protocol):
+    def value(self, parameters: Floats) -> float: ...
+
+    def linearise(self, parameters: Floats) -> Quadratic | ArrowQuadratic: ...
 
 
 @dataclass(frozen=True, repr=False)
@@ -170,17 +190,17 @@ def minimize(
             "The cost has no parameters to learn. Name a constant in the equations, or pass "
             "learn_delays=True to WindowCost."
         )
-    methods = {
-        "lm": lambda: levenberg_marquardt(cost, start),
-        "bfgs": lambda: self_scaling_bfgs(cost, start),
-        "steepest": lambda: steepest_descent(cost, start, rate),
+    methods = {  # Generators, which do nothing until they are asked.
+        "lm": levenberg_marquardt(cost, start),
+        "bfgs": self_scaling_bfgs(cost, start),
+        "steepest": steepest_descent(cost, start, rate),
     }
     check_at_least(tolerance, "tolerance", 0)
     check_at_least(max_iterations, "max_iterations", 0)
     if method not in tuple(methods):
         raise TauflowError(f"method must be one of {', '.join(methods)}, not {method!r}.")
     history: list[float] = []
-    for iterate in methods[method]():
+    for iterate in methods[method]:
         parameters, value, gradient = iterate
         if not np.isfinite(value):
             remedy = "a smaller rate" if history else "smaller weights, or shorter windows"
@@ -196,10 +216,9 @@ def minimize(
     return Minimum(parameters, float(value), converged, np.array(history))
 
 
-def levenberg_marquardt(
-    cost: LeastSquares, parameters: Floats, damping: float = 1e-3
-) -> Iterator[Iterate]:
+def levenberg_marquardt(cost: LeastSquares, parameters: Floats) -> Iterator[Iterate]:
     """Yield the start and each improvement, until none is found. Damping follows Nielsen (1999)."""
+    damping = 1e-3
     while True:
         model = cost.linearise(parameters)
         yield parameters, model.value, model.gradient
@@ -234,21 +253,14 @@ def self_scaling_bfgs(cost: Any, parameters: Floats) -> Iterator[Iterate]:
             latest[key] = (np.inf if np.isnan(value) else value), gradient
         return latest[key]
 
+    functions = lambda x: evaluate(x)[0], lambda x: evaluate(x)[1]
     value, gradient = evaluate(parameters)
     inverse = None
     yield parameters, value, gradient
     while gradient.any():
         direction = -gradient / np.linalg.norm(gradient) if inverse is None else -inverse @ gradient
         with np.errstate(all="ignore"):
-            length, *_ = line_search(
-                lambda x: evaluate(x)[0],
-                lambda x: evaluate(x)[1],
-                parameters,
-                direction,
-                gradient,
-                value,
-                maxiter=30,
-            )
+            length, *_ = line_search(*functions, parameters, direction, gradient, value, maxiter=30)
         if length is None:
             if inverse is None:
                 return

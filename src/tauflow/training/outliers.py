@@ -28,9 +28,8 @@ def find_spikes(samples: Samples) -> Bools:
         known = values[rows]
         distance = np.abs(known - median_filter(known, _MEDIAN_WINDOW, mode="mirror"))
         steps = np.abs(np.diff(known, prepend=known[1]))
-        yardstick = np.maximum(
-            percentile_filter(steps, 80, _YARDSTICK_WINDOW, mode="mirror"), np.quantile(steps, 0.8)
-        )
+        nearby = percentile_filter(steps, 80, _YARDSTICK_WINDOW, mode="mirror")
+        yardstick = np.maximum(nearby, np.quantile(steps, 0.8))
         inside = (samples.position[rows] > 1) & (np.roll(samples.position[rows], -2) > 1)
         marks[rows] = (distance > _SPIKE * yardstick) & (distance > known.std()) & inside
         if marks.any() and (_is_featureless(known[~marks[rows]]) or _recur(marks, samples.inputs)):

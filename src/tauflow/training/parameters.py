@@ -46,12 +46,10 @@ class Parameters:
         assert self.units is not None
         return np.flatnonzero(self.units), self.units[self.units > 0]
 
-    def maximise(
-        self, likelihood: Likelihood, iterations: int, settle: int, gain: float
-    ) -> Posterior | None:
+    def maximise(self, likelihood: Likelihood, iterations: int, settle: int) -> Posterior | None:
         """Return the posterior of all the parameters, as the model has them."""
         start = likelihood if self.units is None else _Rescaled.of(likelihood, self)
-        found = maximise(start, self.prior, iterations, settle=settle, gain=gain)
+        found = maximise(start, self.prior, iterations, settle, gain=0.1 if self.polish else 1.0)
         if found is None or not np.isfinite(found.evidence):
             return None
         if not isinstance(found.likelihood, _Rescaled):
@@ -111,9 +109,8 @@ class _Rescaled(Likelihood):
                 return 0 * step
 
         curvature = whole.curvature[np.ix_(places, places)] * np.outer(units, units)
-        return Quadratic(
-            whole.value, whole.gradient[places] * units, curvature, whole.bend and bend
-        )
+        gradient = whole.gradient[places] * units
+        return Quadratic(whole.value, gradient, curvature, whole.bend and bend)
 
     def moved(self, step: Floats, boldness: float) -> Self:
         try:

@@ -108,23 +108,16 @@ class _Cost:
         held = precision > _PINNED
         if (bounds := likelihood.setting.bounds) is not None:
             held |= np.where(gradient > 0, point <= bounds[0], point >= bounds[1])
-        model = Quadratic(data.value + prior.penalty(point), gradient, curvature, data.bend)
-        return _holding(model, held) if held.any() else model
-
-
-def _holding(model: Quadratic, held: Bools) -> Quadratic:
-    """Keep some parameters out of every step."""
-    free, bend = ~held, model.bend
-    return replace(
-        model,
-        gradient=model.gradient * free,
-        curvature=np.where(np.outer(free, free), model.curvature, np.diag(held * 1.0)),
-        bend=None if bend is None else lambda step: bend(step) * free,
-    )
+        value, free, bend = data.value + prior.penalty(point), ~held, data.bend
+        if free.all():
+            return Quadratic(value, gradient, curvature, bend)
+        # Keep the held parameters out of every step.
+        curvature = np.where(np.outer(free, free), curvature, np.diag(held * 1.0))
+        return Quadratic(value, gradient * free, curvature, bend and (lambda s: bend(s) * free))
 
 
 def maximise(
-    likelihood: Likelihood, prior: Prior, iterations: int, *, settle: int = 0, gain: float = 1.0
+    likelihood: Likelihood, prior: Prior, iterations: int, settle: int, gain: float
 ) -> Posterior | None:
     """Iterate until the evidence rises by less than ``gain`` over several steps.
 

@@ -32,23 +32,12 @@ class Prepared:
     dt: float
     scaling: Scaling
     filler: Trained
-    outliers: int
+    contaminated: bool  # Whether outliers are common enough to expect more of them.
     notes: tuple[str, ...]
-
-    @property
-    def contaminated(self) -> bool:
-        """Whether outliers are common enough to expect more of them."""
-        return _are_common(self.outliers, self.samples)
 
 
 def _are_common(outliers: int, samples: Samples) -> bool:
     return outliers > max(len(samples) / 2000, 1)
-
-
-def common_step(records: Sequence[Record]) -> float:
-    """Return the step that most samples have."""
-    steps = np.repeat([record.spacing for record in records], [len(record) for record in records])
-    return float(np.quantile(steps, 0.5, method="lower"))
 
 
 def grid_steps(record: Record, dt: float) -> np.ndarray:
@@ -81,15 +70,16 @@ def rows_of_samples(record: Record, dt: float) -> Ints:
 
 def checked_samples(records: Sequence[Record]) -> tuple[Samples, float]:
     """Join recordings on their common grid, and refuse what nothing can be learned from."""
-    first, dt = records[0], common_step(records)
+    steps = np.repeat([record.spacing for record in records], [len(record) for record in records])
+    first, dt = records[0], float(np.quantile(steps, 0.5, method="lower"))  # Most samples have it.
     if len({record.unit for record in records}) > 1:
         raise DataError(
             "The recordings count time in different units. Give their times as numbers."
         )
-    if len(first.signal_names + first.input_names) > MAX_FITTED_COLUMNS:
+    if (columns := len(first.signal_names + first.input_names)) > MAX_FITTED_COLUMNS:
         raise DataError(
-            f"There are {len(first.signal_names + first.input_names)} columns, over the limit of "
-            f"{MAX_FITTED_COLUMNS}. Time runs down the rows: transpose the data, or choose columns."
+            f"There are {columns} columns, over the limit of {MAX_FITTED_COLUMNS}. Time runs down "
+            "the rows: transpose the data, or choose columns."
         )
     signals = np.vstack([record.signals for record in records])
     for name, values in zip(first.signal_names, signals.T, strict=True):
@@ -147,9 +137,8 @@ def prepare(records: Sequence[Record]) -> Prepared:
         likelihood = filler.likelihood
         filled = fill_gaps(filler.network, likelihood.noise, likelihood.setting, standard)
         samples = replace(samples, states=scaling.inverse(filled.states), unknown=filled.unknown)
-    return Prepared(
-        samples, dt, scaling, filler, outliers, _notes(records, samples, dt, missing, outliers)
-    )
+    notes = _notes(records, samples, dt, missing, outliers)
+    return Prepared(samples, dt, scaling, filler, _are_common(outliers, samples), notes)
 
 
 def _notes(

@@ -136,9 +136,7 @@ class LinearRegression(Regression):
         count = len(self.parameters)
         gradient, curvature = np.zeros(count), np.zeros((count, count))
         weights = self.share / self.spread[0, :, 0] ** 2
-        for (acting, slopes, gram), errors, weight in zip(
-            self.slopes, self.errors[0], weights, strict=True
-        ):
-            gradient[acting] += weight * (slopes @ errors)
-            curvature[np.ix_(acting, acting)] += weight * gram
+        for channel, (acting, slopes, gram) in enumerate(self.slopes):
+            gradient[acting] += weights[channel] * (slopes @ self.errors[0, channel])
+            curvature[np.ix_(acting, acting)] += weights[channel] * gram
         return Quadratic(self.value, gradient, curvature)

@@ -178,6 +178,10 @@ class Samples:
     def _changes(self, rows: int) -> Floats:
         return (self.states[rows:] - self.states[:-rows])[self.position[rows:] >= rows]
 
+    def typical_steps(self) -> Floats:
+        """Return each state's root mean square change from one sample to the next."""
+        return np.sqrt((self.steps**2).mean(axis=0))
+
     def typical_change(self, rows: int = 1) -> Floats:
         """Return the spread of each state's change over so many rows, kept above zero."""
         return np.maximum(self._changes(rows).std(axis=0), 1e-9)
@@ -198,10 +202,7 @@ class Samples:
 def _bridged(values: Floats) -> Floats:
     filled, rows = values.copy(), np.arange(len(values))
     for column in filled.T:
-        missing = np.isnan(column)
-        if missing.any():
-            known = ~missing
-            column[missing] = (
-                np.interp(rows[missing], rows[known], column[known]) if known.any() else 0
-            )
+        if (missing := np.isnan(column)).any():
+            known = rows[~missing]
+            column[missing] = np.interp(rows[missing], known, column[known]) if len(known) else 0
     return filled

@@ -110,6 +110,5 @@ def skewed(samples: Samples) -> Bools:
     least = np.nanmin(values, axis=0)
     near_zero = (least >= 0) & (least < 0.4 * np.nanmean(values, axis=0))
     # No transform spreads out a heap of exact zeros.
-    return (
-        near_zero & ((values == least).mean(axis=0) < 0.25) & (np.nanmean(scores**3, axis=0) > 0.4)
-    )
+    unheaped = (values == least).mean(axis=0) < 0.25
+    return near_zero & unheaped & (np.nanmean(scores**3, axis=0) > 0.4)

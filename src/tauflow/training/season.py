@@ -49,18 +49,15 @@ class Season:
 
     @classmethod
     def _fitted(cls, values: Floats, period: float, leeway: float) -> Self:
-        rows = len(values)
+        rows, times = len(values), np.arange(len(values))
         count = int(np.clip((period - 0.5) // 2, 1, _MOST_HARMONICS))
-
-        def amplitudes(period: float) -> np.ndarray:
-            return _waves(np.arange(rows), period, count).conj().T @ values * (2 / rows)
-
         resolution = period**2 / rows
         periods = period + resolution * np.unique(np.linspace(-leeway, leeway, 31))
-        period = periods[np.argmax([(np.abs(amplitudes(p)) ** 2).sum() for p in periods])]
+        amplitudes = [_waves(times, p, count).conj().T @ values * (2 / rows) for p in periods]
+        period = periods[np.argmax([(np.abs(each) ** 2).sum() for each in amplitudes])]
         if abs(period - round(period)) < leeway * resolution / 2:
             period = round(period)
-        basis = _waves(np.arange(rows), period, count).view(float)
+        basis = _waves(times, period, count).view(float)
         coefficients = np.linalg.lstsq(basis, values, rcond=1e-6)[0]
         return cls(float(period), coefficients.reshape(count, 2, -1))
 

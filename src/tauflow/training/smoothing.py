@@ -82,7 +82,7 @@ def _annealed(
     stages = np.log(max((level / noise.process).max(), 1.0)) / np.log(_TIGHTENING)
     has_long_gaps = len(_long_gaps(setting, samples)[0]) > 0
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        latent = Latent.at(setting, parameters, samples, noise, level[:, None])
+        latent = replace(Latent.at(setting, parameters, samples, noise), slack=level[:, None])
         for _ in range(min(int(np.ceil(stages)), _MOST_STAGES) + 1 + 2 * screen):
             if not np.isfinite(latent.value):
                 break
@@ -92,7 +92,7 @@ def _annealed(
             else:
                 surprises = latent.step_surprises()
                 slack = np.where(surprises > _JUMP, latent.slack, latent.slack / _TIGHTENING)
-            following = Latent.at(setting, parameters, samples, noise, slack)
+            following = replace(Latent.at(setting, parameters, samples, noise), slack=slack)
             if has_long_gaps:
                 following = _eased(following)
             if not np.isfinite(following.value):
@@ -106,9 +106,8 @@ def _eased(latent: Latent) -> Latent:
 
     In a long gap no sample holds the trajectory, so forcing those steps shut throws it far out.
     """
-    misfits = latent.linearisation.values[0] - latent.samples.states[latent.setting.reach + 1 :].T
-    floor = np.where(latent.scored, _EASE * np.abs(misfits), 0.0)
-    return replace(latent, slack=np.maximum(latent.slack, floor))
+    misfits = latent.misfits(latent.linearisation.values, latent.samples.states)
+    return replace(latent, slack=np.maximum(latent.slack, _EASE * np.abs(misfits)))
 
 
 def _worst_outliers(latent: Latent) -> Bools:

@@ -47,6 +47,4 @@ class Split(NamedTuple):
         rows = rows[fits & (position >= min(history, position[fits].max()))]
         rows = np.unique(rows[np.linspace(0, len(rows) - 1, count).astype(int)])
         ahead = rows[:, None] + np.arange(1, horizon + 1)
-        on_grid = samples.offsets[ahead] == 0
-        truth = np.where(on_grid, samples.measured[ahead], samples.aligned()[ahead])
-        return rows, samples.inputs[ahead], truth
+        return rows, samples.inputs[ahead], samples.aligned()[ahead]

@@ -27,9 +27,7 @@ from tauflow.training.washing import WashedRegression
 _FEWEST_ROWS = 8
 _OVERLAPPING_ROWS = 5000
 _SETTLE = 2  # Iterations on a new likelihood before the prior adapts again.
-_SLIGHT = (
-    0.01  # Nats a row, that shorter steps must be worth on a latent trajectory, which is dear.
-)
+_SLIGHT = 0.01  # Nats a row, that shorter steps must gain on a latent trajectory, which is dear.
 _FINER = 0.8  # Of the noise, which shorter steps must leave for yet shorter ones to be tried.
 
 Trainee = TypeVar("Trainee", bound=Network)
@@ -51,10 +49,9 @@ class Trained(Generic[Trainee]):
         start: Likelihood | None,
         iterations: int,
         settle: int = 0,
-        gain: float = 1.0,
     ) -> Self | None:
-        """Maximise a likelihood. ``settle`` and ``gain`` are as for `posterior.maximise`."""
-        if not (posterior := start and parameters.maximise(start, iterations, settle, gain)):
+        """Maximise a likelihood. ``settle`` is as for `posterior.maximise`."""
+        if not (posterior := start and parameters.maximise(start, iterations, settle)):
             return None
         network = network.with_parameters(posterior.likelihood.parameters)
         return cls(network, replace(parameters, prior=posterior.prior), posterior)
@@ -173,6 +170,5 @@ def common_rows(fits: Sequence[Trained]) -> Bools:
 def evidences(fits: Sequence[Trained]) -> Floats:
     """Return the log evidence of fits to the same samples, over their `common_rows`."""
     common = common_rows(fits)
-    return np.array(
-        [-fit.likelihood.row_values() @ common - fit.posterior.complexity for fit in fits]
-    )
+    values = [-fit.likelihood.row_values() @ common - fit.posterior.complexity for fit in fits]
+    return np.array(values)

@@ -30,13 +30,9 @@ class Wash:
 
     def __init__(self, system: System, scheme: Scheme, hidden: Ints) -> None:
         self.hidden = hidden
-        following = replace(
-            system,
-            inputs=system.inputs + system.states,
-            observed=None,
-            kicked=True,
-            clamped=tuple(np.setdiff1d(np.arange(system.states), hidden).tolist()),
-        )
+        clamped = tuple(np.setdiff1d(np.arange(system.states), hidden).tolist())
+        inputs = system.inputs + system.states
+        following = replace(system, inputs=inputs, observed=None, kicked=True, clamped=clamped)
         self._stepper = Stepper(following, scheme, _BLOCK)
 
     def states(self, weights: Floats, samples: Samples, rest: Floats) -> Samples:
@@ -103,9 +99,8 @@ class WashedRegression(Regression):
     def at(cls, setting: Setting, parameters: Floats, samples: Samples, stride: int = 1) -> Self:
         observation = Observation.of(setting.system)
         wash = Wash(setting.system, setting.scheme, observation.hidden)
-        start = cls._unscaled(
-            setting, parameters, samples, stride, wash, samples.as_states(observation)
-        )
+        states = samples.as_states(observation)
+        start = cls._unscaled(setting, parameters, samples, stride, wash, states)
         return start.moved(0 * parameters, 1.0).renoised(0.0)
 
     def moved(self, step: Floats, boldness: float) -> Self:

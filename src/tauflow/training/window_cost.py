@@ -19,14 +19,9 @@ from tauflow.engine.system import Network, System
 from tauflow.engine.taps import STENCIL
 from tauflow.errors import DataError, TauflowError
 from tauflow.models.given import system_of
-from tauflow.training.gauss_newton import (
-    ArrowQuadratic,
-    arrow_quadratic,
-    dense_quadratic,
-    residuals_of,
-)
+from tauflow.training.gauss_newton import quadratic_of, residuals_of
 from tauflow.training.hidden_history import HiddenHistory
-from tauflow.training.optimisers import Quadratic
+from tauflow.training.optimisers import ArrowQuadratic, Quadratic
 from tauflow.training.windows import cut_windows, even_records, series_of
 
 MAX_WINDOW = 1_000_000
@@ -109,12 +104,9 @@ class WindowCost:
         self._max_delay, self._depth = math.inf, self._stepper.depth
         if learn_delays:
             self._leave_room(max_delay)
+        series, measured = _series(network, records, hidden), [record.signals for record in records]
         self.windows = cut_windows(
-            self._stepper,
-            _series(network, records, hidden),
-            [record.signals for record in records],
-            depth=self._depth,
-            unbroken=learn_delays,
+            self._stepper, series, measured, depth=self._depth, unbroken=learn_delays
         )
         self._history, corrections = None, np.zeros(0)
         if as_count(history_knots, "history_knots", 0, MAX_WINDOW) and len(observation.hidden):
@@ -226,12 +218,10 @@ class WindowCost:
         check_second_order(self._stepper.parameters)
         if error is None:
             return Quadratic(math.inf, np.zeros(len(parameters)), np.eye(len(parameters)))
-        windows = self.windows._replace(series=series)
-        if self._history:
-            slopes = self._history.slopes(error.stepper)
-            return arrow_quadratic(error.stepper, weights, windows, slopes)
-        return dense_quadratic(
-            error.stepper, weights, windows, lambda step: self._residuals_at(parameters + step)
+        stepper, windows = error.stepper, self.windows._replace(series=series)
+        slopes = self._history.slopes(stepper) if self._history else None
+        return quadratic_of(
+            stepper, weights, windows, lambda step: self._residuals_at(parameters + step), slopes
         )
 
 
@@ -246,16 +236,11 @@ def _series(network: Network, records: list[Record], hidden: Any) -> list[Floats
             f"hidden has the shapes {shapes}, but needs {needed}: an array for each recording, "
             "with a row for each sample and a column for each hidden state."
         )
-    pairs = zip(records, guesses, strict=True)
-    return [series_of(network, record, guess) for record, guess in pairs]
+    return [series_of(network, *pair) for pair in zip(records, guesses, strict=True)]
 
 
 def _longest_lag(system: System, dt: float) -> float:
     """Return how far back the learnable readings reach, in time units."""
-    readings = {tap.reading for tap in system.taps}
-    lags = [
-        reading.quadrature(system.delays_of(reading), dt).lags.max()
-        for reading in readings
-        if reading.parameters
-    ]
+    readings = {tap.reading for tap in system.taps if tap.reading.parameters}
+    lags = [reading.quadrature(system.delays_of(reading), dt).lags.max() for reading in readings]
     return float(np.max(lags, initial=0.0))

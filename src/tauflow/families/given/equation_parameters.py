@@ -1,19 +1,17 @@
 """The parameters of equations during a fit: which move, how far, and in what units."""
 
-import functools
 import numbers
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from tauflow.arrays import Bools, Floats
+from tauflow.arrays import Floats
 from tauflow.equations.equations import Equations
 from tauflow.errors import EquationError, TauflowError
 from tauflow.families.given.estimates import is_neural
 from tauflow.training.latent import Latent
-from tauflow.training.latent_start import typical_steps
 from tauflow.training.likelihood import Likelihood, Setting
 from tauflow.training.parameters import Parameters
 from tauflow.training.posterior import Prior
@@ -23,16 +21,10 @@ _PRIOR_SPREAD = 10.0  # In units of a parameter's own size: it only stops aimles
 _NEURAL_SPREAD = 2.0
 
 
-@dataclass(frozen=True, eq=False)
 class EquationParameters:
     """``limits`` holds each parameter's least and greatest value: the same for a fixed one."""
 
-    equations: Equations
-    limits: Floats
-    dt: float
-
-    @classmethod
-    def of(cls, equations: Equations, bounds: Any, fixed: Any, dt: float) -> Self:
+    def __init__(self, equations: Equations, bounds: Any, fixed: Any, dt: float) -> None:
         """Take the arguments of `tauflow.fit` that have these names."""
         fixed = [fixed] if isinstance(fixed, str) else () if fixed is None else fixed
         if not isinstance(bounds, Mapping | None) or not isinstance(fixed, Iterable):
@@ -42,33 +34,18 @@ class EquationParameters:
             )
         if isinstance(fixed, Mapping):
             equations = equations.with_parameters(fixed)
-        return cls(equations, _limits(equations, bounds or {}, list(fixed)), dt)
-
-    @functools.cached_property
-    def guess(self) -> Floats:
-        return np.array(list(self.equations.parameters.values()))
-
-    @functools.cached_property
-    def movable(self) -> Bools:
-        return self.limits[0] < self.limits[1]
-
-    @functools.cached_property
-    def is_delay(self) -> Bools:
-        return np.arange(len(self.guess)) >= len(self.equations.weights)
-
-    @functools.cached_property
-    def neural(self) -> Bools:
-        return np.array([is_neural(name) for name in self.equations.parameter_names])
+        self.equations, self.dt = equations, dt
+        self.limits = _limits(equations, bounds or {}, list(fixed))
+        self.guess = np.array(list(equations.parameters.values()))
+        self.movable = self.limits[0] < self.limits[1]
+        self.is_delay = np.arange(len(self.guess)) >= len(equations.weights)
+        self.longest_delay = self.guess[self.is_delay].max(initial=0) / dt  # In samples.
+        self.neural = np.array([is_neural(name) for name in equations.parameter_names])
 
     def named(self, parameters: Floats) -> str:
         """Write values for a message."""
         pairs = zip(self.equations.parameter_names, parameters, strict=True)
         return ", ".join(f"{name} = {value:.4g}" for name, value in pairs if not is_neural(name))
-
-    @property
-    def longest_delay(self) -> float:
-        """Of the first guess, in samples."""
-        return self.guess[self.is_delay].max(initial=0) / self.dt
 
     def with_delays_of(self, delays: Floats, others: Floats) -> Floats:
         """Return the delays of one vector of parameters, with the other entries of another."""
@@ -103,19 +80,15 @@ class EquationParameters:
         if (unsized := self.guess == 0).any():
             # A guess of zero has no size, so its unit is what would change a step wholly.
             assert isinstance(likelihood, Latent)
-            steps = typical_steps(likelihood.samples) + likelihood.noise.process
+            steps = likelihood.samples.typical_steps() + likelihood.noise.process
             with np.errstate(all="ignore"):
                 effects = likelihood.by_parameter / steps[:, None, None]
                 sizes = (effects**2).mean(axis=2).sum(axis=0) ** -0.5
-            units = np.where(
-                unsized, np.maximum(units, np.where(np.isfinite(sizes), sizes, 1)), units
-            )
+            units[unsized] = np.maximum(units, np.where(np.isfinite(sizes), sizes, 1))[unsized]
         units = np.where(self.is_delay, np.maximum(units, self.dt), np.where(self.neural, 1, units))
         places, mean = np.flatnonzero(self.movable), np.where(self.neural, 0, centre / units)
-        groups = self.neural[places].astype(int)
-        prior = Prior(
-            mean[places], groups, np.array([_PRIOR_SPREAD, _NEURAL_SPREAD]), np.zeros(2, dtype=bool)
-        )
+        groups, spreads = self.neural[places].astype(int), np.array([_PRIOR_SPREAD, _NEURAL_SPREAD])
+        prior = Prior(mean[places], groups, spreads, np.zeros(2, dtype=bool))
         return Parameters(prior, likelihood.setting.bounds, units * self.movable)
 
 

@@ -19,19 +19,12 @@ from tauflow.families.problem import Problem
 from tauflow.forecasters.forecaster import Forecaster
 from tauflow.forecasters.network import NetworkForecaster
 from tauflow.training.finer_grid import halved, too_sparse
-from tauflow.training.latent import Latent
-from tauflow.training.latent_start import (
-    carried_over,
-    check_length,
-    first_latent,
-    typical_steps,
-    with_hidden_floor,
-)
+from tauflow.training.latent import Latent, Undisturbed
+from tauflow.training.latent_start import carried_over, check_length, first_latent
 from tauflow.training.likelihood import Likelihood, Noise, Setting
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling, View
 from tauflow.training.trainer import Trained
-from tauflow.training.undisturbed import Undisturbed
 from tauflow.training.washing import Wash
 
 _SEARCHED = 1.6  # Delays are tried up to so many times their guess.
@@ -56,7 +49,7 @@ class GivenEquations(Family):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         options, dt = self.options, problem.layout.dt
-        self.parameters = EquationParameters.of(options.model, options.bounds, options.fixed, dt)
+        self.parameters = EquationParameters(options.model, options.bounds, options.fixed, dt)
         self.equations, self.guess = self.parameters.equations, self.parameters.guess
         self.seen = Observation.of(self.equations.system)
         training = self._thinned(problem.split.training, _SEARCH_ROWS, 500)
@@ -83,10 +76,8 @@ class GivenEquations(Family):
         self.found = self.fit_each([self.guess], samples)
         assert setting.bounds is not None
         for place in np.flatnonzero(parameters.is_delay & parameters.movable):
-            low, high = setting.bounds[:, place]
-            delays = np.linspace(low, high, 2 * round(10 * self.options.effort**0.5) + 1)[
-                1::2, None
-            ]
+            (low, high), tries = setting.bounds[:, place], round(10 * self.options.effort**0.5)
+            delays = np.linspace(low, high, 2 * tries + 1)[1::2, None]
             starts = np.where(np.arange(len(self.guess)) == place, delays, self._leader)
             self.found += self.fit_each(starts, samples)
         leader = self._leader
@@ -160,11 +151,10 @@ class GivenEquations(Family):
             washed = self._washed(setting, weights, samples)
             finer = Stepper(system, Scheme(dt, substeps=2 * substeps), 1)
             starts = np.flatnonzero(samples.scored(max(finer.depth, setting.reach))) - 1
-            runs = [
-                s.run(weights, washed.series, starts)[0] for s in (setting.stepper(weights), finer)
-            ]
+            coarse = setting.stepper(weights)
+            runs = [stepper.run(weights, washed.series, starts)[0] for stepper in (coarse, finer)]
             with np.errstate(all="ignore"):
-                close = 0.01 * typical_steps(washed) >= np.abs(runs[0] - runs[1]).T
+                close = 0.01 * washed.typical_steps() >= np.abs(runs[0] - runs[1]).T
             if close.mean() > 0.9:
                 break
         setting = replace(setting, scale=_spreads(washed))
@@ -175,13 +165,18 @@ class GivenEquations(Family):
         self, start: Likelihood, iterations: int, polish: bool = False
     ) -> Trained | None:
         parameters = replace(self.parameters.around(start.parameters, start), polish=polish)
-        return Trained.of(self.equations, parameters, start, iterations, 0, 0.1 if polish else 1.0)
+        return Trained.of(self.equations, parameters, start, iterations)
 
     def _calmed(self, starts: list[Likelihood]) -> Trained:
         """Take the process noise away by stages, so that the trajectory can follow."""
 
         def calmer(old: Likelihood, ratio: float) -> Trained | None:
-            noise = Undisturbed.tied(old.noise, _spreads(old.samples), self.seen, ratio)
+            # Hidden states get the others' noise, for their spread.
+            spreads, hidden = _spreads(old.samples), self.seen.hidden
+            measurement = old.noise.measurement.copy()
+            level = (measurement / spreads)[self.seen.visible].mean()
+            measurement[hidden] = level * spreads[hidden]
+            noise = Noise(ratio * measurement, measurement).with_hidden_floor(spreads, hidden)
             start = Undisturbed.at(old.setting, old.parameters, old.samples, noise)
             return self._continued(start, 15, polish=True)
 
@@ -221,7 +216,7 @@ class GivenEquations(Family):
         """Narrow the delays' bounds to where they now are, and measure the spreads again."""
         assert isinstance(old, Latent)
         room, scale = np.maximum(0.1 * old.parameters, self.parameters.dt), _spreads(old.samples)
-        noise = with_hidden_floor(old.noise, scale, self.seen.hidden)
+        noise = old.noise.with_hidden_floor(scale, self.seen.hidden)
         scale[self.seen.hidden] *= _VAGUENESS
         setting = replace(old.setting, scale=scale)
         setting = self.parameters.bounded(setting, old.parameters, room, old.samples)
@@ -253,11 +248,9 @@ class GivenEquations(Family):
         scale[hidden] *= 1000
         setting, noise = replace(old.setting, scale=scale), replace(old.noise, process=process)
         curvature = Latent.at(setting, old.parameters, old.samples, noise).quadratic().curvature
-        names, parameters = (
-            self.equations.parameter_names,
-            self.parameters.around(old.parameters, old),
-        )
-        return Estimates.of(names, fit.posterior, curvature, parameters, self.parameters.limits)
+        names, limits = self.equations.parameter_names, self.parameters.limits
+        parameters = self.parameters.around(old.parameters, old)
+        return Estimates.of(names, fit.posterior, curvature, parameters, limits)
 
 
 def _spreads(samples: Samples) -> Floats:

@@ -68,15 +68,14 @@ class Estimates:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (
-            *(
-                f"The data cannot separate {', '.join(group[:-1])} and {group[-1]}. Fix one."
-                if group[1:]
-                else f"The data do not determine {group[0]}."
-                for group in self.inseparable
-            ),
-            *(f"{name} is at a bound, where its error means little." for name in self.at_bounds),
-        )
+        loose = [
+            f"The data cannot separate {', '.join(others)} and {last}. Fix one."
+            if others
+            else f"The data do not determine {last}."
+            for *others, last in self.inseparable
+        ]
+        bound = [f"{name} is at a bound, where its error means little." for name in self.at_bounds]
+        return (*loose, *bound)
 
     def describe(self, values: Mapping[str, float]) -> str:
         """List the parameters with their standard errors."""

@@ -10,7 +10,7 @@ from tauflow.errors import FitError, TauflowError
 from tauflow.families.family import Family
 from tauflow.families.problem import Problem
 from tauflow.forecasters.forecaster import Forecaster
-from tauflow.training.latent_start import check_length, typical_steps
+from tauflow.training.latent_start import check_length
 from tauflow.training.likelihood import Likelihood, Setting
 from tauflow.training.parameters import Parameters
 from tauflow.training.posterior import Prior
@@ -60,7 +60,7 @@ class GivenNetwork(Family):
         if rates[units.leaks].any():
             bounds = np.outer([-1, 1], np.full(len(rates), np.inf))
             bounds[0, units.leaks] = _LEAST_LEAK / self.scheme.dt
-        self._rates = np.where(rates, typical_steps(self._training).mean() / self.scheme.dt, 1.0)
+        self._rates = np.where(rates, self._training.typical_steps().mean() / self.scheme.dt, 1.0)
         self._sizes = np.maximum(np.abs(network.weights), 1.0) if units.of_data else 1.0
         prior = Prior(0.0 * rates, rates.astype(int), np.full(2, 2.0), np.ones(2, dtype=bool))
         self.parameters = Parameters(prior, bounds, self._rates * self._sizes)
@@ -83,9 +83,8 @@ class GivenNetwork(Family):
         if not self.seen.whole:
             # With no state taken from the data, single steps already make up one long free run.
             longest = max((samples.position.max() - self._setting.reach) // 6, 1)
-            lengths = [
-                min(steps, longest) for steps in (_RUNS if len(self.seen.visible) else (1, 1))
-            ]
+            runs = _RUNS if len(self.seen.visible) else (1, 1)
+            lengths = [min(steps, longest) for steps in runs]
         start = self._start(proposal, samples, lengths[0])
         fit = Trained.of(self.network, self.parameters, start, self._iterations, _SETTLE)
         for steps in lengths[1:]:
