@@ -13,6 +13,13 @@ def unused_heading(heading: str, taken: Container[str]) -> str:
     return heading
 
 
+def data_frame(content: Any) -> Any:
+    """Make a pandas table of columns or rows. Results that show none are spared the import."""
+    import pandas as pd
+
+    return pd.DataFrame(content)
+
+
 class Displayed(abc.ABC):
     """Shows a result in a notebook as its printed summary, with its table folded beneath."""
 
@@ -37,10 +44,7 @@ class Tabulated(Displayed):
         """Return the table as ``{heading: values}``."""
 
     def table(self) -> Any:
-        """Return the result as a pandas table."""
-        import pandas as pd
-
-        return pd.DataFrame(self.columns())
+        return data_frame(self.columns())
 
 
 def figures(value: float, digits: int = 2) -> str:

@@ -55,17 +55,14 @@ class Backtest(Tabulated):
         with np.errstate(invalid="ignore"):
             return np.where(known, values, 0.0).sum(axes) / known.sum(axes)
 
-    def _error(self, forecasts: Floats, axes: Any) -> Floats:
-        return np.sqrt(self._average(((forecasts - self.truth) / self.spread) ** 2, axes))
-
     def _figures(self, axes: Any) -> dict[str, Floats]:
-        covered = (self.lower <= self.truth) & (self.truth <= self.upper)
-        return {
-            "model": self._error(self.mean, axes),
-            "linear": self._error(self.linear, axes),
-            "persistence": self._error(self.last[:, None], axes),
-            "coverage": self._average(covered, axes),
+        rivals = {"model": self.mean, "linear": self.linear, "persistence": self.last[:, None]}
+        errors = {
+            name: np.sqrt(self._average(((forecasts - self.truth) / self.spread) ** 2, axes))
+            for name, forecasts in rivals.items()
         }
+        covered = (self.lower <= self.truth) & (self.truth <= self.upper)
+        return errors | {"coverage": self._average(covered, axes)}
 
     @property
     def error(self) -> Floats:
@@ -110,14 +107,12 @@ class Backtest(Tabulated):
         by_lead, steps = self._figures((0, 2)), self.truth.shape[1]
         leads = np.unique(np.rint(np.geomspace(1, steps, _SHOWN_LEADS)).astype(int))
         rows = {str(lead): [values[lead - 1] for values in by_lead.values()] for lead in leads}
+        rows["all"] = list(self.scores.values())
         lines = [
             f"Backtest from {len(self.time)} origins. Errors are in standard deviations.",
             f"steps ahead     model    linear  last value  in the {100 * self.level:g} % band",
         ]
-        for label, (model, linear, last, coverage) in [
-            *rows.items(),
-            ("all", self.scores.values()),
-        ]:
+        for label, (model, linear, last, coverage) in rows.items():
             lines.append(f"{label:>11}{model:10.3g}{linear:10.3g}{last:12.3g}{coverage:18.0%}")
         return "\n".join(lines)
 

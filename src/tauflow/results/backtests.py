@@ -1,6 +1,5 @@
 """Forecast from many points of a record, and compare with what was then measured."""
 
-import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -23,18 +22,8 @@ _BATCH = 16
 _BATCH_VALUES = 50_000
 _LINEAR_PATHS = 24
 
-
-class Trials(NamedTuple):
-    """The fields of `Backtest` that have one row for each origin."""
-
-    recordings: Ints
-    time: Floats
-    truth: Floats
-    mean: Floats
-    lower: Floats
-    upper: Floats
-    linear: Floats
-    last: Floats
+Trials = dict[str, Any]
+"""The fields of `Backtest` that have one row for each origin."""
 
 
 def check_size(records: list[Record], steps: int, origins: int, level: float) -> None:
@@ -46,10 +35,10 @@ def check_size(records: list[Record], steps: int, origins: int, level: float) ->
 def gathered(
     models: Sequence[Any], records: list[Record], parts: list[Trials], level: float
 ) -> Backtest:
-    joined = Trials(*map(np.concatenate, zip(*parts, strict=True)))
-    order = np.lexsort((joined.time, joined.recordings))
+    joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    order = np.lexsort((joined["time"], joined["recordings"]))
     spread = np.nanstd(np.vstack([record.signals for record in records]), axis=0)
-    fields = {name: values[order] for name, values in joined._asdict().items()}
+    fields = {name: values[order] for name, values in joined.items()}
     return Backtest(tuple(models), level, np.where(spread > 0, spread, 1.0), **fields)
 
 
@@ -86,10 +75,9 @@ def trials(
     # Gaps and outliers are dealt with in ways that a batch would share, and one origin's history
     # is another's future. So only plain histories go together.
     screens = any(m.description.screens for own, _ in ensemble.mixtures for m in own.members)
-    alone = [screens or case.gappy for case in cases]
-    plain = [case for case, lone in zip(cases, alone, strict=True) if not lone]
+    plain = [case for case in cases if not (screens or case.gappy)]
     batches = [plain[i : i + size] for i in range(0, len(plain), size)]
-    batches += [[case] for case in itertools.compress(cases, alone)]
+    batches += [[case] for case in cases if screens or case.gappy]
     linear = ensemble.linear()
     return parallel_map(lambda batch: _forecast(ensemble, linear, grid, batch, level), batches)
 
@@ -108,7 +96,7 @@ class _Case(NamedTuple):
 
     recording: int
     history: Record
-    inputs: Floats
+    inputs: Floats | None
     truth: Floats
     gappy: bool
 
@@ -123,27 +111,26 @@ def _case(memory: int, record: Record, time: Floats, number: int, row: int, step
     ahead = np.minimum(np.arange(1, steps + 1) - round(leads[near]), len(later) - 1)
     history = record[past]
     gappy = np.isnan(history.signals).any() or (np.diff(leads[past]) != 1).any()
-    return _Case(number, history, later.inputs[ahead], later.aligned()[ahead], bool(gappy))
+    inputs = later.inputs[ahead] if record.inputs.size else None
+    return _Case(number, history, inputs, later.aligned()[ahead], bool(gappy))
 
 
 def _forecast(
     ensemble: Ensemble, linear: Ensemble, grid: Grid, cases: list[_Case], level: float
 ) -> Trials:
-    _, ends, futures = zip(
-        *(grid.origin(c.history, len(c.truth), c.inputs if c.inputs.size else None) for c in cases),
-        strict=True,
-    )
+    starts = [grid.origin(c.history, len(c.truth), c.inputs) for c in cases]
+    _, ends, futures = zip(*starts, strict=True)
     history, inputs = Samples.join(ends), np.vstack(futures)
     last = np.array([[x[~np.isnan(x)][-1] for x in case.history.signals.T] for case in cases])
     mean, lower, upper = checked_band(ensemble, history, inputs, level)
     rival = linear.sample(history, inputs, _LINEAR_PATHS, np.random.default_rng(0)).mean
-    return Trials(
-        np.array([case.recording for case in cases]),
-        np.array([case.history.time[-1] for case in cases]),
-        np.array([case.truth for case in cases]),
-        mean,
-        lower,
-        upper,
-        np.where(np.isnan(rival), last[:, None], rival),
-        last,
-    )
+    return {
+        "recordings": [case.recording for case in cases],
+        "time": [case.history.time[-1] for case in cases],
+        "truth": [case.truth for case in cases],
+        "mean": mean,
+        "lower": lower,
+        "upper": upper,
+        "linear": np.where(np.isnan(rival), last[:, None], rival),
+        "last": last,
+    }

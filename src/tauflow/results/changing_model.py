@@ -19,15 +19,8 @@ class ChangingModel(Model, abc.ABC):
     def segment(self, data: Any, inputs: Any = None, *, time: Any = None) -> Any:
         """Infer the regime, or the context, of every sample from the whole of its recording.
 
-        Parameters
-        ----------
-        data : array of shape (n,) or (n, channels), table, Record, or a list of these
-        inputs : array of shape (n,) or (n, inputs), optional
-        time : array of shape (n,), optional
-
-        Returns
-        -------
-        Segmentation, or a list of them for a list or a table of several recordings
+        The arguments are as for `smooth`. Returns a `Segmentation`, or a list of them for a list or
+        a table of several recordings.
         """
         results = []
         for record in self.layout.whole_records(data, time, inputs):

@@ -1,7 +1,7 @@
 """The Lyapunov spectrum of a fitted model, with what the data leave open, and a verdict."""
 
 import math
-from dataclasses import astuple, replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,7 @@ _STRAYING = 0.005
 
 Run = Spectrum | None
 """None if the trajectory ran away, or left the range of the data."""
+Runs = tuple[Run, list[Run]]  # A member's own, and those of its draws.
 
 
 def ensemble_spectrum(
@@ -43,9 +44,7 @@ def ensemble_spectrum(
     lasting = [member for member in mixture.lasting() if member.dynamical] or mixture.members[:1]
     total = sum(member.share for member in lasting)
     members = tuple(replace(member, share=member.share / total) for member in lasting)
-    results = parallel_map(
-        lambda member: _runs(subjects.of(member), member, n, inputs, seed), members
-    )
+    results = parallel_map(lambda m: _runs(subjects.of(m), m, n, inputs, seed), members)
     shares = np.array([member.share for member in members])
     bounded = [i for i, (own, _) in enumerate(results) if own]
     if not bounded:
@@ -54,17 +53,8 @@ def ensemble_spectrum(
             "nothing of them. Fit more data, raise effort, or remove a trend."
         )
         unknown = np.full(n or 1, np.nan)
-        return Spectrum(
-            unknown,
-            unknown,
-            math.nan,
-            math.nan,
-            0.0,
-            layout.dt,
-            converged=False,
-            notes=(note,),
-            verdict="cannot tell",
-        )
+        empty = Spectrum(unknown, unknown, math.nan, math.nan, 0.0, layout.dt, converged=False)
+        return replace(empty, notes=(note,), verdict="cannot tell")
     spectra = [own for own, _ in results if own]
     count = len(spectra[0].exponents)
     values, errors = np.array([_numbers(spectrum, count) for spectrum in spectra]).swapaxes(0, 1)
@@ -78,8 +68,8 @@ def ensemble_spectrum(
     elif mean[:-1].max() < 0:  # Between a point's dimension and a cycle's there is none.
         mean[-1] = _median(values[:, -1], shares[bounded])
     order = np.argsort(-mean[:-1], kind="stable")
-    verdict, reason = _verdict(validation, members, results, mean[0], error[0])
-    if all(_is_linear(member) for member in mixture.members):
+    verdict, reason = _verdict(validation, members, results, faint=mean[0] < 2 * error[0])
+    if all(member.description.linear for member in mixture.members):
         verdict = "not chaotic"
         reason = "A linear model with noise forecasts as well as any that was tried."
     notes = [reason, *(note for spectrum in spectra for note in spectrum.notes)]
@@ -99,13 +89,7 @@ def ensemble_spectrum(
     )
 
 
-def _is_linear(member: Member) -> bool:
-    return member.description.linear
-
-
-def _runs(
-    subject: Subject, member: Member, n: int | None, inputs: Any, seed: int
-) -> tuple[Run, list[Run]]:
+def _runs(subject: Subject, member: Member, n: int | None, inputs: Any, seed: int) -> Runs:
     """Return a member's spectrum, and those of draws from its weights' posterior."""
     network, draws = member.network, member.dynamics.draws[: max(round(_DRAWS * member.share), 2)]
 
@@ -118,11 +102,9 @@ def _runs(
             return None
         return spectrum if spectrum.converged else replace(spectrum, notes=subject.notes)
 
-    if _is_linear(member):
-        exact, *drawn = (
-            _linear_spectrum(replace(subject, network=network.with_parameters(weights)), n)
-            for weights in [network.weights, *(network.weights + draws)]
-        )
+    if member.description.linear:
+        nearby = [network.with_parameters(w) for w in [network.weights, *(network.weights + draws)]]
+        exact, *drawn = (_linear_spectrum(replace(subject, network=each), n) for each in nearby)
         return exact, list(drawn)
     if inputs is None and _strays(subject, member):
         return None, []
@@ -143,18 +125,9 @@ def _strays(subject: Subject, member: Member) -> bool:
         return False
     history, driven = np.hsplit(subject.scaling.forward(subject.recent), [subject.states])
     repeated = driven[np.arange(len(driven) + _LONG_RUN) % len(driven)] if driven.size else None
-    dt, method, substeps = astuple(member.dynamics.scheme)
+    network, scheme = member.network, asdict(member.dynamics.scheme)
     try:
-        run = free_run(
-            member.network,
-            history,
-            _LONG_RUN,
-            dt,
-            method,
-            substeps=substeps,
-            inputs=repeated,
-            all_states=True,
-        )
+        run = free_run(network, history, _LONG_RUN, inputs=repeated, all_states=True, **scheme)
     except DivergenceError:
         return True
     low, high = subject.scaling.forward(subject.extent)
@@ -164,15 +137,12 @@ def _strays(subject: Subject, member: Member) -> bool:
 
 def _linear_spectrum(subject: Subject, n: int | None) -> Spectrum:
     """A linear model's exponents are the real parts of its roots, even if it grows."""
-    linear = linearised(
-        subject, subject.scaling.inverse(np.zeros(subject.states)), subject.levels(None)
-    )
-    exponents = linear.roots(n or DEFAULT_EXPONENTS).real
+    centre = subject.scaling.inverse(np.zeros(subject.states))
+    exponents = linearised(subject, centre, subject.levels(None)).roots(n or DEFAULT_EXPONENTS).real
     dimension = 0.0 if exponents.max(initial=-1.0) < 0 else math.nan
     exponents = exponents if len(exponents) else np.array([-math.inf])
-    return Spectrum(
-        exponents, np.zeros(len(exponents)), dimension, 0.0, 0.0, subject.unit, notes=subject.notes
-    )
+    errors = np.zeros(len(exponents))
+    return Spectrum(exponents, errors, dimension, 0.0, 0.0, subject.unit, notes=subject.notes)
 
 
 def _numbers(spectrum: Spectrum, count: int) -> Floats:
@@ -218,23 +188,17 @@ def _tally(chaotic: float, calm: float) -> str:
 
 
 def _verdict(
-    validation: Validation,
-    members: tuple[Member, ...],
-    results: list[tuple[Run, list[Run]]],
-    first: float,
-    error: float,
+    validation: Validation, members: tuple[Member, ...], results: list[Runs], faint: bool
 ) -> tuple[str, str]:
     """Let the members and their draws vote. Returns the verdict and its reason."""
     chaotic = calm = bounded = 0.0
     for member, (own, drawn) in zip(members, results, strict=True):
-        for run in [own, *drawn]:
-            vote = member.share / (1 + len(drawn))
-            if run is None:
-                continue
+        vote = member.share / (1 + len(drawn))
+        for run in filter(None, [own, *drawn]):
             bounded += vote
-            if run.chaotic and not _is_linear(member):
+            if run.chaotic and not member.description.linear:
                 chaotic += vote
-            elif _is_linear(member) or _is_calm(run):
+            elif member.description.linear or _is_calm(run):
                 calm += vote
     votes = f"Of the models that fit the data, {_tally(chaotic, calm)}."
     if (strayed := 1 - bounded) >= 0.005:
@@ -243,7 +207,7 @@ def _verdict(
         votes += f" {unclear:.0%} give no clear answer."
     if calm >= max(_AGREEMENT * bounded, 0.5):  # To run away is no sign of chaos.
         return "not chaotic", votes
-    if chaotic < _AGREEMENT or first < 2 * error:
+    if chaotic < _AGREEMENT or faint:
         return "cannot tell", votes
     if not (validation.model < _MOST_ERROR * validation.linear).mean() > 0.25:
         return "cannot tell", "The model is chaotic, but hardly forecasts better than a linear one."

@@ -53,17 +53,10 @@ class DriftModel(ChangingModel):
     @classmethod
     def of(cls, driven: Model, drift: Drift, context: Floats) -> Self:
         last = frozen(driven, float(context[-1]))
-        return cls(
-            Drifting(driven.subjects.mixture, drift),
-            last.discovery,
-            last.validation,
-            last.recent,
-            (NO_DRIFT,) * (not drift.found) + driven.notes,
-            driven.interrupted,
-            driven=driven,
-            drift=drift,
-            context=context,
-        )
+        forecaster = Drifting(driven.subjects.mixture, drift)
+        notes = (NO_DRIFT,) * (not drift.found) + driven.notes
+        inherited = forecaster, last.discovery, last.validation, last.recent, notes
+        return cls(*inherited, driven.interrupted, driven=driven, drift=drift, context=context)
 
     @functools.cached_property
     def parts(self) -> tuple[Model, ...]:
@@ -87,10 +80,8 @@ class DriftModel(ChangingModel):
         if not isinstance(context, Real) or not math.isfinite(context):
             raise TauflowError(f"context must be a finite number, not {context!r}.")
         model, low, high = frozen(self.driven, context), self.context.min(), self.context.max()
-        beyond = (
-            f"The context {context:g} is outside the range of the data, {low:.2f} to {high:.2f}."
-        )
-        return model if low <= context <= high else replace(model, notes=(*model.notes, beyond))
+        note = f"The context {context:g} is outside the range of the data, {low:.2f} to {high:.2f}."
+        return model if low <= context <= high else replace(model, notes=(*model.notes, note))
 
     def simulate(self, *arguments: Any, context: float | None = None, **options: Any) -> Floats:
         """As `Model.simulate`, at one value of the context: by default its last."""

@@ -69,17 +69,13 @@ class Forecast(Tabulated):
         """Draw the end of the history, then the forecast and its band."""
         ax, steps = plotting.axes(ax), len(self.mean)
         recent = self.history[-max(2 * steps, 50) :]
-        past = recent.moments
+        past, time = recent.moments, self.time
         mean, lower, upper = (v.reshape(steps, -1).T for v in (self.mean, self.lower, self.upper))
         for channel, name in enumerate(recent.signal_names):
-            colour = f"C{channel}"
+            colour, label = f"C{channel}", plotting.literal(name)
             ax.plot(past, recent.signals[:, channel], color=colour, alpha=0.55, linewidth=1)
-            ax.plot(
-                self.time, mean[channel], color=colour, linewidth=2, label=plotting.literal(name)
-            )
-            ax.fill_between(
-                self.time, lower[channel], upper[channel], color=colour, alpha=0.2, linewidth=0
-            )
+            ax.plot(time, mean[channel], color=colour, linewidth=2, label=label)
+            ax.fill_between(time, lower[channel], upper[channel], color=colour, alpha=0.2, lw=0)
         ax.axvline(past[-1], color="0.5", linestyle=":")
         recent.label_time_axis(ax)
         ax.legend(title=f"forecast, {100 * self.level:g} % band")

@@ -39,12 +39,9 @@ def with_idle_input(model: Model, name: str) -> Model:
         return replace(dynamics, network=replace(network, inputs=network.inputs + 1))
 
     layout = replace(model.layout, input_names=(*model.layout.input_names, name))
-    return replace(
-        model,
-        forecaster=_reshaped(model, widened, np.append),
-        discovery=replace(model.discovery, layout=layout),
-        recent=np.pad(model.recent, ((0, 0), (0, 1))),
-    )
+    mixture, found = _reshaped(model, widened, np.append), replace(model.discovery, layout=layout)
+    recent = np.pad(model.recent, ((0, 0), (0, 1)))
+    return replace(model, forecaster=mixture, discovery=found, recent=recent)
 
 
 def _reshaped(
@@ -81,13 +78,11 @@ def _folded(value: float, dynamics: Dynamics, own: Scaling) -> Dynamics:
     readings = own.forward(np.array([value]), last) * [not k.change for k in network.all_taps]
     readings[kept] = 0.0
     timed = sorted({k.delay for k in network.all_taps if k.column != last and k.delay is not None})
+    numbers: dict[int | None, int] = {delay: number for number, delay in enumerate(timed)}
 
     def remaining(taps: tuple[ColumnTap, ...]) -> tuple[ColumnTap, ...]:
-        return tuple(
-            tap if tap.delay is None else replace(tap, delay=timed.index(tap.delay))
-            for tap in taps
-            if tap.column != last
-        )
+        others = (tap for tap in taps if tap.column != last)
+        return tuple(replace(tap, delay=numbers.get(tap.delay)) for tap in others)
 
     smaller = network.reshaped(
         inputs=network.inputs - 1,

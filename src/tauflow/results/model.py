@@ -17,7 +17,7 @@ from tauflow.data.arguments import each_recording, lists_recordings, one_or_list
 from tauflow.data.layout import Layout
 from tauflow.data.record import Record
 from tauflow.discovery.delays import Delays
-from tauflow.display import Displayed
+from tauflow.display import Displayed, data_frame
 from tauflow.engine.system import Network
 from tauflow.errors import TauflowError
 from tauflow.families.given.estimates import Estimates
@@ -180,9 +180,7 @@ class Model(Displayed):
 
     def table(self) -> Any:
         """Return the members of the ensemble as a pandas table."""
-        import pandas as pd
-
-        return pd.DataFrame(self.to_dict()["members"])
+        return data_frame(self.to_dict()["members"])
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the error on held-out data against the lead."""

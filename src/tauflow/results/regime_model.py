@@ -8,6 +8,7 @@ import numpy as np
 from tauflow.arrays import Floats, Ints
 from tauflow.compose.switched import Switched
 from tauflow.data.record import Record
+from tauflow.display import data_frame
 from tauflow.regimes.switching import Switching
 from tauflow.results.changing_model import ChangingModel
 from tauflow.results.model import Model
@@ -105,16 +106,12 @@ class RegimeModel(ChangingModel):
         return None if driver is None else self.layout.input_names[driver.index]
 
     def _rows(self) -> list[dict[str, Any]]:
-        return [
-            {"regime": name, "share": share, "mean_stay": stay}
-            for name, share, stay in zip(self.names, self.shares, self.stays, strict=True)
-        ]
+        rows = zip(self.names, self.shares, self.stays, strict=True)
+        return [{"regime": name, "share": share, "mean_stay": stay} for name, share, stay in rows]
 
     def table(self) -> Any:
         """Return each regime's share, mean stay and delays, as a pandas table."""
-        import pandas as pd
-
-        return pd.DataFrame(self._rows()).assign(delays=[m.delays.tolist() for m in self.regimes])
+        return data_frame(self._rows()).assign(delays=[m.delays.tolist() for m in self.regimes])
 
     def to_dict(self) -> dict[str, Any]:
         regimes = [row | m.to_dict() for row, m in zip(self._rows(), self.regimes, strict=True)]

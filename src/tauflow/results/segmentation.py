@@ -8,7 +8,7 @@ import numpy as np
 from tauflow import plotting
 from tauflow.arrays import Floats, Ints
 from tauflow.data.record import Record
-from tauflow.display import Tabulated
+from tauflow.display import Tabulated, data_frame
 
 _BAND = 1.645  # Standard errors to either side, for 90 %.
 
@@ -63,17 +63,10 @@ class Segmentation(Tabulated):
 
     def stretches(self) -> Any:
         """Return a pandas table with one row for each stay in a regime."""
-        import pandas as pd
-
         firsts, lasts = np.append(0, self.changes), np.append(self.changes, len(self.labels)) - 1
-        return pd.DataFrame(
-            {
-                "regime": np.array(self.names)[self.labels[firsts]],
-                "start": self.time[firsts],
-                "end": self.time[lasts],
-                "samples": lasts - firsts + 1,
-            }
-        )
+        regimes, samples = np.array(self.names)[self.labels[firsts]], lasts - firsts + 1
+        start, end = self.time[firsts], self.time[lasts]
+        return data_frame({"regime": regimes, "start": start, "end": end, "samples": samples})
 
     def __repr__(self) -> str:
         if self.context is not None:
@@ -107,5 +100,5 @@ class Segmentation(Tabulated):
             for k, name in enumerate(self.names):
                 label = plotting.literal(f"regime {name}")
                 ax.fill_between(time, edges[k], edges[k + 1], fc=f"C{k}", label=label, **style)
-        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=5, frameon=False)
+        plotting.legend_above(ax, ncols=5)
         return ax
