@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from tauflow.compose.member import Member
 from tauflow.compose.mixture import Mixture
 from tauflow.discovery.delays import Delays
-from tauflow.families.given.estimates import Estimates
 from tauflow.families.problem import Problem
 from tauflow.forecasters.forecaster import Forecaster
 from tauflow.results.model import INTERRUPTED, Model
@@ -26,7 +25,6 @@ def assemble(
     plant: bool = False,
     notes: tuple[str, ...] = (),
     interrupted: bool = False,
-    estimates: Estimates | None = None,
     ending: Samples | None = None,
 ) -> Model:
     """Analyses start from the ``ending``: by default the last recording that is long enough."""
@@ -38,4 +36,4 @@ def assemble(
         ending = max(latest_first, key=lambda part: min(len(part), enough))
     recent = ending.series[-max(_RECENT_ROWS, mixture.memory) :].copy()
     notes = prepared.notes + notes + (INTERRUPTED,) * interrupted
-    return Model(mixture, delays, validation, recent, notes, interrupted, estimates)
+    return Model(mixture, delays, validation, recent, notes, interrupted)

@@ -86,10 +86,8 @@ def backtest(
 
     def stretch(edges: Ints) -> tuple[Model, list[Trials]]:
         known = [record[:first] for record, first in zip(records, edges[0], strict=True)]
-        model = fit(known, **options)
-        return model, trials(
-            model.forecaster, model.grid, records, edges.T - 1, steps, per_fit, level
-        )
+        model, spans = fit(known, **options), edges.T - 1
+        return model, trials(model.forecaster, model.grid, records, spans, steps, per_fit, level)
 
     stretches = [np.array(pair) for pair in itertools.pairwise(np.transpose(cuts))]
     models, parts = zip(*parallel_map(stretch, stretches), strict=True)

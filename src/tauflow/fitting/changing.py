@@ -11,6 +11,7 @@ from tauflow.checks import as_count
 from tauflow.data.layout import Layout
 from tauflow.data.record import Record
 from tauflow.discovery.finding import longest_lag
+from tauflow.display import unused_heading
 from tauflow.errors import DataError, TauflowError
 from tauflow.families.options import Options
 from tauflow.fitting.labels import MOST_REGIMES, encoded
@@ -60,13 +61,9 @@ class _Changes:
                 f"{len(self.layout.names)}. Choose the signals that matter."
             )
         firsts = np.flatnonzero(self.samples.position == 0)
-        self.rows = [
-            rows_of_samples(r, dt) + at for r, at in zip(self.records, firsts, strict=True)
-        ]
+        self.rows = [rows_of_samples(r, dt) + at for r, at in zip(records, firsts, strict=True)]
         self.longest = longest_lag(self.samples, dt, options.max_delay)
-        if (
-            options.max_delay is None
-        ):  # The first rows of a recording are lost to the longest delay.
+        if options.max_delay is None:  # A recording's first rows are lost to the longest delay.
             self.longest = min(self.longest // 3, _LONGEST_DEFAULT_DELAY)
 
     def _input(self, driver: Any) -> int | None:
@@ -82,17 +79,15 @@ class _Changes:
         )
 
     def switching(self, count: int | None) -> RegimeModel:
-        options, known, names = self.options, None, None
+        samples, options, known, names = self.samples, self.options, None, None
         if options.labels is not None:
             names, codes = encoded(options.labels, [*map(len, self.records)], count)
-            known, count = np.full(len(self.samples), -1), len(names)
+            known, count = np.full(len(samples), -1), len(names)
             known[np.concatenate(self.rows)] = codes
         driver = self._input(options.driver)
         self.report("looking for regimes")
-        switching = Switching.learned(
-            self.samples, self.longest, options.seed, count, known, driver
-        )
-        labels, beliefs = switching.infer(self.samples, known)
+        switching = Switching.learned(samples, self.longest, options.seed, count, known, driver)
+        labels, beliefs = switching.infer(samples, known)
         size, regimes = len(switching.experts), []
         for k, expert in enumerate(switching.experts):
             self.report(f"fitting regime {k + 1} of {size}")
@@ -100,20 +95,17 @@ class _Changes:
                 regimes.append(fit_by_search(self.records, self.each))
             else:
                 regimes.append(self._regime(beliefs.probabilities[:, k], expert.terms))
-        firsts = [first for first, _ in stays_of(labels, self.samples.position)]
+        firsts = [first for first, _ in stays_of(labels, samples.position)]
         rows = beliefs.probabilities.sum(axis=0)
         stays = self.layout.dt * rows / np.maximum(np.bincount(labels[firsts], minlength=size), 1)
-        notes = []
-        if count is None and size == MOST_FOUND:
-            notes.append(f"The search stops at {MOST_FOUND} regimes. The system may drift instead.")
-        if not switching.supported:
-            notes.append(
-                f'The data do not support {size} regimes: fewer do as well. Try regimes="auto".'
-            )
+        capped = f"The search stops at {MOST_FOUND} regimes. The system may drift instead."
+        doubted = f'The data do not support {size} regimes: fewer do as well. Try regimes="auto".'
+        notes: tuple[str, ...] = (capped,) * (count is None and size == MOST_FOUND)
+        notes += (doubted,) * (not switching.supported)
         notes += (INTERRUPTED,) * any(regime.interrupted for regime in regimes)
         names, shares = names or tuple(map(str, range(size))), rows / rows.sum()
         return RegimeModel.of(
-            tuple(regimes), shares, switching, names=names, stays=stays, notes=tuple(notes)
+            tuple(regimes), shares, switching, names=names, stays=stays, notes=notes
         )
 
     def _regime(self, probabilities: np.ndarray, terms: Terms) -> Model:
@@ -135,9 +127,7 @@ class _Changes:
     def drifting(self) -> DriftModel:
         self.report("following the drift")
         drift = Drift.learned(self.samples, self.longest, self.options.seed)
-        path, name = drift.infer(self.samples).mean, "context"
-        while name in self.layout.names:
-            name += "_"
+        path, name = drift.infer(self.samples).mean, unused_heading("context", self.layout.names)
         if not drift.found:
             self.report("fitting the dynamics, with no drift")
             driven = with_idle_input(fit_by_search(self.records, self.each), name)

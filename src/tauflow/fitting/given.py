@@ -41,27 +41,21 @@ def fit_given(records: Sequence[Record], options: Options) -> Model:
     options.report(f"training the {type(given).__name__}")
     family.search(priors)
     (fit,), linear = family.shortlist(), autoregression(problem)
-    selection = validated(problem, family.forecaster(fit), linear)
+    *_, validation, widening = validated(problem, family.forecaster(fit), linear)
     if not isinstance(given, Equations):  # A parameter may show only in the last samples.
-        _check(selection.validation)
+        _check(validation)
 
     options.report("training on all the data")
     fit = family.refit(fit, problem.prepared.samples)
     member, estimates = Member(family.forecaster(fit)), getattr(fit, "estimates", None)
     _check(validated(problem, member.forecaster, linear).validation)
 
-    scores = selection.validation.scores
-    beaten = scores["model"] > 1.1 * scores["linear"]
+    beaten = validation.scores["model"] > 1.1 * validation.scores["linear"]
     notes = ("A linear model forecast the held-out data better.",) * beaten
-    return assemble(
-        problem,
-        [member],
-        delays_of(member.network, estimates, problem.layout),
-        selection.validation,
-        selection.widening,
-        notes=notes + (estimates.notes if estimates else ()),
-        estimates=estimates,
-    )
+    notes += estimates.notes if estimates else ()
+    found = delays_of(member.network, estimates, problem.layout)
+    model = assemble(problem, [member], found, validation, widening, notes=notes)
+    return replace(model, estimates=estimates)
 
 
 def _matched(record: Record, network: Any) -> Record:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from tauflow.compose.member import Member
 from tauflow.data.record import Record
@@ -23,6 +24,15 @@ from tauflow.training.split import Split
 _NOTE = "The fit was interrupted before these signals were done, so this is a plain autoregression."
 
 
+class Finished(dict[int, Any]):
+    """The results of jobs that fit, by position, which outlast an interrupt."""
+
+    def keep(self, index: int, result: Any) -> None:
+        self[index] = result
+        if isinstance(result, Model) and result.interrupted:
+            raise KeyboardInterrupt  # That fit took the interrupt for its own.
+
+
 def fit_groups(records: Sequence[Record], options: Options) -> GroupedModel:
     """Find the groups on the samples that validation leaves, and fit each.
 
@@ -33,17 +43,10 @@ def fit_groups(records: Sequence[Record], options: Options) -> GroupedModel:
     report("scanning for couplings")
     grouping = Grouping.of(training, longest_lag(training, dt, options.max_delay), options.jointly)
     each = replace(options, effort=max(options.effort * grouping.thrift, 0.1), progress=False)
-    kept: dict[int, Model] = {}
-
-    def keep(index: int, model: Model) -> None:
-        kept[index] = model
-        if model.interrupted:  # That fit took the interrupt for its own.
-            raise KeyboardInterrupt
-
     notes: tuple[str, ...] = (grouping.describe(records[0].signal_names),)
-    interrupted = False
+    kept, interrupted = Finished(), False
     try:
-        models = grouping.each(lambda own: fit_by_search(own, each), records, report, keep)
+        models = grouping.each(lambda own: fit_by_search(own, each), records, report, kept.keep)
     except KeyboardInterrupt:
         notes, interrupted, parts = (*notes, INTERRUPTED), True, grouping.split(records)
         if left := len(parts) - len(kept):

@@ -1,6 +1,5 @@
 """Fit a separate model to each of many series."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from tauflow.data.arguments import each_recording, one_each
@@ -9,6 +8,7 @@ from tauflow.data.record import Record
 from tauflow.discovery.grouping import repays_processes
 from tauflow.errors import FitError, TauflowError
 from tauflow.fitting.fit import fit
+from tauflow.fitting.groups import Finished
 from tauflow.parallel import parallel_map
 from tauflow.progress import reporter
 from tauflow.results.model import Model
@@ -55,8 +55,9 @@ def fit_many(
         for record in as_records(part, dt=dt, time=own_time, inputs=own_inputs, signals=signals)
     ]
     count, report = len(records), reporter(progress)
-    labels = _labels(options.pop("labels", None), records)
-
+    if isinstance(labels := options.pop("labels", None), str):
+        raise TauflowError("Give labels as a list with an array for each series, not by name.")
+    jobs = list(zip(range(count), records, one_each(labels, count, "labels"), strict=True))
     names = [record.name for record in records]
 
     def title(number: int) -> str:
@@ -72,29 +73,17 @@ def fit_many(
                 return named
             raise named from None
 
-    kept: dict[int, Model | TauflowError] = {}
-
-    def keep(number: int, result: Model | TauflowError) -> None:
-        kept[number] = result
-        if isinstance(result, Model) and result.interrupted:
-            raise KeyboardInterrupt  # That fit took the interrupt for its own.
-
+    kept = Finished()
     try:
         return parallel_map(
             fit_one,
-            list(zip(range(count), records, labels, strict=True)),
+            jobs,
             processes=repays_processes(records),
             done=lambda finished: report(f"{finished} of {count} series done"),
-            keep=keep,
+            keep=kept.keep,
         )
     except KeyboardInterrupt:
         if not keep_going:
             raise
     reason = "the work was interrupted before it had a model."
     return [kept.get(k) or FitError(f"{title(k)}: {reason}") for k in range(count)]
-
-
-def _labels(labels: Any, records: Sequence[Record]) -> list[Any]:
-    if isinstance(labels, str):
-        raise TauflowError("Give labels as a list with an array for each series, not by name.")
-    return one_each(labels, len(records), "labels")
