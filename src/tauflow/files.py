@@ -57,7 +57,7 @@ def check_writable(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> No
     if target.is_dir():
         raise TauflowError(f"Cannot write {path}: it is a folder. Give a file name.")
     if target.exists():
-        if any(_same_file(target, source) for source in inputs):
+        if any(_same_file(target, source) for source in inputs if source is not None):
             raise TauflowError(f"{path} is an input of this command. Choose another output name.")
         if not os.access(target, os.W_OK):
             raise TauflowError(f"Cannot write {path}: it is read-only. Choose another name.")
@@ -118,10 +118,8 @@ def _cell(value: Any) -> Any:
     return "" if value != value else value  # Only NaN differs from itself.
 
 
-def _same_file(target: Path, source: PathLike | None) -> bool:
+def _same_file(target: Path, source: PathLike) -> bool:
     """Say whether ``source``, or standard input for ``"-"``, is the file ``target``."""
-    if source is None:
-        return False
     try:
         return os.path.samestat(target.stat(), os.stat(0 if source == "-" else source))
     except OSError:  # Not a file: equations may be given as their text.

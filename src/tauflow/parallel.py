@@ -7,14 +7,12 @@ import pickle
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from tauflow.blas import single_blas
 from tauflow.errors import TauflowError
-from tauflow.threads import as_worker, in_worker, thread_count, thread_map
+from tauflow.threads import Item, Result, as_worker, in_worker, thread_count, thread_map
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _CONNECT_SECONDS = 10
 
 

@@ -33,10 +33,8 @@ def _autoregression(record: Record, seed: int) -> Model:
     samples, layout = Samples.of(record.signals, record.inputs), Layout.of(record, 1.0)
     if np.isnan(samples.measured).all(axis=0).any() or not np.ptp(samples.states, axis=0).all():
         raise DataError("A column of y is empty or constant, so it has no dynamics to learn.")
-    model = stand_in(
-        samples, np.ones(len(record), bool), Terms(order=1), layout, Options(seed=seed)
-    )
-    return replace(model, notes=(note,))
+    every_row, options = np.ones(len(record), bool), Options(seed=seed)
+    return replace(stand_in(samples, every_row, Terms(order=1), layout, options), notes=(note,))
 
 
 class TauflowForecaster(BaseForecaster):

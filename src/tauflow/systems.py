@@ -100,16 +100,10 @@ def nicholson(p: float = 9.0, delta: float = 0.45, n0: float = 500.0, tau: float
 
 def lorenz(sigma: float = 10.0, rho: float = 28.0, beta: float = 8 / 3) -> Example:
     """Lorenz's convection rolls."""
-    text = (
-        "x' = sigma*(y - x); y' = x*(rho - z) - y; z' = x*y - beta*z; x(0) = 1; y(0) = 1; z(0) = 20"
-    )
-    return Example(text, sigma=sigma, rho=rho, beta=beta)
+    rates = "x' = sigma*(y - x); y' = x*(rho - z) - y; z' = x*y - beta*z"
+    return Example(f"{rates}; x(0) = 1; y(0) = 1; z(0) = 20", sigma=sigma, rho=rho, beta=beta)
 
 
 EXAMPLES: dict[str, Callable[..., Example]] = {
-    "mackey_glass": mackey_glass,
-    "rossler": rossler,
-    "ikeda": ikeda,
-    "nicholson": nicholson,
-    "lorenz": lorenz,
+    example.__name__: example for example in (mackey_glass, rossler, ikeda, nicholson, lorenz)
 }

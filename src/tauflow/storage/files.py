@@ -12,7 +12,7 @@ from tauflow.storage.records import NewerError, options_of, read, written
 from tauflow.storage.schema import KINDS
 
 FORMAT_VERSION = 2
-MAX_BYTES = 500_000_000
+MAX_MEGABYTES = 500
 _OPENING = b'{"format": "tauflow"'
 _CONTENT = "model | network | selector | kernel"
 # Beside the checks' own errors, those of building anything from values that no release writes.
@@ -24,14 +24,9 @@ def save(model: Any, path: PathLike) -> None:
     if KINDS.get(type(model)) not in options_of(_CONTENT):
         raise TauflowError(f"A {type(model).__name__} is not a model. Call save(model, path).")
     content = written(model)
-    document = {
-        "format": "tauflow",
-        "version": FORMAT_VERSION,
-        "sha256": _digest(content),
-        "model": content,
-    }
+    header = {"format": "tauflow", "version": FORMAT_VERSION, "sha256": _digest(content)}
     with replace_atomically(path) as file:
-        file.write(json.dumps(document).encode())
+        file.write(json.dumps(header | {"model": content}).encode())
 
 
 def load(path: PathLike) -> Any:
@@ -41,10 +36,8 @@ def load(path: PathLike) -> Any:
             raise ModelFileError(
                 f"{path} is not a tauflow model. Make one with tauflow fit -o FILE."
             )
-        if Path(path).stat().st_size > MAX_BYTES:
-            raise ModelFileError(
-                f"{path} is over the limit of {MAX_BYTES // 10**6} MB for a model."
-            )
+        if Path(path).stat().st_size > MAX_MEGABYTES * 10**6:
+            raise ModelFileError(f"{path} is over the limit of {MAX_MEGABYTES} MB for a model.")
         text = _OPENING + file.read()
     try:
         document = json.loads(text)

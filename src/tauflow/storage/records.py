@@ -68,9 +68,8 @@ def read(value: Any, spec: str, sizes: Sizes, place: str) -> Any:
             if _is_a(value, option):
                 return _AS.get(option, lambda same: same)(value)
         elif option.startswith("map of "):
-            return {
-                k: read(v, option.removeprefix("map of "), sizes, place) for k, v in value.items()
-            }
+            each = option.removeprefix("map of ")
+            return {key: read(item, each, sizes, place) for key, item in value.items()}
         elif "kind" in value:
             if value["kind"] not in FIELDS:
                 raise NewerError(f"holds a {value['kind']!r:.40}, which this release does not know")

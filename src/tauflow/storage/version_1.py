@@ -80,15 +80,14 @@ def _member(old: Record, screens: bool) -> Record:
     scaling, window, errors = old["scaling"], old["window"], old.get("usual_errors")
     season, training = scaling.pop("season", None), "exact" if window else "latent"
     dynamics = {key: old[key] for key in ("network", "scheme", "noise", "scale", "rest", "draws")}
+    centre = np.frombuffer(base64.b64decode(scaling["centre"]["data"]), "<f8")
     dynamics |= {
         "kind": "dynamics",
         "training": "washed" if old["kind"] == "washed_member" else training,
         "steps": max(window, 1),
         "output_noise": old.get("output_noise", 0),
         "screens": screens,
-        "standardised": bool(
-            np.frombuffer(base64.b64decode(scaling["centre"]["data"]), "<f8").any()
-        ),
+        "standardised": bool(centre.any()),
     }
     inner = {
         "kind": "network_forecaster",
