@@ -26,10 +26,10 @@ class Choices:
 
     def __post_init__(self) -> None:
         for name, limits in _COUNTS.items():
-            if isinstance(getattr(self, name), bool):
-                raise TauflowError(f"{name} must be a whole number, not {getattr(self, name)}.")
-            if getattr(self, name) is not None:
-                as_count(getattr(self, name), name, *limits)
+            if isinstance(count := getattr(self, name), bool):
+                raise TauflowError(f"{name} must be a whole number, not {count}.")
+            if count is not None:
+                as_count(count, name, *limits)
         for name in ("continuous", "latent", "hold_inputs", "integrating", "feedthrough"):
             if getattr(self, name) not in (None, True, False):
                 raise TauflowError(f"{name} must be True or False, not {getattr(self, name)!r}.")
@@ -64,21 +64,18 @@ class Choices:
         states = self.hidden_states
         if states is None and (self.latent or self.free_run == 1):
             states = 0
-        return states in (None, network.hidden_states) and self.integrating in (
-            None,
-            network.integrates,
-        )
+        integration_suits = self.integrating in (None, network.integrates)
+        return integration_suits and states in (None, network.hidden_states)
 
     def imposed(self, network: LagNetwork) -> LagNetwork:
         """Change a network to suit."""
         width = network.width if self.width is None or not network.taps else self.width
-        taps = network.all_taps
         if network.bounded and (not width or self.continuous):
             network = network.reshaped(bounded=False)
         # Only a map can read an input of the sample that it sets, or put off a delay by one.
         if self.continuous and network.discrete:
             causal = tuple(tap for tap in network.taps if tap.lag >= 0)
-            linear = tuple(tap for tap in taps[len(network.taps) :] if tap.lag >= 0)
+            linear = tuple(tap for tap in network.linear_taps if tap.lag >= 0)
             return network.reshaped(width=width, discrete=False, taps=causal, linear_taps=linear)
         if self.continuous is False and not network.discrete:
             delays = np.maximum(network.delays - 1, 0)

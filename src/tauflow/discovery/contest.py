@@ -83,7 +83,7 @@ class Contest:
         structures, ordinary = self.structures, []
         if structures.channels > 1 and not self.given and not structures.onsets:
             # Fully observed ordinary equations are common, and dear to embed.
-            ordinary = self._train([structures.flow(())])
+            ordinary = [self._trained(structures.flow(()))]
             if ordinary[0] and ordinary[0].unexplained < EXACT:
                 return None, [ordinary[0]]
         options: list[Proposal | None] = [*proposals, *[None] * bool(self.given)]
@@ -104,9 +104,6 @@ class Contest:
         leeway = np.clip(0.15 * network.delays, 2.0, self.structures.response + 2.0)
         leeway[: len(self.given)] = 0.0
         return leeway
-
-    def _train(self, networks: Sequence[LagNetwork]) -> list[Trained | None]:
-        return parallel_map(self._trained, networks)
 
     def _trained(self, network: LagNetwork) -> Trained | None:
         network, latent = self.choices.imposed(network), self.choices.latent
@@ -133,7 +130,7 @@ class Contest:
 
         With few and noisy samples, the prior silences most starts before they find the curve.
         """
-        network, leeway = fit.network, self.leeway(fit.network)
+        network, leeway, latent = fit.network, self.leeway(fit.network), self.choices.latent
         if not network.width:
             return fit
 
@@ -142,9 +139,7 @@ class Contest:
             return trial.posterior.evidence if trial else -np.inf
 
         seed = max(((self.seed, k + 1) for k in range(_RESTARTS)), key=promise)
-        other = train_both_ways(
-            network, self.samples, _ITERATIONS, seed, leeway, self.choices.latent
-        )
+        other = train_both_ways(network, self.samples, _ITERATIONS, seed, leeway, latent)
         return other if other and _lead(other, [fit])[0] > 0 else fit
 
     def _flows_and_rivals(
@@ -155,7 +150,7 @@ class Contest:
         order = min(4 * structures.response + 8, 40 // structures.channels)
         flows = [structures.flow([*self.given, *(o.taps if o else ())]) for o in options]
         plain = [structures.flow(()), *structures.embeddings(), structures.linear(order)]
-        fits = self._train(flows + plain[len(ordinary) :])
+        fits = parallel_map(self._trained, flows + plain[len(ordinary) :])
         rivals = ordinary + fits[len(flows) :]
         return _entries(fits[: len(flows)], options), Rivals([*filter(None, rivals)], rivals[1])
 
@@ -171,15 +166,13 @@ class Contest:
                 lags = np.rint(flow.fit.network.delays[len(given) :] - 0.5)
                 found = [(column, lag) for (column, _), lag in zip(found, lags, strict=True)]
             # A map could use a shorter lag simply to sharpen its embedding.
-            shortest = 2 * structures.response + 1
-            taps = given + [
-                ColumnTap(c, lag) for c, lag in found if c < structures.channels and lag >= shortest
-            ]
+            distant = [ColumnTap(c, lag) for c, lag in found if lag >= 2 * structures.response + 1]
+            taps = given + [tap for tap in distant if tap.column < structures.channels]
             if any(tap.column < structures.channels for tap in taps):
                 bases = structures.embedding(structures.channels, 1), structures.embeddings()[0]
                 networks += [with_delays(base, taps) for base in bases]
                 tried += [option] * len(bases)
-        return _entries(self._train(networks), tried)
+        return _entries(parallel_map(self._trained, networks), tried)
 
     def _reads_a_delay(self, tap: ColumnTap, network: LagNetwork) -> bool:
         """Say whether a tap of another model reads what a signal's delay in ``network`` does."""
@@ -197,9 +190,8 @@ class Contest:
         def clear(taps: tuple[ColumnTap, ...]) -> tuple[ColumnTap, ...]:
             return tuple(tap for tap in taps if not self._reads_a_delay(tap, network))
 
-        return self._train(
-            [rival.reshaped(taps=clear(rival.taps), linear_taps=clear(rival.linear_taps))]
-        )[0]
+        control = rival.reshaped(taps=clear(rival.taps), linear_taps=clear(rival.linear_taps))
+        return self._trained(control)
 
     def _is_sound(self, fit: Trained) -> bool:
         """Say whether every delay that was searched for is in use, and came to rest freely."""

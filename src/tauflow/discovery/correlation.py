@@ -114,9 +114,8 @@ def maximal_correlation(
 
     Parameters
     ----------
-    data : array of shape (n,) or (n, channels), table, Record, or a list of these
-    dt : float, optional
-        The time between samples.
+    data, dt
+        As for `tauflow.fit`.
     delays : array of shape (candidates,) or (candidates, d), optional
         In time units. They may fall between samples, but interpolation averages noise, which
         favours such candidates slightly. By default every whole number of samples beyond ``span``
@@ -137,10 +136,6 @@ def maximal_correlation(
         noisy, finely sampled data.
     hold_inputs : bool
         Whether inputs are constant between samples, which shortens a dead time by half a sample.
-
-    Returns
-    -------
-    MaximalCorrelation
 
     Examples
     --------

@@ -17,6 +17,12 @@ from tauflow.display import Displayed
 from tauflow.training.trainer import Trained
 
 _MOST_DRAWN_LAGS = 2000
+_HEADINGS = "source", "target", "delay", "standard_error"
+_WITHOUT_A_DELAY = {
+    "none": "No delay was found: the recent past explains the signal just as well.",
+    "not searched": "The search for delays was not finished.",
+    "periodic": "No delay can be pinned down: the signal is periodic, so many fit equally.",
+}
 
 Verdict = Literal["given", "found", "periodic", "not searched", "none"]  # The weightiest first.
 
@@ -58,24 +64,17 @@ class Delays(Displayed):
 
     @classmethod
     def of(cls, discovery: Discovery, delayed: Trained | None, layout: Layout) -> Self:
-        dt = layout.dt
-        links = tuple(
-            Link(c.source, c.target, c.delay * dt, c.error * dt) for c in discovery.links(delayed)
-        )
+        dt, links = layout.dt, _in_time_units(discovery.links(delayed), layout)
         verdict: Verdict = "periodic" if discovery.contest.periodic else "none"
         if any(link.source < len(layout.signal_names) for link in links):
             verdict = "found"
-        evidence = []
+        evidence, fewest_lags = [], max(20 * discovery.structures.response, 40)
         for link, profile in discovery.profiles.items():
-            end = min(
-                max(4 * link.delay, 20 * discovery.structures.response, 40), len(profile.remaining)
-            )
+            end = min(max(4 * link.delay, fewest_lags), len(profile.remaining))
             lags = np.arange(profile.first, end, end // _MOST_DRAWN_LAGS + 1)
             lags = np.union1d(lags, [link.delay] * (link.delay >= profile.first)).astype(int)
             correlation = np.sqrt(1 - profile.remaining[lags])
-            evidence.append(
-                Evidence(link.source, link.target, np.asarray(lags * dt, float), correlation)
-            )
+            evidence.append(Evidence(link.source, link.target, lags * float(dt), correlation))
         notes = () if verdict == "found" else _near_miss(discovery, layout)
         return cls(layout, links, verdict, tuple(evidence), notes)
 
@@ -89,9 +88,8 @@ class Delays(Displayed):
             names.update(zip(group, part.layout.signal_names, strict=True))
             at = (*group, *range(channels, channels + len(first.input_names)))
             links += [c._replace(source=at[c.source], target=at[c.target]) for c in part.links]
-            evidence += [
-                replace(e, source=at[e.source], target=at[e.target]) for e in part.evidence
-            ]
+            for curve in part.evidence:
+                evidence.append(replace(curve, source=at[curve.source], target=at[curve.target]))
         layout = replace(first, signal_names=tuple(names[c] for c in range(channels)))
         verdict = min((part.verdict for part in parts), key=get_args(Verdict).index)
         notes = tuple(note for part in parts for note in part.notes)
@@ -108,30 +106,21 @@ class Delays(Displayed):
         ):
             if given is None:
                 continue
-            kept = [link for link in links if link.source not in sources]
+            estimated = [link for link in links if link.source in sources]
+            links = [link for link in links if link.source not in sources]
+            usual = [(source, source if source < channels else 0) for source in sources]
             for delay in np.unique(as_delays(given)).tolist():
-                near = (
-                    k
-                    for k in links
-                    if k.source in sources and abs(k.delay - delay) < 1e-6 * self.layout.dt
-                )
-                pairs = {(k.source, k.target) for k in near} or {
-                    (s, s * (s < channels)) for s in sources
-                }
-                kept += [Link(*pair, delay, 0.0) for pair in sorted(pairs)]
-            links = kept
-        return replace(
-            self, links=tuple(links), verdict=self.verdict if delays is None else "given"
-        )
+                near = {k[:2] for k in estimated if abs(k.delay - delay) < 1e-6 * self.layout.dt}
+                links += [Link(*pair, delay) for pair in sorted(near or usual)]
+        verdict = self.verdict if delays is None else "given"
+        return replace(self, links=tuple(links), verdict=verdict)
 
     def _distinct(self, of_inputs: bool) -> Floats:
         """Return rows of delays and errors. Estimates that agree are one delay."""
         channels, dt = len(self.layout.signal_names), self.layout.dt
-        found = sorted(
-            {(c.delay, c.error) for c in self.links if (c.source >= channels) == of_inputs}
-        )
+        found = {(c.delay, c.error) for c in self.links if (c.source >= channels) == of_inputs}
         groups: list[list[tuple[float, float]]] = []
-        for delay, error in found:
+        for delay, error in sorted(found):
             last, last_error = groups[-1][-1] if groups else (-np.inf, 0.0)
             close = max(min(3 * np.hypot(error, last_error), dt), 0.02 * dt)
             if delay - last < close and error and last_error:
@@ -156,50 +145,33 @@ class Delays(Displayed):
     def input_errors(self) -> Floats:
         return self._distinct(True)[1]
 
-    def _rows(self) -> list[dict[str, Any]]:
-        names = self.layout.names
-        return [
-            {
-                "source": names[c.source],
-                "target": names[c.target],
-                "delay": c.delay,
-                "standard_error": c.error,
-            }
-            for c in sorted(self.links, key=lambda c: (c.source, c.target, c.delay))
-        ]
+    def _rows(self) -> list[tuple[str, str, float, float]]:
+        names, links = self.layout.names, sorted(self.links, key=lambda link: link[:3])
+        return [(names[c.source], names[c.target], c.delay, c.error) for c in links]
 
     def table(self) -> Any:
         """Return the couplings as a pandas table."""
         import pandas as pd
 
-        return pd.DataFrame(self._rows(), columns=["source", "target", "delay", "standard_error"])
+        return pd.DataFrame(self._rows(), columns=_HEADINGS)
 
     couplings = property(table)
 
     def to_dict(self) -> dict[str, Any]:
         names = "verdict", "delays", "errors", "input_delays", "input_errors"
-        return {**{name: getattr(self, name) for name in names}, "couplings": self._rows()}
+        couplings = [dict(zip(_HEADINGS, row, strict=True)) for row in self._rows()]
+        return {name: getattr(self, name) for name in names} | {"couplings": couplings}
 
     def __repr__(self) -> str:
         layout = self.layout
-        lines = {
-            "none": ["No delay was found: the recent past explains the signal just as well."],
-            "not searched": ["The search for delays was not finished."],
-            "periodic": [
-                "No delay can be pinned down: the signal is periodic, so many fit equally."
-            ],
-        }.get(self.verdict, [])
-        for row in self._rows():
-            kind = "Dead time" if row["source"] in layout.input_names else "Delay"
-            time = layout.duration(row["delay"], row["standard_error"])
-            given = "" if row["standard_error"] else " (given)"
-            lines.append(f"{kind} from {row['source']} to {row['target']}: {time}{given}")
+        lines = [_WITHOUT_A_DELAY[self.verdict]] if self.verdict in _WITHOUT_A_DELAY else []
+        for source, target, delay, error in self._rows():
+            kind = "Dead time" if source in layout.input_names else "Delay"
+            time = layout.duration(delay, error) + " (given)" * (not error)
+            lines.append(f"{kind} from {source} to {target}: {time}")
         timed = {layout.names[link.source] for link in self.links}
-        lines += [
-            f"No dead time was found for {name}."
-            for name in layout.input_names
-            if name not in timed
-        ]
+        untimed = [name for name in layout.input_names if name not in timed]
+        lines += [f"No dead time was found for {name}." for name in untimed]
         return "\n".join(lines + [f"Note: {note}" for note in self.notes])
 
     def plot(self, ax: Any = None) -> Any:
@@ -211,9 +183,8 @@ class Delays(Displayed):
         for delay in (*self.delays, *self.input_delays):
             ax.axvline(delay, color="0.3", linestyle=":")
         unit = f" ({self.layout.unit})" * bool(self.layout.unit)
-        ax.set(
-            xlabel=f"lag{unit}", ylabel="correlation with the unexplained change", ylim=(0, 1.02)
-        )
+        ax.set(xlabel=f"lag{unit}", ylabel="correlation with the unexplained change")
+        ax.set_ylim(0, 1.02)
         if not self.links:
             ax.set_title("No delay: no peak here beat the models without one", fontsize="medium")
         if self.evidence:
@@ -221,14 +192,17 @@ class Delays(Displayed):
         return ax
 
 
+def _in_time_units(links: Sequence[Link], layout: Layout) -> tuple[Link, ...]:
+    return tuple(c._replace(delay=c.delay * layout.dt, error=c.error * layout.dt) for c in links)
+
+
 def _near_miss(discovery: Discovery, layout: Layout) -> tuple[str, ...]:
-    ruling, channels = discovery.ruling, len(layout.signal_names)
+    ruling, names, channels = discovery.ruling, layout.names, len(layout.signal_names)
     if ruling is None or ruling.won or not ruling.close:
         return ()
     lags = dict.fromkeys(
-        layout.duration(c.delay * layout.dt, c.error * layout.dt)
-        + f" from {layout.names[c.source]}" * (len(layout.names) > 1)
-        for c in discovery.links(ruling.entry.fit)
+        layout.duration(c.delay, c.error) + f" from {names[c.source]}" * (len(names) > 1)
+        for c in _in_time_units(discovery.links(ruling.entry.fit), layout)
         if c.source < channels
     )
     note = f"A delay of {' with one of '.join(lags)} came closest, but {ruling.objection}."

@@ -129,13 +129,10 @@ def false_neighbours(
 
     Parameters
     ----------
-    data : array of shape (n,) or (n, channels), table, Record, or a list of these
-    dt : float, optional
-        The time between samples.
+    data, dt, signal
+        As for `autocorrelation_zero`.
     lag : float, optional
         In time units. By default `autocorrelation_zero`, rounded to whole samples.
-    signal : str or int
-        Its name or position.
     max_dimension : int
     tolerance : float
         The share of false neighbours that counts as none.
@@ -145,10 +142,6 @@ def false_neighbours(
         or if it takes their distance beyond this many standard deviations of the signal.
     exclude : int
         Points within this many samples of each other are not neighbours (Theiler's window).
-
-    Returns
-    -------
-    FalseNeighbours
 
     Examples
     --------

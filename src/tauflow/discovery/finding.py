@@ -80,10 +80,6 @@ def find_delays(
     max_delay : float, optional
         In time units. By default a third of the record, and at most 10,000 samples.
 
-    Returns
-    -------
-    Delays
-
     Examples
     --------
     >>> from tauflow import systems
@@ -97,14 +93,10 @@ def find_delays(
 
     def search(own: list[Record], rows: int, report: Callable[[str], None]) -> Delays:
         prepared = prepare(own)
-        view = views_to_try(prepared, prepared.samples, None, False)[0]
+        samples = views_to_try(prepared, prepared.samples, None, False)[0].of(prepared.samples)
+        longest = longest_lag(prepared.samples, prepared.dt, max_delay)
         discovery = discover(
-            view.of(prepared.samples),
-            longest=longest_lag(prepared.samples, prepared.dt, max_delay),
-            rows=rows,
-            seed=seed,
-            choices=choices,
-            progress=report,
+            samples, longest=longest, rows=rows, seed=seed, choices=choices, progress=report
         )
         return Delays.of(discovery, discovery.delayed, Layout.of(own[0], prepared.dt))
 

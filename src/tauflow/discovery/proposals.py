@@ -73,9 +73,7 @@ class Scans:
         smooth = averaged(series, (width + 1) // 2)
         smooth[:, self.channels :] = series[:, self.channels :]
         size = _CURVES if rows > _SHORT else _CURVES_IF_SHORT
-        self._features = [
-            self._prepared(curves(column, size), i) for i, column in enumerate(smooth.T)
-        ]
+        self._features = [self._prepared(curves(x, size), i) for i, x in enumerate(smooth.T)]
         self._targets = averaged(np.diff(samples.states, axis=0, append=samples.states[-1:]), width)
         usable = np.roll(samples.scored(memory + 2 * width - 2), -width)
         self._usable = np.roll(~np.isnan(samples.measured), -1, axis=0) & usable[:, None]
@@ -123,11 +121,9 @@ class Scans:
             scanner = Scanner(self._targets[:, target], self._base(*key), usable, self.longest)
             first = max(2 * self.width, self.memory + 2)
             for source in new:
-                known[source] = Profile(
-                    scanner.remaining(self._features[source]),
-                    first if source < self.channels else 0,
-                    scanner.rows / self.width,
-                )
+                remaining = scanner.remaining(self._features[source])
+                shortest = first if source < self.channels else 0
+                known[source] = Profile(remaining, shortest, scanner.rows / self.width)
         return {source: known[source] for source in sources}
 
     def _profile(self, link: Link, given: tuple[Link, ...]) -> Profile:
@@ -190,11 +186,9 @@ class Scans:
         for links in sets:
             profiles = self.conditional(links)
             # An input has some dead time, whether or not it stands out.
-            read = [link.source for link in links]
+            inputs = [link.source for link in links if link.source >= self.channels]
             nats = [
-                2 * _SHARP
-                if link.source >= self.channels and read.count(link.source) == 1
-                else self.sharpness(link, profile)
+                2 * _SHARP if inputs.count(link.source) == 1 else self.sharpness(link, profile)
                 for link, profile in profiles.items()
             ]
             proposals.append(Proposal(profiles, sum(nats) * (min(nats) > _SHARP)))

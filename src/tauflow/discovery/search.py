@@ -65,10 +65,6 @@ class Discovery:
         return self.contest.structures
 
     @property
-    def choices(self) -> Choices:
-        return self.contest.choices
-
-    @property
     def samples(self) -> Samples:
         return self.contest.samples
 
@@ -135,17 +131,14 @@ def discover(
                 proposals.insert(0, Proposal(scans[0].conditional((link,)), 0.0))
 
     first_looks = _first_looks(scans[1])
-    onsets = tuple(
-        _onset(scanned, column, first_looks, given, response) for column in range(channels, columns)
-    )
+    inputs = range(channels, columns)
+    onsets = tuple(_onset(scanned, column, first_looks, given, response) for column in inputs)
     lags = [tap.lag for tap in given] + [link.delay for p in proposals for link in p.profiles]
     reach = int(max(lags + [lag or 0 for lag in onsets], default=0))
     thinning = rows, max(rows // 4, 8 * reach, min(60 * response, 2 * rows))
     subset = samples.thinned(*thinning)
     soonest = 0 if choices.feedthrough is False else -1
-    starts = tuple(
-        soonest if choices.feedthrough or (lag or 0) <= 0 else lag or 0 for lag in onsets
-    )
+    starts = tuple(soonest if choices.feedthrough or not k or k < 0 else k for k in onsets)
     supported = int(subset.position.max()) // 5
     structures = Structures(channels, len(subset), spacing, supported, starts, choices.hold_inputs)
 
@@ -159,14 +152,10 @@ def discover(
 
 def _shortlist(scans: list[Scans], free: set[int], response: int) -> list[Proposal]:
     """Take the sharpest proposals of each scan in turn, leaving out near repeats."""
-    most = 2 + len(free)
-    ranked = [
-        sorted(
-            (p for p in found if p.sharpness and _worth_its_cost(p, scans[1])),
-            key=lambda p: -p.sharpness,
-        )
-        for found in parallel_map(lambda scan: scan.propose(most, free), scans)
-    ]
+    ranked = []
+    for found in parallel_map(lambda scan: scan.propose(2 + len(free), free), scans):
+        sharp = [p for p in found if p.sharpness and _worth_its_cost(p, scans[1])]
+        ranked.append(sorted(sharp, key=lambda p: -p.sharpness))
     chosen: list[Proposal] = []
     for proposal in filter(None, itertools.chain(*itertools.zip_longest(*ranked))):
         own, *others = (np.array([(t.column, t.lag) for t in p.taps]) for p in (proposal, *chosen))
@@ -221,6 +210,4 @@ def _is_periodic(samples: Samples) -> bool:
     near, far = np.split(lagged_products(x).sum(axis=1)[lags] / overlap, [rows // 4])
     steady = energy[-1] - energy[-1 - rows // 3] > 0.3 * energy[rows // 3]
     # A slow drift is as well correlated, but it does not swing away in between.
-    return (
-        rows > 20 and bool(steady) and bool(far.max() > 0.97 * near.max() > 0.4 and near.min() < 0)
-    )
+    return bool(rows > 20 and steady and far.max() > 0.97 * near.max() > 0.4 and near.min() < 0)

@@ -44,10 +44,8 @@ class Structures:
         seen = tuple(dict.fromkeys(tap for tap in taps if self._fits(tap)))
         rest = tuple(dict.fromkeys(k for k in linear if self._fits(k) and k not in seen))
         affordable = max(_MOST_WEIGHTS // (len(seen) + self.channels + 1), 4)
-        width = min(width, affordable)
-        return LagNetwork(
-            self.channels, len(self.onsets), seen, rest, width, hold_inputs=self.hold_inputs
-        )
+        shape = self.channels, len(self.onsets), seen, rest, min(width, affordable)
+        return LagNetwork(*shape, hold_inputs=self.hold_inputs)
 
     def _fits(self, tap: ColumnTap) -> bool:
         start = self.onsets[tap.column - self.channels] if tap.column >= self.channels else 0
@@ -82,16 +80,15 @@ class Structures:
         shapes = [(4, spacings[0]), (7, spacings[1]), (6, round(1.3 * self.response) + 1)]
         return [self.embedding(*shape) for shape in shapes]
 
-    def fading(self, reach: int, fine: int = 0) -> LagNetwork:
+    def fading(self, reach: int, fine: int) -> LagNetwork:
         """A map of averages over the past that widen with age, and of ``fine`` lags linearly."""
         cells, single = _cells(reach), [(k, 1) for k in range(fine)]
         width = max(self.width // 2, 3)
         return self._network(self._taps(cells, cells), self._taps(single, single), width)
 
-    def floating(
-        self, cells: Sequence[tuple[int, int]], samples: Samples, width: int
-    ) -> LagNetwork:
-        """A map of changes over ``(lag, span)``: for trends, wandering levels and integrators."""
+    def floating(self, reach: int, samples: Samples, width: int) -> LagNetwork:
+        """A map of changes over the past: for trends, wandering levels and integrators."""
+        cells = _cells(reach)
         changes = [
             ColumnTap(c, lag, span=span, change=float(1 / size))
             for lag, span in cells
@@ -104,16 +101,10 @@ class Structures:
         hidden = [ColumnTap(-1 - state) for state in range(hidden_states)]
         seen = self._taps([(0, 1)], []) + hidden
         seen += [ColumnTap(self.channels + i, max(start, 0)) for i, start in enumerate(self.onsets)]
-        feedthrough = [tap for tap in self._taps([], [(0, 1)]) if tap.lag < 0]
-        return LagNetwork(
-            self.channels,
-            len(self.onsets),
-            tuple(seen),
-            tuple(feedthrough),
-            min(self.width, 4 + 2 * self.channels + hidden_states),
-            hold_inputs=self.hold_inputs,
-            hidden_states=hidden_states,
-        )
+        feedthrough = tuple(tap for tap in self._taps([], [(0, 1)]) if tap.lag < 0)
+        width = min(self.width, 4 + 2 * self.channels + hidden_states)
+        shape = self.channels, len(self.onsets), tuple(seen), feedthrough, width
+        return LagNetwork(*shape, hold_inputs=self.hold_inputs, hidden_states=hidden_states)
 
     def deeper(self, network: LagNetwork) -> LagNetwork:
         """Let a map's hidden units see half as many lags again, as far apart as its last two."""
@@ -134,17 +125,15 @@ class Structures:
     def alternatives(self, samples: Samples) -> list[LagNetwork]:
         """Shapes for series that no small equation explains, the most widely useful first."""
         response, spacing = self.response, max(round(0.2 * self.response), 1)
-        reaches = [min(k * response + 4, self.longest, _LONGEST_AVERAGE) for k in (7, 16, 3)]
+        longest = min(self.longest, _LONGEST_AVERAGE)
+        reaches = dict.fromkeys(min(k * response + 4, longest) for k in (7, 16, 3))
         fine = min(2 * response + 2, 24 // (self.channels + len(self.onsets)))
-        fading = [self.fading(reach, fine) for reach in dict.fromkeys(reaches)]
-        narrow = max(self.width // 2, 3)
-        floating = [
-            self.floating(_cells(reach), samples, narrow) for reach in dict.fromkeys(reaches)
-        ]
+        fading = [self.fading(reach, fine) for reach in reaches]
+        floating = [self.floating(reach, samples, max(self.width // 2, 3)) for reach in reaches]
         if self.onsets:
             shapes = dict.fromkeys([(3, 1), (3, spacing), (2, spacing), (10, 1)])
             width = min(self.width, 4 + 2 * self.channels)
-            moving = [self.floating(_cells(order), samples, width) for order in (2, 1)]
+            moving = [self.floating(order, samples, width) for order in (2, 1)]
             embeddings = [self.embedding(*shape) for shape in shapes]
             affine = map(_linear_in_inputs, (embeddings[0], moving[0]))
             return [*embeddings, *fading[::2], *moving, *affine, floating[-1].reshaped(width=0)]
