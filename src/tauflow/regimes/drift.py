@@ -86,16 +86,15 @@ class Drift:
         """Return a copy with ``g`` at zero, so that no sample tells anything of the context."""
         return replace(self, weights=self.weights * [[[1.0]], [[0.0]]])
 
-    def _piece_clues(self, past: Past) -> Floats:
-        design = past.design(self.terms, past.rows)
-        usual, effect = design @ self.weights / self.noise
-        clues = _clues(past.samples.states / self.noise - usual, effect)
-        return clues * past.usable(self.terms)[:, None]
-
     def clues(self, samples: Samples) -> Floats:
         """Return what each row tells of its context: the precision, and that times the value."""
-        standard = self.scaling.standardised(samples)
-        return in_pieces(self._piece_clues, standard, self.embedding, [self.terms])
+
+        def clues(past: Past) -> Floats:
+            usual, effect = past.design(self.terms, past.rows) @ self.weights / self.noise
+            errors = past.samples.states / self.noise - usual
+            return _clues(errors, effect) * past.usable(self.terms)[:, None]
+
+        return in_pieces(clues, self.scaling.standardised(samples), self.embedding, [self.terms])
 
     def infer(self, samples: Samples) -> Path:
         return smoothed(self.clues(samples), samples.position, self.step)

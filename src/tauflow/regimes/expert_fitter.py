@@ -22,7 +22,7 @@ _MOST_ORDER, _MOST_LAGGED_VALUES, _ROWS_A_LAG = 16, 24, 25  # Each limits the li
 _PLAIN_ORDER = 3
 _LEAST_SHARE = 0.02  # A row that belongs to a regime by less is left out of its fit.
 _MOST_ROWS = 15_000
-_MOST_ECHOES = 3
+_MOST_TAPS = 3
 _ROWS_A_UNIT = 10
 _ROWS_FOR_CURVES = 60
 _SCANNED_CURVES = 6  # Splines of each column.
@@ -58,9 +58,8 @@ class ExpertFitter:
         self.longest, self.response = longest, response_time(samples)
         dither = np.maximum(_DITHER * samples.steps.std(axis=0), 1e-5)
         self.least_noise = dither / 2
-        self.samples = samples.with_states(
-            samples.states + dither * rng.standard_normal(samples.states.shape)
-        )
+        noise = dither * rng.standard_normal(samples.states.shape)
+        self.samples = samples.with_states(samples.states + noise)
         self.past = Past(self.samples, Embedding.drawn(columns, self.response, rng))
         supported = int(samples.position.max()) // _ROWS_A_LAG
         self.order = max(min(_MOST_ORDER, _MOST_LAGGED_VALUES // columns, supported), 1)
@@ -120,7 +119,7 @@ class ExpertFitter:
 
         best = np.inf, Terms()
         options: list[tuple[tuple[int, int], ...]] = [()]
-        for _ in range(2 if plain else _MOST_ECHOES + 1):
+        for _ in range(2 if plain else _MOST_TAPS + 1):
             tried = itertools.product(options, range(every.groups + 1))
             found = [best_order(Terms(0, groups, option)) for option, groups in tried]
             winner = min([best, *found], key=lambda entry: entry[0])

@@ -30,7 +30,7 @@ class Fitted(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture:
+class Division:
     """Regimes with their beliefs about the rows.
 
     ``merit`` is the log likelihood less the price of the parameters. ``evidence`` also charges for
@@ -71,7 +71,7 @@ class RegimeSearch:
         terms = self.fitter.choose(shares, self.everywhere, like or Terms(), plain)
         return self._robust(terms, shares)
 
-    def _weighed(self, fits: Sequence[Fitted], chain: Chain) -> Mixture:
+    def _weighed(self, fits: Sequence[Fitted], chain: Chain) -> Division:
         """Share the rows among the experts, and update the chain: the E step."""
         past, size = self.past, len(fits)
         seen = past.scored(*(fit.expert.terms for fit in fits))
@@ -89,74 +89,74 @@ class RegimeSearch:
             haste = np.maximum(1 - stays / self.shortest_stay, 0).max()
             enough = beliefs.probabilities[seen].sum(axis=0).min() >= _SMALLEST_REGIME
             evidence = merit - len(scores) * haste if enough else -np.inf
-        return Mixture(tuple(fits), Chain.counted(beliefs.counts), beliefs, merit, evidence)
+        return Division(tuple(fits), Chain.counted(beliefs.counts), beliefs, merit, evidence)
 
-    def _begun(self, fits: Sequence[Fitted]) -> Mixture:
+    def _begun(self, fits: Sequence[Fitted]) -> Division:
         """Weigh experts under a chain that has learned nothing yet."""
         return self._weighed(fits, Chain.counted(_FIRST_STAY * np.eye(len(fits))))
 
     def settled(
-        self, mixture: Mixture, moving: Sequence[int], rounds: int, plain: bool = False
-    ) -> Mixture:
+        self, division: Division, moving: Sequence[int], rounds: int, plain: bool = False
+    ) -> Division:
         """Refit the ``moving`` regimes by EM. Each round starts by choosing their terms again."""
-        best = mixture
+        best = division
         for _ in range(rounds):
-            before = mixture.merit
+            before = division.merit
             for step in range(_STEPS):
-                fits, last = list(mixture.fits), mixture.merit
+                fits, last = list(division.fits), division.merit
                 for k in moving:
-                    shares, terms = mixture.beliefs.probabilities[:, k], fits[k].expert.terms
+                    shares, terms = division.beliefs.probabilities[:, k], fits[k].expert.terms
                     trusts = trust(fits[k].errors)
                     terms = terms if step else self.fitter.choose(shares, trusts, terms, plain)
                     fits[k] = self._fit(terms, shares, trusts)
-                mixture = self._weighed(fits, mixture.chain)
-                best = _best([best, mixture])
-                if step and mixture.merit < last + 0.5:
+                division = self._weighed(fits, division.chain)
+                best = _best([best, division])
+                if step and division.merit < last + 0.5:
                     break
-            if mixture.merit < before + 1 or mixture.evidence == -np.inf:
+            if division.merit < before + 1 or division.evidence == -np.inf:
                 break
         return best
 
-    def single(self) -> Mixture:
+    def single(self) -> Division:
         return self.settled(self._begun([self.fresh(self.everywhere)]), [0], 3)
 
-    def labelled(self, size: int) -> Mixture:
+    def labelled(self, size: int) -> Division:
         """Learn from the known labels, and from the other rows by EM."""
         fits = [self.fresh(self.everywhere * (self.known == k)) for k in range(size)]
         return self.settled(self._begun(fits), range(size), 3)
 
-    def _split(self, mixture: Mixture) -> Mixture:
-        """Return the best mixture with one regime more."""
-        size, starts = len(mixture.fits), []
-        for k, fit in enumerate(mixture.fits):
-            shares = mixture.beliefs.probabilities[:, k]
+    def _split(self, division: Division) -> Division:
+        """Return the best division with one regime more."""
+        size, starts = len(division.fits), []
+        for k, fit in enumerate(division.fits):
+            shares = division.beliefs.probabilities[:, k]
             # A rich expert can tell the regimes apart by itself, which hides them in its errors.
             simple = self.fresh(shares, fit.expert.terms, plain=True)
             for plain, (expert, errors, _) in ((True, simple), (False, fit)):
                 found = contrasts(self.fitter, expert, errors, shares, self.driver)
                 starts += [(k, shares, side, plain) for side in (found if plain else found[:2])]
 
-        def tried(start: tuple[int, Floats, Floats, bool]) -> Mixture:
+        def tried(start: tuple[int, Floats, Floats, bool]) -> Division:
             k, shares, side, plain = start
-            fits, like = list(mixture.fits), mixture.fits[k].expert.terms
+            fits, like = list(division.fits), division.fits[k].expert.terms
             fits[k] = self.fresh(shares * (side > 0), like, plain)
             fits.append(self.fresh(shares * (side <= 0), like, plain))
             return self.settled(self._begun(fits), [k, size], 1 + plain, plain)
 
         trials = parallel_map(tried, starts)
         leaders = [
-            _best(m for m, start in zip(trials, starts, strict=True) if start[-1] == plain)
+            _best(d for d, start in zip(trials, starts, strict=True) if start[-1] == plain)
             for plain in (True, False)
         ]
-        return _best(parallel_map(lambda m: self.settled(m, range(size + 1), 4), leaders))
+        return _best(parallel_map(lambda d: self.settled(d, range(size + 1), 4), leaders))
 
-    def _merged(self, mixture: Mixture) -> Mixture:
-        """Return the best mixture with one regime less, whose rows go to the others."""
-        fits = mixture.fits
+    def _merged(self, division: Division) -> Division:
+        """Return the best division with one regime less, whose rows go to the others."""
+        fits = division.fits
         fewer = [self._begun(fits[:k] + fits[k + 1 :]) for k in range(len(fits))]
         return self.settled(_best(fewer), range(len(fits) - 1), 3)
 
-    def _by_level(self, size: int) -> Mixture:
+    def _by_level(self, size: int) -> Division:
         """Return ``size`` regimes that are each only a level with noise."""
         fits = [self._robust(Terms(), shares) for shares in levels(self.fitter, size)]
         for _ in range(3):
@@ -164,25 +164,24 @@ class RegimeSearch:
             fits = [self._robust(Terms(), own) for own in shares.T]
         return self._begun(fits)
 
-    def _first(self, most: int) -> Mixture:
+    def _first(self, most: int) -> Division:
         """Return one regime, unless some that start from the levels alone are better.
 
         Splits can miss a staircase: an autoregression explains it well until every step is found.
         """
-        best = single = self.single()
-        found = [self._by_level(size) for size in range(2, most + 1)]
-        for start in dict.fromkeys([found[0], _best(found)] if found else []):
-            best = _best([best, self.settled(start, range(len(start.fits)), 3)])
+        single, found = self.single(), [self._by_level(size) for size in range(2, most + 1)]
+        starts = dict.fromkeys([found[0], _best(found)] if found else [])
+        best = _best([single, *(self.settled(each, range(len(each.fits)), 3) for each in starts)])
         while len(best.fits) > 2 and (fewer := self._merged(best)).evidence > best.evidence:
             best = fewer
         return best if best.evidence > single.evidence + _MARGIN else single
 
-    def supports(self, mixture: Mixture) -> bool:
-        """Say whether a mixture beats both one regime less and a single one."""
-        return mixture.evidence > max(self._merged(mixture).evidence, self.single().evidence)
+    def supports(self, division: Division) -> bool:
+        """Say whether a division beats both one regime less and a single one."""
+        return division.evidence > max(self._merged(division).evidence, self.single().evidence)
 
-    def run(self, count: int | None) -> Mixture:
-        """Return the best mixture of ``count`` regimes, or of any number.
+    def run(self, count: int | None) -> Division:
+        """Return the best division of ``count`` regimes, or of any number.
 
         It has fewer if no split leaves enough rows in each part.
         """
@@ -204,5 +203,5 @@ class RegimeSearch:
         return current
 
 
-def _best(mixtures: Iterable[Mixture]) -> Mixture:
-    return max(mixtures, key=lambda mixture: mixture.evidence)
+def _best(divisions: Iterable[Division]) -> Division:
+    return max(divisions, key=lambda division: division.evidence)

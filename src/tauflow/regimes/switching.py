@@ -69,13 +69,10 @@ class Switching:
         """
         column = None if driver is None else Driver.of(samples, driver)
         fitter = ExpertFitter(column.muted(samples) if column else samples, longest, seed)
-        search = RegimeSearch(
-            fitter,
-            None if known is None else known[fitter.rows],
-            column.values(samples.inputs[fitter.rows]) if column else None,
-        )
-        mixture = search.run(count) if known is None or count is None else search.labelled(count)
-        labels, size = mixture.beliefs.probabilities.argmax(axis=1), len(mixture.fits)
+        drive = column.values(samples.inputs[fitter.rows]) if column else None
+        search = RegimeSearch(fitter, None if known is None else known[fitter.rows], drive)
+        division = search.run(count) if known is None or count is None else search.labelled(count)
+        labels, size = division.beliefs.probabilities.argmax(axis=1), len(division.fits)
         if count is not None and size < count:
             raise FitError(
                 f"The data do not divide into {count} regimes: only {size} had enough samples. "
@@ -84,11 +81,11 @@ class Switching:
         order = np.arange(size)
         if known is None:
             order = np.argsort((labels[:, None] == order).argmax(axis=0), kind="stable")
-        chain = Chain(mixture.chain.transitions[np.ix_(order, order)])
-        if search.driver is not None and size > 1:
-            chain = Chain.driven(np.argsort(order)[labels], search.driver, search.position, size)
-        experts = tuple(mixture.fits[k].expert for k in order)
-        supported = count in (None, 1) or known is not None or search.supports(mixture)
+        chain = Chain(division.chain.transitions[np.ix_(order, order)])
+        if drive is not None and size > 1:
+            chain = Chain.driven(np.argsort(order)[labels], drive, search.position, size)
+        experts = tuple(division.fits[k].expert for k in order)
+        supported = count in (None, 1) or known is not None or search.supports(division)
         return cls(experts, chain, fitter.past.embedding, fitter.scaling, column, supported)
 
     @property
