@@ -105,7 +105,10 @@ def test_the_command_gives_the_figures_of_the_method(model, tmp_path):
     assert picture.stat().st_size > 5000
     assert list(expected.table().steps) == [1, 2, 3]
     assert "from 9 origins" in CliRunner().invoke(main, [*command, "--effort", "0.1"]).stdout
-    assert CliRunner().invoke(main, [*command, "--model", saved, "--fits", "2"]).exit_code == 2
+    for needless in (["--fits", "2"], ["--hold-inputs"], ["--interpolate-inputs"]):
+        run = CliRunner().invoke(main, [*command, "--model", saved, "--quiet", *needless])
+        assert run.exit_code == 2
+        assert f"{needless[0]} is about fitting" in run.stderr
 
 
 @pytest.mark.parametrize(

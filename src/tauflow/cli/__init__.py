@@ -58,15 +58,6 @@ def main() -> None:
     """Learn delay dynamical systems from measured time series."""
 
 
-main.add_command(inspect)
-main.add_command(simulate)
-main.add_command(demo)
-main.add_command(delays)
-main.add_command(fit)
-main.add_command(forecast)
-main.add_command(backtest)
-main.add_command(smooth)
-main.add_command(segment)
-main.add_command(analyze)
-main.add_command(report)
-main.add_command(reproduce)
+_MODELLING = (delays, fit, forecast, backtest, smooth, segment, analyze, report)
+for _command in (inspect, simulate, demo, *_MODELLING, reproduce):
+    main.add_command(_command)

@@ -9,9 +9,9 @@ import click
 from .. import plotting
 from ..errors import TauflowError
 from ..files import new_folder, write_csv
+from . import options
 from .equation_options import constants, equation_options
 from .models import model_or_equations, optional_model
-from .options import json_option, plot_option
 from .output import check_outputs, echo_json
 
 _AT_A_POINT = ("lyapunov", "equilibria", "linear", "step", "frequency")
@@ -24,9 +24,8 @@ _USUAL_ALONG = ("stability", "bifurcation")
 @click.command()
 @optional_model
 @equation_options
-@click.option(
+@options.repeated(
     "--show",
-    multiple=True,
     type=click.Choice(_AT_A_POINT + _ALONG),
     help="An analysis. Repeatable. By default lyapunov and equilibria, and for a model with inputs "
     "step and frequency; or with --vary, stability and bifurcation.",
@@ -39,17 +38,15 @@ _USUAL_ALONG = ("stability", "bifurcation")
     help="A parameter, an input, or a fitted model's 'delay' or 'context', and its range.",
 )
 @click.option("--points", type=click.IntRange(2, 10_000), help="How many values in that range.")
-@click.option(
-    "--history", multiple=True, metavar="VALUE", help="A number, or NAME=VALUE for each variable."
-)
-@click.option("--inputs", multiple=True, metavar="VALUE", help="Constant inputs, in the same form.")
-@click.option("--at", multiple=True, metavar="VALUE", help="A state near the equilibrium meant.")
+@options.repeated("--history", metavar="VALUE", help="A number, or NAME=VALUE for each variable.")
+@options.repeated("--inputs", metavar="VALUE", help="Constant inputs, in the same form.")
+@options.repeated("--at", metavar="VALUE", help="A state near the equilibrium meant.")
 @click.option("--input", "source", metavar="NAME", help="The input of a response.")
 @click.option("--signal", metavar="NAME", help="The variable of a response or a diagram.")
 @click.option("--step-size", type=float, help="The step of the input. By default a small one.")
-@plot_option
+@options.plot
 @click.option("-o", "--output", metavar="FOLDER", help="Write each result here as CSV and PNG.")
-@json_option
+@options.as_json
 def analyze(
     model_file: str | None,
     equations: Any,
@@ -57,19 +54,19 @@ def analyze(
     plot: str | None,
     output: str | None,
     as_json: bool,
-    **options: Any,
+    **settings: Any,
 ) -> None:
     """Find the chaos, equilibria, responses and bifurcations of a fitted MODEL or --equations."""
     from ..analysis.subject import Subject
 
-    model, vary = model_or_equations(model_file, equations), options["vary"]
-    if vary is None and (set(show) & set(_ALONG) or options["points"]):
+    model, vary = model_or_equations(model_file, equations), settings["vary"]
+    if vary is None and (set(show) & set(_ALONG) or settings["points"]):
         raise click.UsageError(f"--points and --show {', '.join(_ALONG)} need --vary.")
     if vary and show and not set(show) & set(_ALONG):
         raise click.UsageError(f"--vary needs --show with one of {', '.join(_ALONG)}.")
     check_outputs([model_file], plot=plot)
     folder = None if output is None else new_folder(output, "analysis")
-    analyses = _analyses(model, fitted=equations is None, **options)
+    analyses = _analyses(model, fitted=equations is None, **settings)
     if show:
         results, refusals = _run(analyses, show, strict=True)
     else:
@@ -80,9 +77,8 @@ def analyze(
     for note in Subject.of(model, along=vary[0] if vary else None).notes:
         click.echo(f"Note: {note}", err=True)
     if as_json:
-        echo_json(
-            {name: result.to_dict() for name, result in results.items()} | dict.fromkeys(refusals)
-        )
+        answers = {name: result.to_dict() for name, result in results.items()}
+        echo_json(answers | dict.fromkeys(refusals))
     else:
         click.echo("\n\n".join(map(repr, results.values())))
     if plot is not None:

@@ -6,36 +6,27 @@ import click
 
 from .. import plotting
 from ..files import write_csv
+from . import options
 from .models import MODEL_FILE, load_model, read_for
-from .options import (
-    DATA_FILE,
-    effort_option,
-    json_option,
-    level_option,
-    plot_option,
-    reading_options,
-    scheduler_option,
-    search_options,
-)
 from .output import check_outputs, echo_json, show_notes
 
 
 @click.command()
-@click.argument("file", type=DATA_FILE)
+@click.argument("file", type=options.DATA_FILE)
 @click.option("--steps", type=int, required=True, help="How many samples ahead to forecast.")
 @click.option("--model", "model_file", type=MODEL_FILE, help="Test this model, and fit none.")
 @click.option("--start", type=int, help="With --model: the samples before the first origin.")
-@click.option("--train", default=0.7, show_default=True, help="The share of FILE to fit to.")
-@click.option("--fits", default=1, show_default=True, help="How often to fit along the way.")
-@click.option("--origins", default=100, show_default=True, help="How many forecasts to make.")
-@level_option
-@effort_option
+@options.defaulted("--train", default=0.7, help="The share of FILE to fit to.")
+@options.defaulted("--fits", default=1, help="How often to fit along the way.")
+@options.defaulted("--origins", default=100, help="How many forecasts to make.")
+@options.level
+@options.effort
 @click.option("-o", "--output", metavar="FILE", help="Write the figures for every lead as CSV.")
-@plot_option
-@reading_options
-@search_options
-@scheduler_option
-@json_option
+@options.plot
+@options.reading
+@options.search
+@options.scheduler
+@options.as_json
 def backtest(
     file: str,
     steps: int,
@@ -52,13 +43,10 @@ def backtest(
     """Score forecasts of FILE by lead, beside a linear model and the last value."""
     import tauflow
 
-    source = click.get_current_context().get_parameter_source
-    given = [name for name in fitting if source(name) is not click.core.ParameterSource.DEFAULT]
     if model_file is None and start is not None:
         raise click.UsageError("--start needs --model. Without one, --train sets the first origin.")
-    if model_file is not None and (needless := [name for name in given if name != "progress"]):
-        option = needless[0].replace("_", "-")
-        raise click.UsageError(f"--{option} is about fitting, and --model is fitted already.")
+    if model_file is not None and (needless := _fitting_options(fitting)):
+        raise click.UsageError(f"{needless[0]} is about fitting, and --model is fitted already.")
     check_outputs([file, model_file], table=output, plot=plot)
     if model_file is None:
         records = show_notes(tauflow.read(file, **reading))
@@ -81,3 +69,14 @@ def backtest(
         write_csv(output, result.columns())
     if plot is not None:
         plotting.draw(result, plot)
+
+
+def _fitting_options(fitting: dict[str, Any]) -> list[str]:
+    """Return those that the user passed, as they were spelled."""
+    context = click.get_current_context()
+    known, default = {p.name: p for p in context.command.params}, click.core.ParameterSource.DEFAULT
+    return [
+        (known[name].secondary_opts if value is False else known[name].opts)[0]
+        for name, value in fitting.items()
+        if name != "progress" and context.get_parameter_source(name) is not default
+    ]

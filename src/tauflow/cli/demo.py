@@ -32,12 +32,9 @@ def demo(output: str | None) -> None:
 
     figure = plotting.new_figure(11, 7)
     panels = figure.subplot_mosaic([["forecast", "forecast"], ["delays", "errors"]])
-    panels["forecast"].plot(
-        forecast.time, clean[_TRAINING:], "k--", linewidth=1, label="truth", zorder=3
-    )
-    forecast.plot(panels["forecast"]).set(
-        title="Forecast", xlim=(_TRAINING - 250, _TRAINING + _STEPS)
-    )
+    ahead = panels["forecast"]
+    ahead.plot(forecast.time, clean[_TRAINING:], "k--", linewidth=1, label="truth", zorder=3)
+    forecast.plot(ahead).set(title="Forecast", xlim=(_TRAINING - 250, _TRAINING + _STEPS))
     model.discovery.plot(panels["delays"]).set_title("Evidence for the delay")
     model.plot(panels["errors"]).set_title("Error by lead")
     plotting.save_figure(figure, folder / "demo.png")

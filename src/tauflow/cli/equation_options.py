@@ -13,29 +13,24 @@ if TYPE_CHECKING:
     from ..equations.equations import Equations
 
 
-def assignments(items: tuple[str, ...], option: str) -> dict[str, float]:
-    """Read repeated ``NAME=VALUE`` options."""
+def assignments(
+    items: tuple[str, ...], option: str, read: Callable[[str], Any] = float, form: str = "NUMBER"
+) -> dict[str, Any]:
+    """Read repeated ``NAME=VALUE`` options. ``form`` describes the values that ``read`` takes."""
     values = {}
     for item in items:
         name, _, value = item.partition("=")
         try:
-            values[name.strip()] = float(value)
+            values[name.strip()] = read(value)
         except ValueError:
-            raise click.BadParameter(f"{item!r} is not NAME=NUMBER.", param_hint=option) from None
+            raise click.BadParameter(f"{item!r} is not NAME={form}.", param_hint=option) from None
     return values
 
 
-def intervals(items: tuple[str, ...], option: str) -> dict[str, Any]:
-    """Read repeated ``NAME=LOW:HIGH`` options. An end that is left out is None."""
-    found = {}
-    for item in items:
-        name, _, ends = item.partition("=")
-        try:
-            low, high = (float(end) if end.strip() else None for end in ends.split(":"))
-        except ValueError:
-            raise click.BadParameter(f"{item!r} is not NAME=LOW:HIGH.", param_hint=option) from None
-        found[name.strip()] = low, high
-    return found
+def interval(text: str) -> tuple[float | None, float | None]:
+    """Read ``LOW:HIGH``. An end that is left out is None."""
+    low, high = (float(end) if end.strip() else None for end in text.split(":"))
+    return low, high
 
 
 def constants(items: tuple[str, ...], option: str) -> Any:

@@ -5,34 +5,23 @@ from typing import Any
 import click
 
 from ..files import unused_name
-from .equation_options import equation_options, intervals
+from . import options
+from .equation_options import assignments, equation_options, interval
 from .fit_each import fit_each
-from .options import (
-    DATA_FILE,
-    effort_option,
-    json_option,
-    reading_options,
-    scheduler_option,
-    search_options,
-)
 from .output import check_outputs, echo_json, show_notes
 from .report import write_report
 
 
 @click.command()
-@click.argument("file", type=DATA_FILE)
+@click.argument("file", type=options.DATA_FILE)
 @click.option("-o", "--output", metavar="FILE", help="Save the model here.")
 @click.option("--report", "page", metavar="PAGE", help="Write an HTML report here.")
-@reading_options
-@search_options
-@click.option("--delay", "delays", type=float, multiple=True, help="A known delay. Repeatable.")
+@options.reading
+@options.search
+@options.repeated("--delay", "delays", type=float, help="A known delay. Repeatable.")
 @click.option("--no-delay", is_flag=True, help="Do not look for delays.")
-@click.option(
-    "--input-delay",
-    "input_delays",
-    type=float,
-    multiple=True,
-    help="A known dead time. Repeatable.",
+@options.repeated(
+    "--input-delay", "input_delays", type=float, help="A known dead time. Repeatable."
 )
 @click.option("--width", type=int, help="The number of hidden units; 0 for a linear model.")
 @click.option("--continuous/--discrete", default=None, help="A differential equation, or a map.")
@@ -42,10 +31,8 @@ from .report import write_report
 @click.option("--labels", metavar="COLUMN", help="The known regime of some or all samples.")
 @click.option("--driver", metavar="COLUMN", help="A measured column that decides the regime.")
 @equation_options
-@click.option("--fix", "fixed", multiple=True, metavar="NAME", help="A parameter to keep as set.")
-@click.option(
-    "--bound", "bounds", multiple=True, metavar="NAME=LOW:HIGH", help="Either end may be left out."
-)
+@options.repeated("--fix", "fixed", metavar="NAME", help="A parameter to keep as set.")
+@options.repeated("--bound", "bounds", metavar="NAME=LOW:HIGH", help="Either end may be left out.")
 @click.option(
     "--process-noise/--no-process-noise",
     default=True,
@@ -60,10 +47,10 @@ from .report import write_report
     "--feedthrough/--no-feedthrough", default=None, help="Whether an input may act at once."
 )
 @click.option("--free-run", type=int, metavar="STEPS", help="The length of the runs to train on.")
-@effort_option
+@options.effort
 @click.option("--each", is_flag=True, help="Fit each recording on its own. -o names a new folder.")
-@scheduler_option
-@json_option
+@options.scheduler
+@options.as_json
 def fit(
     file: str,
     output: str | None,
@@ -71,13 +58,12 @@ def fit(
     reading: dict[str, Any],
     delays: tuple[float, ...],
     no_delay: bool,
-    input_delays: tuple[float, ...],
     equations: Any,
     fixed: tuple[str, ...],
     bounds: tuple[str, ...],
     each: bool,
     as_json: bool,
-    **options: Any,
+    **settings: Any,
 ) -> None:
     """Find the delays and learn a model. Whatever is not given is chosen from the data."""
     import tauflow
@@ -85,17 +71,19 @@ def fit(
     if delays and no_delay:
         raise click.UsageError("--delay and --no-delay contradict each other.")
     if equations is not None:
-        options.update(model=equations, fixed=fixed, bounds=intervals(bounds, "--bound"))
+        limits = assignments(bounds, "--bound", interval, "LOW:HIGH")
+        settings.update(model=equations, fixed=fixed, bounds=limits)
     elif fixed or bounds:
         raise click.UsageError("--fix and --bound need --equations.")
     if each and page is not None:
         raise click.UsageError("--report describes one model, so it cannot go with --each.")
     check_outputs([file], None if each else output, page)
-    records = show_notes(_read(file, reading, options))
-    options.update(delays=delays if delays or no_delay else None, input_delays=input_delays or None)
+    records = show_notes(_read(file, reading, settings))
+    settings["delays"] = delays if delays or no_delay else None
+    settings["input_delays"] = settings["input_delays"] or None
     if each:
-        return fit_each(records, output, as_json, options)
-    model = tauflow.fit(records, **options)
+        return fit_each(records, output, as_json, settings)
+    model = tauflow.fit(records, **settings)
     if output is not None:
         if model.interrupted:  # It must not replace a finished model.
             output = unused_name(output)
@@ -104,25 +92,24 @@ def fit(
         echo_json(model.to_dict())
     else:
         click.echo(model)
-    click.echo(
-        f"Saved as {output}" if output else "Not saved: add -o FILE to keep the model.", err=True
-    )
+    fate = f"Saved as {output}" if output else "Not saved: add -o FILE to keep the model."
+    click.echo(fate, err=True)
     if page is not None:
-        write_report(model, records, page, options["progress"])
+        write_report(model, records, page, settings["progress"])
 
 
-def _read(file: str, reading: dict[str, Any], options: dict[str, Any]) -> list[Any]:
+def _read(file: str, reading: dict[str, Any], settings: dict[str, Any]) -> list[Any]:
     """Read the recordings, and turn the options about regimes into arguments of `fit`."""
     from ..data.reading import read, read_labelled
 
-    if (options["regimes"] or "").isdecimal():
-        options["regimes"] = int(options["regimes"])
-    if options["driver"] is not None:
-        inputs, driver = reading.get("inputs", ()), options["driver"]
+    if (settings["regimes"] or "").isdecimal():
+        settings["regimes"] = int(settings["regimes"])
+    if settings["driver"] is not None:
+        inputs, driver = reading.get("inputs", ()), settings["driver"]
         if driver.casefold() not in map(str.casefold, inputs):
             inputs = reading["inputs"] = (*inputs, driver)
-        options["driver"] = [name.casefold() for name in inputs].index(driver.casefold())
-    if options["labels"] is None:
+        settings["driver"] = [name.casefold() for name in inputs].index(driver.casefold())
+    if settings["labels"] is None:
         return read(file, **reading)
-    records, options["labels"] = read_labelled(file, options["labels"], **reading)
+    records, settings["labels"] = read_labelled(file, settings["labels"], **reading)
     return records

@@ -6,29 +6,22 @@ import click
 
 from .. import plotting
 from ..errors import DataError
-from .models import MODEL_FILE, load_model, read_as_written
-from .options import (
-    DATA_FILE,
-    json_option,
-    level_option,
-    output_option,
-    plot_option,
-    reading_options,
-)
+from . import options
+from .models import load_model, read_as_written, required_model
 from .output import check_outputs, write_table
 
 
 @click.command()
-@click.argument("model_file", metavar="MODEL", type=MODEL_FILE)
-@click.argument("file", metavar="HISTORY", type=DATA_FILE)
+@required_model
+@click.argument("file", metavar="HISTORY", type=options.DATA_FILE)
 @click.option("--steps", type=int, help="How many samples. By default, one for each planned input.")
-@click.option("--inputs", "planned", type=DATA_FILE, help="A file of the future inputs.")
-@level_option
+@click.option("--inputs", "planned", type=options.DATA_FILE, help="A file of the future inputs.")
+@options.level
 @click.option("--recording", help="Which recording to continue, if the file holds several.")
-@output_option
-@plot_option
-@reading_options
-@json_option
+@options.output
+@options.plot
+@options.reading
+@options.as_json
 def forecast(
     model_file: str,
     file: str,

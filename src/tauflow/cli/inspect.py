@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .options import DATA_FILE, json_option, reading_options
+from . import options
 from .output import echo_json, show_notes
 
 if TYPE_CHECKING:
@@ -16,9 +16,9 @@ _STATISTICS = ("first", "last", "minimum", "maximum", "mean")
 
 
 @click.command()
-@click.argument("file", type=DATA_FILE)
-@reading_options
-@json_option
+@click.argument("file", type=options.DATA_FILE)
+@options.reading
+@options.as_json
 def inspect(file: str, reading: dict[str, Any], as_json: bool) -> None:
     """Show how FILE is read: its recordings, time axis, signals and inputs."""
     from ..data.reading import read

@@ -8,6 +8,7 @@ from ..errors import ModelFileError
 from .output import show_notes
 
 MODEL_FILE = click.Path(exists=True, dir_okay=False)
+required_model = click.argument("model_file", metavar="MODEL", type=MODEL_FILE)
 optional_model = click.argument("model_file", metavar="[MODEL]", type=MODEL_FILE, required=False)
 
 

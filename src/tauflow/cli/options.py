@@ -8,54 +8,23 @@ import click
 
 DATA_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True)
 
-# Keyed by the parameters of tauflow.read.
-_READING = {
-    "time": click.option(
-        "--time",
-        multiple=True,
-        metavar="COLUMN",
-        help="The time column, by name or number from 1, or 'none'. Repeat for year and month.",
-    ),
-    "signals": click.option(
-        "--signal",
-        "signals",
-        multiple=True,
-        metavar="COLUMN",
-        help="A measured signal. Repeatable.",
-    ),
-    "inputs": click.option(
-        "--input", "inputs", multiple=True, metavar="COLUMN", help="A driving input. Repeatable."
-    ),
-    "group": click.option(
-        "--group", metavar="COLUMN", help="The column that labels separate recordings, or 'none'."
-    ),
-    "dt": click.option("--dt", type=float, help="The step, where the file has no times."),
-    "missing": click.option(
-        "--missing", multiple=True, metavar="CODE", help="A missing-value code, or 'none'."
-    ),
-    "decimal": click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
-    "day_first": click.option(
-        "--day-first/--month-first", default=None, help="How to read dates such as 01/02/2024."
-    ),
-}
+# The parameters of tauflow.read.
+_READING = ("time", "signals", "inputs", "group", "dt", "missing", "decimal", "day_first")
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
-output_option = click.option(
+repeated = functools.partial(click.option, multiple=True)
+defaulted = functools.partial(click.option, show_default=True)
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+output = click.option(
     "-o", "--output", metavar="FILE", help="Write CSV here, not to standard output."
 )
-progress_option = click.option(
-    "--progress/--quiet", default=True, help="Whether to announce the stages."
-)
-effort_option = click.option(
-    "--effort", default=1.0, show_default=True, help="More is slower, and may be better."
-)
-level_option = click.option(
-    "--level", default=0.9, show_default=True, help="The band's probability."
-)
-plot_option = click.option("--plot", metavar="FILE", help="Draw the result as PNG, PDF or SVG.")
+progress = click.option("--progress/--quiet", default=True, help="Whether to announce the stages.")
+effort = defaulted("--effort", default=1.0, help="More is slower, and may be better.")
+level = defaulted("--level", default=0.9, help="The band's probability.")
+plot = click.option("--plot", metavar="FILE", help="Draw the result as PNG, PDF or SVG.")
 
 
-def scheduler_option(command: Callable[..., None]) -> Callable[..., None]:
+def scheduler(command: Callable[..., None]) -> Callable[..., None]:
     """Add ``--scheduler``, and run the command on that cluster."""
 
     @click.option("--scheduler", metavar="ADDRESS", help="Share the work over a Dask cluster.")
@@ -70,17 +39,16 @@ def scheduler_option(command: Callable[..., None]) -> Callable[..., None]:
     return connected
 
 
-def search_options(command: Callable[..., None]) -> Callable[..., None]:
+def search(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options of the search for delays, named as the parameters of `find_delays`."""
     for option in (
-        progress_option,
-        click.option(
+        progress,
+        defaulted(
             "--jointly",
             default=4,
-            show_default=True,
             help="The most signals to model together. More are split into groups.",
         ),
-        click.option("--seed", type=int, default=0, show_default=True),
+        defaulted("--seed", default=0),
         click.option(
             "--hold-inputs/--interpolate-inputs",
             default=True,
@@ -94,15 +62,28 @@ def search_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+def reading(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options for reading a file. The command gets those given as one dict, ``reading``."""
 
+    @repeated(
+        "--time",
+        metavar="COLUMN",
+        help="The time column, by name or number from 1, or 'none'. Repeat for year and month.",
+    )
+    @repeated("--signal", "signals", metavar="COLUMN", help="A measured signal. Repeatable.")
+    @repeated("--input", "inputs", metavar="COLUMN", help="A driving input. Repeatable.")
+    @click.option(
+        "--group", metavar="COLUMN", help="The column that labels separate recordings, or 'none'."
+    )
+    @click.option("--dt", type=float, help="The step, where the file has no times.")
+    @repeated("--missing", metavar="CODE", help="A missing-value code, or 'none'.")
+    @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.")
+    @click.option(
+        "--day-first/--month-first", default=None, help="How to read dates such as 01/02/2024."
+    )
     @functools.wraps(command)
     def gather(**arguments: Any) -> None:
         values = {name: arguments.pop(name) for name in _READING}
         command(reading={k: v for k, v in values.items() if v not in (None, ())}, **arguments)
 
-    wrapped: Callable[..., None] = gather
-    for option in reversed(_READING.values()):
-        wrapped = option(wrapped)
-    return wrapped
+    return gather

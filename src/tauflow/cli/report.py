@@ -6,16 +6,16 @@ from typing import Any
 
 import click
 
+from . import options
 from .models import load_model, read_for
-from .options import DATA_FILE, progress_option, reading_options
 from .output import check_outputs, show_notes
 
 
 @click.command()
-@click.argument("files", metavar="[MODEL] FILE", type=DATA_FILE, nargs=-1, required=True)
-@click.option("-o", "--output", metavar="PAGE", default="report.html", show_default=True)
-@reading_options
-@progress_option
+@click.argument("files", metavar="[MODEL] FILE", type=options.DATA_FILE, nargs=-1, required=True)
+@options.defaulted("-o", "--output", metavar="PAGE", default="report.html")
+@options.reading
+@options.progress
 def report(files: tuple[str, ...], output: str, reading: dict[str, Any], progress: bool) -> None:
     """Write the findings and their evidence as one HTML page.
 

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import click
 
-from .options import json_option, progress_option
+from . import options
 from .output import echo_json
 
 # Each names a module of tauflow.experiments with ``reproduce(results, report, quick)``.
@@ -16,8 +16,8 @@ _PAPERS = ("back", "tokuda")
 @click.argument("paper", type=click.Choice(_PAPERS))
 @click.option("-o", "--output", metavar="FOLDER", help="A new or empty folder for the results.")
 @click.option("--quick", is_flag=True, help="A reduced trial run, too small to judge the paper by.")
-@progress_option
-@json_option
+@options.progress
+@options.as_json
 def reproduce(paper: str, output: str | None, quick: bool, progress: bool, as_json: bool) -> None:
     """Rerun a paper's experiments, and put its claims beside what was measured.
 

@@ -8,16 +8,16 @@ import click
 from .. import plotting
 from ..errors import ModelFileError
 from ..files import new_folder
-from .models import MODEL_FILE, load_model, read_for
-from .options import DATA_FILE, json_option, output_option, plot_option, reading_options
+from . import options
+from .models import load_model, read_for, required_model
 from .output import check_outputs, stacked, write_table
 
 _MOST_PANELS = 12
 
 
 @click.command()
-@click.argument("model_file", metavar="MODEL", type=MODEL_FILE)
-@click.argument("file", type=DATA_FILE, required=False)
+@required_model
+@click.argument("file", type=options.DATA_FILE, required=False)
 @click.option("--changes", is_flag=True, help="List the stays in each regime, not every sample.")
 @click.option(
     "--stream",
@@ -25,17 +25,16 @@ _MOST_PANELS = 12
     help="Answer each line of a CSV file or of standard input at once, with a line of JSON.",
 )
 @click.option("--export", metavar="FOLDER", help="Save each regime here as a model of its own.")
-@click.option(
+@options.repeated(
     "--context",
     "contexts",
     type=float,
-    multiple=True,
     help="A value of a drifting context to --export the model at. Repeatable.",
 )
-@output_option
-@plot_option
-@reading_options
-@json_option
+@options.output
+@options.plot
+@options.reading
+@options.as_json
 def segment(
     model_file: str,
     file: str | None,
@@ -64,8 +63,7 @@ def segment(
     if file is None:
         return
     if stream:
-        _follow(model, file)
-        return
+        return _follow(model, file)
     records = read_for(model, file, reading)
     results = model.segment(records)
     parts = [_stays(result) if changes else result.columns() for result in results]
@@ -110,8 +108,6 @@ def _follow(model: Any, path: str) -> None:
             now = stream.update(values[:channels], values[channels:])
             answer = {"context": now.context, "context_error": now.context_error}
             if now.context is None:
-                answer = {
-                    "regime": model.names[now.label],
-                    "probabilities": list(now.probabilities),
-                }
+                probabilities = list(now.probabilities)
+                answer = {"regime": model.names[now.label], "probabilities": probabilities}
             click.echo(json.dumps(answer))

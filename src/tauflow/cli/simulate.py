@@ -9,9 +9,9 @@ import click
 
 from ..data.conventions import NO_CONVENTIONS, Conventions
 from ..errors import DataError, TauflowError
+from . import options
 from .equation_options import constants, equation_options
 from .models import model_or_equations, optional_model
-from .options import json_option, output_option
 from .output import check_outputs, show_notes, write_table
 
 if TYPE_CHECKING:
@@ -27,22 +27,20 @@ if TYPE_CHECKING:
     type=float,
     help="The time between rows. By default a fitted model's step, or 1,001 rows.",
 )
-@click.option(
+@options.repeated(
     "--history",
-    multiple=True,
     metavar="VALUE",
     help="A number, NAME=VALUE for each variable, or a file whose last row is time 0.",
 )
-@click.option(
+@options.repeated(
     "--inputs",
-    multiple=True,
     metavar="VALUE",
     help="A number, NAME=VALUE for each input, or a file of times and inputs.",
 )
-@click.option("--rtol", type=float, default=1e-8, show_default=True, help="Relative tolerance.")
+@options.defaulted("--rtol", type=float, default=1e-8, help="Relative tolerance.")
 @click.option("--atol", type=float, help="Absolute tolerance. By default it follows the solution.")
-@output_option
-@json_option
+@options.output
+@options.as_json
 def simulate(
     model_file: str | None,
     equations: Equations | None,

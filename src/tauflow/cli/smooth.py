@@ -4,17 +4,17 @@ from typing import Any
 
 import click
 
-from .models import MODEL_FILE, load_model, read_for
-from .options import DATA_FILE, json_option, output_option, reading_options
+from . import options
+from .models import load_model, read_for, required_model
 from .output import check_outputs, stacked, write_table
 
 
 @click.command()
-@click.argument("model_file", metavar="MODEL", type=MODEL_FILE)
-@click.argument("file", type=DATA_FILE)
-@output_option
-@reading_options
-@json_option
+@required_model
+@click.argument("file", type=options.DATA_FILE)
+@options.output
+@options.reading
+@options.as_json
 def smooth(
     model_file: str, file: str, output: str | None, reading: dict[str, Any], as_json: bool
 ) -> None:
