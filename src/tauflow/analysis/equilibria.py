@@ -39,10 +39,8 @@ class Equilibrium:
         roots = linear.roots(n)
         pace = 1 / linear.dt if linear.dt else np.abs(np.einsum("kii", linear.A)).sum()
         growth = roots[0].real if len(roots) else -np.inf
-        rounding = 1e-10 * max(pace, np.abs(roots[:1]).sum())
-        verdict = (
-            "stable" if growth < -rounding else "unstable" if growth > rounding else "marginal"
-        )
+        margin = 1e-10 * max(pace, np.abs(roots[:1]).sum())  # For rounding.
+        verdict = "stable" if growth < -margin else "unstable" if growth > margin else "marginal"
         return cls(linear.state, roots, verdict)
 
     @property
@@ -150,9 +148,8 @@ def equilibria(
             points.append(Equilibrium.of(linearised(subject, state, levels), n))
         else:
             notes.append(f"It also rests at {named(subject.variables, state)}, with no derivative.")
-    return Equilibria(
-        tuple(points), levels, subject.variables, subject.input_names, (*notes, *subject.notes)
-    )
+    notes += subject.notes
+    return Equilibria(tuple(points), levels, subject.variables, subject.input_names, tuple(notes))
 
 
 def linearize(

@@ -116,14 +116,7 @@ def linearised(subject: Subject, state: Floats, levels: Floats) -> LinearModel:
     sizes = subject.scaling.slope(point)
     slopes = slopes * sizes[:states, None] / sizes / (1.0 if subject.step else subject.unit)
     own, driven = (part.any(axis=(1, 2)) for part in np.split(slopes, [states], axis=2))
-    return LinearModel(
-        slopes[own, :, :states],
-        subject.unit * lags[own],
-        slopes[driven, :, states:],
-        subject.unit * lags[driven],
-        subject.step,
-        state,
-        levels,
-        subject.variables,
-        subject.input_names,
-    )
+    of_states = slopes[own, :, :states], subject.unit * lags[own]
+    of_inputs = slopes[driven, :, states:], subject.unit * lags[driven]
+    names = subject.variables, subject.input_names
+    return LinearModel(*of_states, *of_inputs, subject.step, state, levels, *names)

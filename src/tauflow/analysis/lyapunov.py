@@ -72,10 +72,6 @@ def lyapunov(
         Accept a state that grows without bound, such as an angle.
     seed : int
 
-    Returns
-    -------
-    Spectrum
-
     Examples
     --------
     >>> from tauflow import systems
@@ -166,9 +162,8 @@ def _refine(measure: Callable[[Scheme, float], Spectrum], dt: float, tolerance: 
             continue
         if coarse:
             finite = np.isfinite(fine.exponents) & np.isfinite(coarse.exponents)
-            change = np.abs(
-                np.where(finite, fine.exponents, 0) - np.where(finite, coarse.exponents, 0)
-            )
+            now, before = np.where(finite, [fine.exponents, coarse.exponents], 0)
+            change = np.abs(now - before)
             chance = 3 * np.hypot(fine.errors, coarse.errors)
             fine = replace(fine, errors=np.hypot(fine.errors, change / 15))
             if not fine.converged or (change <= chance + _wanted(fine, tolerance)).all():

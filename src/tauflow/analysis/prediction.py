@@ -40,13 +40,10 @@ def prediction_error(
 
     Parameters
     ----------
-    network : DelayNetwork or another model
-    data : array of shape (n,) or (n, channels), table, Record, or a list of these
-    steps : int
-    dt : float, optional
-    method : {"rk4", "euler"}
-    substeps : int
-    inputs : array of shape (n,) or (n, inputs), optional
+    network, steps, method, substeps
+        As for `free_run`.
+    data, dt, inputs
+        As for `tauflow.fit`.
     history : array of shape (n, states), or a list of these, optional
         The states to start from, if not the data: a noisy copy, or one with the hidden states too.
 
@@ -61,9 +58,8 @@ def prediction_error(
     system = system_of(network)
     if history is None and len(Observation.of(system).hidden):
         raise DataError("The network has hidden states. Pass every state's values as history.")
-    histories = (
-        history if isinstance(history, list) and any(map(np.ndim, history[:1])) else [history]
-    )
+    several = isinstance(history, list) and any(map(np.ndim, history[:1]))
+    histories = history if several else [history]
     if history is not None and len(histories) != len(records):
         raise DataError(f"There are {len(records)} recordings, but {len(histories)} histories.")
     series = []

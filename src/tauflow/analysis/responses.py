@@ -54,12 +54,11 @@ class StepResponse(Result):
         head = f"Step response of {self.output} to {self.input}, at {self.operating_point}:\n"
         if math.isnan(self.misfit):
             return f"{head}  gain 0: the step has no lasting effect"
-        poor = (
-            f"\nNote: A first-order lag describes it poorly, and is off by up to {self.misfit:.0%}."
-        )
+        poor = f"A first-order lag describes it poorly, and is off by up to {self.misfit:.0%}."
+        note = f"\nNote: {poor}" * (self.misfit > _POOR)
         return (
             f"{head}  gain {self.gain:.5g}, time constant {self.time_constant:.4g}, "
-            f"dead time {self.dead_time:.4g}{poor * (self.misfit > _POOR)}"
+            f"dead time {self.dead_time:.4g}{note}"
         )
 
     def plot(self, ax: Any = None) -> Any:
@@ -235,11 +234,8 @@ def _fit_lag(time: Floats, share: Floats) -> tuple[float, float, float]:
         lambda p: _lag(time, *p) - share, guess, bounds=([1e-9, 0], np.inf), gtol=1e-14
     )
     constant, dead_time = fit.x
-    return (
-        float(span * constant),
-        float(span * dead_time * (dead_time > 1e-5)),
-        float(np.abs(fit.fun).max()),
-    )
+    dead_time *= dead_time > 1e-5
+    return float(span * constant), float(span * dead_time), float(np.abs(fit.fun).max())
 
 
 def frequency_response(
@@ -277,11 +273,8 @@ def frequency_response(
         raise TauflowError("frequencies must be one or more rising numbers, none negative.")
     # The phase is unwrapped on a grid that is fine enough for the delays.
     count = int(min(16 * frequencies[-1] * pathway.delay, 20_000)) + 2
-    between = (
-        np.linspace(0, frequencies[-1], count),
-        np.geomspace(lowest, frequencies[-1] + lowest, 400),
-    )
-    grid = np.unique(np.r_[*between, frequencies])
+    even = np.linspace(0, frequencies[-1], count)
+    grid = np.unique(np.r_[even, np.geomspace(lowest, frequencies[-1] + lowest, 400), frequencies])
     response, asked = pathway.transfer(grid), np.searchsorted(grid, frequencies)
     phase = np.degrees(np.unwrap(np.angle(response)))[asked]
     response = response[asked]

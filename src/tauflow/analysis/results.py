@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tauflow.arrays import Floats
-from tauflow.display import Tabulated
+from tauflow.display import Tabulated, unused_heading
 
 
 class Result(Tabulated):
@@ -27,7 +27,7 @@ def _plain(value: Any) -> Any:
 
 def beside(users: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     """Join columns, without letting a heading of ours replace one of the user's."""
-    return users | {key + "_" * (key in users): values for key, values in own.items()}
+    return users | {unused_heading(key, users): values for key, values in own.items()}
 
 
 def named(names: tuple[str, ...], values: Floats) -> str:

@@ -97,9 +97,8 @@ def _of_equation(matrices: Floats, delays: Floats, n: int) -> Complexes:
     nodes = _FEWEST_NODES + 2 * n
     while True:
         _check_order(states + nodes * len(delayed))
-        roots = _confirmed(
-            np.linalg.eigvals(_generator(matrices, delays, delayed, nodes)), matrices, delays
-        )
+        guesses = np.linalg.eigvals(_generator(matrices, delays, delayed, nodes))
+        roots = _confirmed(guesses, matrices, delays)
         reals = roots.real[:n] if len(roots) else np.zeros(1)
         spare = _SPARE_ORDER // len(delayed)
         # Stability must be right at any cost; the roots further left are sought within reason.
@@ -120,12 +119,9 @@ def _generator(matrices: Floats, delays: Floats, delayed: np.ndarray, nodes: int
     basis = BarycentricInterpolator(times, np.eye(nodes + 1), wi=weights)(-delays)
     reads = np.einsum("kn,kij->inj", basis, matrices)
     picked = np.eye(matrices.shape[1])[delayed]
-    return np.block(
-        [
-            [reads[:, 0], reads[:, 1:, delayed].reshape(len(reads), -1)],
-            [np.kron(slopes[1:, :1], picked), np.kron(slopes[1:, 1:], np.eye(len(delayed)))],
-        ]
-    )
+    present = [reads[:, 0], reads[:, 1:, delayed].reshape(len(reads), -1)]
+    past = [np.kron(slopes[1:, :1], picked), np.kron(slopes[1:, 1:], np.eye(len(delayed)))]
+    return np.block([present, past])
 
 
 def _confirmed(guesses: np.ndarray, matrices: Floats, delays: Floats) -> Complexes:

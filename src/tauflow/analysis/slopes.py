@@ -51,13 +51,11 @@ class SteadyField:
         system = self.system = network.system
         self._weights = network.weights
         self._parts = (*system.emitters, system.dynamics)
-        self._reads = [
-            [
-                (column_of(system, *tap[:2]), *as_point_delays(system, tap, step, _PANELS))
-                for tap in part.taps
-            ]
-            for part in self._parts
-        ]
+
+        def read(tap: Tap) -> tuple[int, Floats, Floats]:
+            return column_of(system, *tap[:2]), *as_point_delays(system, tap, step, _PANELS)
+
+        self._reads = [list(map(read, part.taps)) for part in self._parts]
 
     @property
     def has_kernels(self) -> bool:
@@ -86,9 +84,8 @@ class SteadyField:
         for slope, reads in zip(slopes, self._reads, strict=True):
             taps = np.stack([chain[:, column] * masses.sum() for column, _, masses in reads], 1)
             # An infinite slope by an input, as of sqrt(u) at zero, must not spoil those by states.
-            chain = np.hstack(
-                [chain, np.where(np.expand_dims(taps.any(axis=2), 1), slope, 0.0) @ taps]
-            )
+            moved = np.expand_dims(taps.any(axis=2), 1)
+            chain = np.hstack([chain, np.where(moved, slope, 0.0) @ taps])
         if self.system.discrete:
             return rates - at, chain[:, -states:] - np.eye(states)
         return rates, chain[:, -states:]

@@ -84,15 +84,9 @@ class Spectrum(Result):
         dimension = f"{self.dimension:.4g} +/- {self.dimension_error:.2g}"
         if math.isnan(self.dimension):
             dimension = f"at least {len(self.exponents)}; ask for more exponents to find it"
-        return "\n".join(
-            [
-                verdict,
-                "Lyapunov exponents, per unit time:",
-                *(f"{k:4} {value:11.4g} +/- {figures(error)}" for k, (value, error) in pairs),
-                f"Kaplan-Yorke dimension: {dimension}",
-                *notes,
-            ]
-        )
+        lines = [verdict, "Lyapunov exponents, per unit time:"]
+        lines += [f"{k:4} {value:11.4g} +/- {figures(error)}" for k, (value, error) in pairs]
+        return "\n".join([*lines, f"Kaplan-Yorke dimension: {dimension}", *notes])
 
     __repr__ = summary
 

@@ -74,16 +74,12 @@ class Branch(Result):
 
     def __repr__(self) -> str:
         name, start = self.parameter, named(self.variables, self.states[0])
-        lines = [
-            f"At {name} = {self.values[0]:.6g}, the equilibrium {start} is "
-            f"{'stable' if self.roots[0].real < 0 else 'not stable'}."
-        ]
+        verdict = "stable" if self.roots[0].real < 0 else "not stable"
+        lines = [f"At {name} = {self.values[0]:.6g}, the equilibrium {start} is {verdict}."]
         for each in self.crossings:
             period = f" of period {each.period:.5g}" * (each.kind == "oscillation")
-            change = "lost" if each.lost else "gained"
-            lines.append(
-                f"Stability is {change} at {name} = {each.value:.7g} ({each.kind}{period})."
-            )
+            change, kind = "lost" if each.lost else "gained", each.kind + period
+            lines.append(f"Stability is {change} at {name} = {each.value:.7g} ({kind}).")
         if not self.crossings:
             lines.append(f"It stays so as far as {name} = {self.values[-1]:.6g}.")
         if self.ends_at is not None:
@@ -139,9 +135,8 @@ def stability(
     points, crossings, ends_at = [first], [], None
     for before, value in itertools.pairwise(values):
         reached, point = path.follow(points[-1].state, before, value)
-        if point.stable != points[-1].stable and (
-            reached == value or point.stability != "marginal"
-        ):
+        changed = point.stable != points[-1].stable
+        if changed and (reached == value or point.stability != "marginal"):
             crossings.append(path.crossing(before, points[-1], reached))
         if reached != value:
             ends_at = float(reached)
@@ -151,15 +146,8 @@ def stability(
         points.append(point)
     states = np.array([point.state for point in points])
     roots = np.array([point.leading_root for point in points], complex)
-    return Branch(
-        parameter,
-        values[: len(points)],
-        states,
-        roots,
-        tuple(crossings),
-        ends_at,
-        subject.variables,
-    )
+    values = values[: len(points)]
+    return Branch(parameter, values, states, roots, tuple(crossings), ends_at, subject.variables)
 
 
 @dataclass
@@ -219,13 +207,11 @@ class _Path:
         kind = "oscillation" if turning else "real root"
         if step and math.isclose(turning * step, math.pi):
             kind = "period doubling"
-        return Crossing(
-            float(end), point.stable, kind, 2 * math.pi / turning if turning else math.inf
-        )
+        period = 2 * math.pi / turning if turning else math.inf
+        return Crossing(float(end), point.stable, kind, period)
 
 
 def _near(back: Floats, here: Floats, there: Floats) -> bool:
     """Say whether the way back from ``there`` ended ``here``."""
-    return (
-        np.abs(back - here).max() <= 0.01 * np.abs(there - here).max() + 1e-8 * np.abs(here).max()
-    )
+    allowed = 0.01 * np.abs(there - here).max() + 1e-8 * np.abs(here).max()
+    return np.abs(back - here).max() <= allowed

@@ -26,9 +26,9 @@ OnGrid = Floats | Callable[[float], Floats]
 def history_and_inputs(subject: Subject, history: Any, inputs: Any) -> tuple[OnGrid, OnGrid]:
     """Return the history and the inputs, in the network's units."""
     states, count, recent = subject.states, len(subject.input_names), subject.recent
-    history = (
-        recent[:, :states] if history is None and recent is not None else subject.history(history)
-    )
+    if history is None and recent is not None:
+        history = recent[:, :states]
+    history = subject.history(history)
     if inputs is None and count and recent is not None:
         inputs = recent[:, states:]
     given.check_inputs(subject.network, inputs)

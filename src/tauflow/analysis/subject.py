@@ -204,10 +204,9 @@ class Subject:
             "jumps": given.as_row(jumps, np.size(jumps), "jumps") / self.unit,
             "max_step": longest,
         }
+        past, times = self.inward(past), times / self.unit
         try:
-            states = simulate(
-                self.network, self.inward(past), times / self.unit, dt=step, **options
-            )
+            states = simulate(self.network, past, times, dt=step, **options)
         except ShortHistoryError as error:
             raise DataError(
                 f"The history is too short: the model reads it at the time "

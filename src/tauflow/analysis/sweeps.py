@@ -34,9 +34,8 @@ def as_sweep(values: Any, count: int) -> Floats:
             f"values must be (first, last), or 2 to {MAX_VALUES:,} numbers that rise or fall "
             f"steadily, not {np.array2string(row, threshold=8)}."
         )
-    return (
-        np.linspace(row[0], row[1], count) if isinstance(values, tuple) and len(row) == 2 else row
-    )
+    only_ends = isinstance(values, tuple) and len(row) == 2
+    return np.linspace(row[0], row[1], count) if only_ends else row
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -191,7 +190,7 @@ def bifurcation_diagram(
 
     def extrema(value: float) -> tuple[Floats, Floats]:
         varied, held = subject.varied(parameter, value, levels)
-        step = natural_step(varied, history, held)
+        step, driven = natural_step(varied, history, held), held if len(held) else None
         reach = varied.unit * longest_delay(varied.network)
         length = duration or max(_RUN_STEPS * step, _RUN_DELAYS * reach)
         if duration and duration > _MOST_STEPS * step:
@@ -203,9 +202,7 @@ def bifurcation_diagram(
         count = max(round(length / spacing), 6)
         times = spacing * np.arange(max(count // 2, count - _MOST_SAMPLES), count + 1)
         try:
-            run = varied.simulate(
-                varied.history(history), times, held if len(held) else None, rtol=1e-6
-            )[:, column]
+            run = varied.simulate(varied.history(history), times, driven, rtol=1e-6)[:, column]
         except (DivergenceError, StiffnessError):
             return np.empty(0), np.empty(0)
         return _peaks(run, not varied.step), -_peaks(-run, not varied.step)

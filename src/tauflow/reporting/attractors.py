@@ -19,6 +19,7 @@ _SHORTEST_RUN, _LONGEST_RUN = 500, 3000  # Samples drawn.
 _AT_REST, _SMOOTH = 0.01, 0.06  # Of the data's range: a run's extent, and a mean step.
 _PATHS = 24  # Their noise is balanced among them, so that of only a few would not be Gaussian.
 _LONGEST_LAG = 0.05  # Of the samples, where the autocorrelation sets the lag.
+_STRAYS = "Run freely for long, the model leaves the data's range. Keep forecasts short."
 
 
 def attractor_section(model: Model, records: Sequence[Record]) -> Section:
@@ -57,9 +58,7 @@ def attractor_section(model: Model, records: Sequence[Record]) -> Section:
     for how, run in (("with", _noisy_run(model, steps)), ("without", _clean_run(model, steps))):
         if run is None:
             text.append(f"The run {how} noise left the range of the data, so it is not drawn.")
-            finding = (
-                "Run freely for long, the model leaves the data's range. Keep forecasts short."
-            )
+            finding = _STRAYS
             continue
         fate = " It comes to rest." * bool(np.ptp(run) < _AT_REST * (high - low))
         fate += " It goes beyond these axes." * bool(run.min() < limits[0] or run.max() > limits[1])

@@ -9,6 +9,13 @@ from tauflow.discovery.delays import Delays, Evidence
 from tauflow.reporting.section import LEARNED, MOST_PANELS, Section, left_out, picture, with_unit
 from tauflow.results.model import Model
 
+_WITHOUT_A_DELAY = {
+    "none": "The search found no feedback delay, which does not rule one out.",
+    "periodic": "No feedback delay can be pinned down, because the signal is periodic.",
+    "given": "The model was given no feedback delay.",
+    "not searched": "The search for delays was not finished.",
+}
+
 
 def delay_section(model: Model, records: Sequence[Record]) -> Section:
     found, names = model.discovery, model.layout.names
@@ -52,12 +59,6 @@ def _delay_finding(found: Delays) -> str:
     if len(found.links) > MOST_PANELS:
         sentences.append(f"There are {len(found.links)} delayed couplings in all.")
     if not len(found.delays):
-        sentences.append(
-            {
-                "periodic": "No feedback delay can be pinned down, because the signal is periodic.",
-                "given": "The model was given no feedback delay.",
-                "not searched": "The search for delays was not finished.",
-            }.get(found.verdict, "The search found no feedback delay, which does not rule one out.")
-        )
-        sentences += found.notes[:MOST_PANELS]
+        reason = _WITHOUT_A_DELAY.get(found.verdict, _WITHOUT_A_DELAY["none"])
+        sentences += [reason, *found.notes[:MOST_PANELS]]
     return " ".join(sentences)

@@ -34,10 +34,8 @@ def exponent_section(model: Model, records: Sequence[Record]) -> Section:
         "positive one means that small errors grow. The bars are two standard errors."
     )
     if spectrum.dimension > 0:
-        text += (
-            f" The Kaplan-Yorke dimension is {spectrum.dimension:.3g} ± "
-            f"{spectrum.dimension_error:.2g}."
-        )
+        dimension = f"{spectrum.dimension:.3g} ± {spectrum.dimension_error:.2g}"
+        text += f" The Kaplan-Yorke dimension is {dimension}."
 
     def draw(ax: Any) -> None:
         spectrum.plot(ax).set(title="", xlabel="rank", ylabel="exponent, per unit time")

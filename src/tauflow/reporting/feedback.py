@@ -53,9 +53,8 @@ def feedback_curve(
 
     readings = np.column_stack([read(own, *pair) for own, pair in zip(columns, reads, strict=True)])
     nearest = np.where(moved, distance, np.inf).argmin()
-    shifts = (
-        subject.scaling.forward(values[:, None], column) - readings[:, nearest] / gains[nearest]
-    )
+    actual = readings[:, nearest] / gains[nearest]
+    shifts = subject.scaling.forward(values[:, None], column) - actual
     probed = (readings + shifts[..., None] * (moved * gains)).reshape(-1, len(taps))
     padded = np.pad(probed, ((0, 1), (system.states, 0)))
     probe = field_probe(system.dynamics, system.weights)
@@ -85,9 +84,7 @@ def feedback_section(model: Model, records: Sequence[Record]) -> Section:
         low, high = np.quantile(model.recent[:, link.source], [0.01, 0.99])
         values = np.linspace(low, high, _POINTS)
         found = [feedback_curve(each, source, target, link.delay, values) for each in subjects]
-        kept = [
-            k for k, curve in enumerate(found) if curve is not None and np.isfinite(curve).all()
-        ]
+        kept = [k for k, own in enumerate(found) if own is not None and np.isfinite(own).all()]
         if not kept:
             continue
         curves = np.array([found[k] for k in kept])
@@ -95,9 +92,8 @@ def feedback_section(model: Model, records: Sequence[Record]) -> Section:
         names = [f"{source}(t - {link.delay:.4g})", f"effect on the rate of {target}"]
         caption = f"From {source} to {target}."
         if len(kept) < len(found):
-            caption += (
-                f" Members that read this delay hold {100 * shares.sum():.0f} % of the model."
-            )
+            held = f"{100 * shares.sum():.0f} %"
+            caption += f" Members that read this delay hold {held} of the model."
         centred = curves - curves.mean(axis=1, keepdims=True)
         pictures.append(picture(caption, draw, values, centred, shares, names))
     if not pictures:

@@ -51,11 +51,9 @@ def report(
     Parameters
     ----------
     model : Model
-    data : array of shape (n,) or (n, channels), table, Record, or a list of these
-        What the model was fitted to, or more of the same kind.
+    data, inputs, time
+        As for `tauflow.fit`: what the model was fitted to, or more of the same kind.
     path : str or path
-    inputs : array of shape (n,) or (n, inputs), optional
-    time : array of shape (n,), optional
     command : str, optional
         What the page gives as the way it was made. By default, this call.
     progress : bool, optional
@@ -123,7 +121,7 @@ def _plan(
         yield "Parameters", "", functools.partial(parameter_section, model, records)
     if isinstance(model, ChangingModel) and not _steady(model):
         yield "Regimes", "", functools.partial(regime_section, model, records)
-    whole, parts = [("", model, records)], _parts(model, records)
+    whole, parts = [("", model, records)], list(_parts(model, records))
     if_grouped = whole if isinstance(model, GroupedModel) else []
     for heading, build, subjects in (
         ("Evidence for the delays", delay_section, if_grouped or parts),
@@ -137,28 +135,21 @@ def _plan(
             yield heading, name, functools.partial(build, part, own)
 
 
-def _parts(model: Model, records: Sequence[Record]) -> list[tuple[str, Model, Sequence[Record]]]:
-    """Return the name, the model and the data of each regime, or of the first groups of signals."""
+def _parts(
+    model: Model, records: Sequence[Record]
+) -> Iterator[tuple[str, Model, Sequence[Record]]]:
+    """Yield the name, the model and the data of each regime, or of the first groups of signals."""
     if isinstance(model, GroupedModel):
-        return [
-            (
-                f"group {k} of {len(model.groups)} ({listed(group.layout.signal_names, 3)})",
-                group,
-                group.layout.records(records),
-            )
-            for k, group in enumerate(model.groups[:_MOST_GROUPS], 1)
-        ]
-    if not isinstance(model, RegimeModel):
-        return [("", model, records)]
-    found = model.segment(list(records))
-    return [
-        (
-            f"regime {name}" * (len(model.names) > 1),
-            regime,
-            [
+        for k, group in enumerate(model.groups[:_MOST_GROUPS], 1):
+            name = f"group {k} of {len(model.groups)} ({listed(group.layout.signal_names, 3)})"
+            yield name, group, group.layout.records(records)
+    elif isinstance(model, RegimeModel):
+        found = model.segment(list(records))
+        for k, (name, regime) in enumerate(zip(model.names, model.regimes, strict=True)):
+            stays = [
                 replace(record, signals=np.where(own.labels[:, None] == k, record.signals, np.nan))
                 for record, own in zip(records, found, strict=True)
-            ],
-        )
-        for k, (name, regime) in enumerate(zip(model.names, model.regimes, strict=True))
-    ]
+            ]
+            yield f"regime {name}" * (len(model.names) > 1), regime, stays
+    else:
+        yield "", model, records

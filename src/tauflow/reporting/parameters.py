@@ -15,8 +15,7 @@ def parameter_section(model: Model, records: Sequence[Record]) -> Section:
     errors = {name: error for name, error in model.parameter_errors.items() if not is_neural(name)}
     values = [model.parameters[name] for name in errors]
     table = pd.DataFrame({"name": [*errors], "value": values, "standard_error": [*errors.values()]})
-    fitted = [
-        f"{n} = {value:.4g} ± {figures(error)}" for n, value, error in table.to_numpy() if error
-    ]
+    rows = table.to_numpy()
+    fitted = [f"{name} = {value:.4g} ± {figures(error)}" for name, value, error in rows if error]
     text = "A standard error of 0 marks a fixed parameter, and inf one that the data leave open."
     return Section([text], (), table, "Parameters", f"{listed(fitted)}." * bool(fitted))

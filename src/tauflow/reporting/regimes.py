@@ -17,11 +17,7 @@ _SYMBOLS = ("ns", "us", "ms", "s", "min", "h")
 def regime_section(model: ChangingModel, records: Sequence[Record]) -> Section:
     segmentations = model.segment(list(records))
     if isinstance(model, RegimeModel):
-        changes = [
-            _moment(part.record, time)
-            for part in segmentations
-            for time in part.record.time[part.changes]
-        ]
+        changes = [_moment(s.record, t) for s in segmentations for t in s.record.time[s.changes]]
         finding = "One regime describes all the data."
         if len(model.names) > 1:
             when = f"changes at {listed(changes)}" if changes else "does not change in these data"
