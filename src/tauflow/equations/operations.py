@@ -13,8 +13,10 @@ class Operation(NamedTuple):
     symbolic: Callable[..., Any]  # Takes the SymPy module first, so that this one loads without it.
 
 
-def _function(name: str, numeric: Callable[..., Any]) -> Operation:
-    return Operation(1, numeric, f"e.{name}({{}})", lambda sympy, a: getattr(sympy, name)(a))
+def _function(name: str) -> Operation:
+    """Return one that has the same name in NumPy, over packs and in SymPy."""
+    code = f"e.{name}({{}})"
+    return Operation(1, getattr(np, name), code, lambda sympy, a: getattr(sympy, name)(a))
 
 
 OPERATORS = {
@@ -25,16 +27,8 @@ OPERATORS = {
     "^": Operation(2, np.power, "e.power({}, {})", lambda _, a, b: a**b),
 }
 
-FUNCTIONS = {
-    "exp": _function("exp", np.exp),
-    "log": _function("log", np.log),
-    "sqrt": _function("sqrt", np.sqrt),
-    "sin": _function("sin", np.sin),
-    "cos": _function("cos", np.cos),
-    "tan": _function("tan", np.tan),
-    "atan": _function("atan", np.arctan),
-    "sinh": _function("sinh", np.sinh),
-    "cosh": _function("cosh", np.cosh),
+_ELEMENTARY = ("exp", "log", "sqrt", "sin", "cos", "tan", "atan", "sinh", "cosh")
+FUNCTIONS = {name: _function(name) for name in _ELEMENTARY} | {
     "tanh": Operation(1, np.tanh, "tanh({})", lambda sympy, a: sympy.tanh(a)),
     "abs": Operation(1, np.abs, "e.absolute({})", lambda sympy, a: sympy.Abs(a)),
     "min": Operation(2, np.minimum, "e.smaller({}, {})", lambda sympy, a, b: sympy.Min(a, b)),

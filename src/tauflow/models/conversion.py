@@ -50,15 +50,8 @@ def kleinfeld_history(
     """Return the history from which ``to_kleinfeld(network)`` continues the network's run.
 
     The conversion holds once the delayed ``x`` obeys the equation, which an arbitrary history does
-    not. So the network itself takes the first steps, for the length of its longest delay.
-
-    Parameters
-    ----------
-    network : DelayNetwork
-    history : array of shape (n,) or (n, channels)
-    dt : float
-        The time between samples.
-    method : {"rk4", "euler"}
+    not. So the network itself takes the first steps, for the length of its longest delay. The
+    arguments are those of `free_run`.
 
     Returns
     -------
@@ -78,15 +71,13 @@ def kleinfeld_history(
     system, layers = network.system, network.layers
     taps = system.dynamics.taps
     drive = Perceptron(len(taps), outputs=network.width, width=0, seen=0, linear=True)
-    observed = (
-        *((Source.STATE, channel) for channel in range(network.channels)),
-        *((Source.SIGNAL, unit) for unit in range(network.width)),
-    )
+    states = tuple((Source.STATE, channel) for channel in range(network.channels))
+    drives = tuple((Source.SIGNAL, unit) for unit in range(network.width))
     system = dataclasses.replace(
         system,
         weights=system.weights + drive.size,
         emitters=(drive.part(taps, system.weights),),
-        observed=observed,
+        observed=states + drives,
     )
     weights = np.concatenate([network.weights, layers.hidden.ravel(), layers.bias])
     rows = Stepper(network.system, Scheme(dt, method), 1).depth + 1

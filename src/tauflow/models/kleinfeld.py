@@ -53,13 +53,11 @@ class KleinfeldNetwork:
     per_unit : bool
         Whether each unit has delays of its own. ``delays`` then lists every unit's first delay,
         then every unit's second, and so on.
-    hold_inputs : bool
-        Whether inputs are constant between samples. If not, they are interpolated linearly.
     weights : ndarray, optional
         The leaks, then the rows of ``[instant, delayed, input]``. By default the leaks are 1 and
         the rest are random. Read and set them through `synapses`.
-    seed : int
-        For the random weights.
+    hold_inputs, seed
+        As for `DelayNetwork`.
 
     Examples
     --------

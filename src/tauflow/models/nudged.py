@@ -72,9 +72,7 @@ class Nudged:
             taps = tuple(moved(tap, copy) for tap in part.taps)
             return replace(part, taps=taps, first_weight=part.first_weight + copy * system.weights)
 
-        results = [
-            end - system.states + i for end in (signals, 2 * signals) for i in range(system.states)
-        ]
+        results = [end + i for end in (signals, 2 * signals) for i in range(-system.states, 0)]
         return replace(
             system,
             dynamics=self._blend.part(taps_on(Source.SIGNAL, results), 2 * system.weights),

@@ -16,18 +16,8 @@ class ORNN(WeightsOnly):
 
         x'(t) = readout @ G(hidden @ x(t) + bias)
 
-    To teach it a single series, make that into ``channels`` coordinates with `embed`.
-
-    Parameters
-    ----------
-    channels : int
-        The number of components of ``x``.
-    width : int
-        The number of middle units.
-    weights : ndarray, optional
-        ``readout``, ``hidden`` and ``bias``, flattened in that order. Random by default.
-    seed : int
-        For the random weights.
+    To teach it a single series, make that into ``channels`` coordinates with `embed`. The
+    arguments are those of `DelayNetwork`.
 
     Examples
     --------
@@ -41,9 +31,8 @@ class ORNN(WeightsOnly):
     weights: Floats = field(default=None, repr=False)  # type: ignore[arg-type]
 
     def __post_init__(self, seed: Any) -> None:
-        self.weights = DelayNetwork(
-            (), self.width, seed, self.channels, weights=self.weights
-        ).weights
+        same = DelayNetwork((), self.width, seed, self.channels, weights=self.weights)
+        self.weights = same.weights
 
     @property
     def system(self) -> System:

@@ -58,15 +58,9 @@ class Perceptron:
 
     def layers(self, weights: Floats) -> Layers:
         direct = self.outputs * self.linear
-        shapes = [
-            (self.outputs, self.width),
-            (self.width, self.seen),
-            (self.width,),
-            (direct, self.taps),
-            (direct,),
-        ]
+        units = (self.outputs, self.width), (self.width, self.seen), (self.width,)
         views, first = [], 0
-        for shape in shapes:
+        for shape in (*units, (direct, self.taps), (direct,)):
             end = first + math.prod(shape)
             views.append(weights[first:end].reshape(shape))
             first = end

@@ -26,14 +26,8 @@ class TDNN(WeightsOnly):
     ----------
     order : int
         In samples.
-    width : int
-        The number of middle units.
-    channels : int
-        The number of components of ``x``.
-    weights : ndarray, optional
-        ``readout``, ``hidden`` and ``bias``, flattened in that order. Random by default.
-    seed : int
-        For the random weights.
+    width, seed, channels, weights
+        As for `DelayNetwork`.
 
     Examples
     --------

@@ -35,14 +35,12 @@ def operational_maps(results: Results, iterations: int) -> None:
     linear = error(PoleZero([0.0]))
     selectors = [LearnedSelector(2, window=3, width=6, seed=seed) for seed in range(2)]
     filters, network = [PoleZero([0.5]), PoleZero([-0.5])], RecurrentNetwork(8, inputs=2)
-    for claim, found in {
-        "Theorems 1 and 2: a selector that supplies a model's weights": error(
-            *(OperationalMap(filters, selector) for selector in selectors)
-        ),
-        "Theorem 3: a selector that supplies one extra input": error(
-            *(ContextMap(network, selector) for selector in selectors)
-        ),
-    }.items():
+    by_weights = error(*(OperationalMap(filters, selector) for selector in selectors))
+    by_input = error(*(ContextMap(network, selector) for selector in selectors))
+    for claim, found in (
+        ("Theorems 1 and 2: a selector that supplies a model's weights", by_weights),
+        ("Theorem 3: a selector that supplies one extra input", by_input),
+    ):
         results.judge(
             f"{claim} can follow a changing system",
             f"on new data its error is {found:.2%} of the output, against {linear:.0%} for a "

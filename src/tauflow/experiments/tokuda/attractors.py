@@ -14,13 +14,7 @@ from tauflow.engine.program import Scheme
 from tauflow.engine.system import Network
 from tauflow.errors import DivergenceError
 from tauflow.experiments.results import Results
-from tauflow.experiments.tokuda.setting import (
-    Effort,
-    Invariants,
-    Problem,
-    first_variable,
-    teacher,
-)
+from tauflow.experiments.tokuda.setting import Effort, Invariants, Problem, teacher
 from tauflow.models.delay_network import DelayNetwork
 from tauflow.models.free_run import free_run
 from tauflow.parallel import parallel_map
@@ -74,11 +68,9 @@ def learn(problem: Problem, training: Training, seed: int, effort: Effort) -> Ru
     data = teacher(problem, seed).values[: problem.middle + 1]
     start = DelayNetwork(problem.delays, problem.width, seed)
     cost = WindowCost(start, data, problem.dt, problem.window, training.method)
+    _, _, optimiser, tolerance = training
     minimum = minimize(
-        cost,
-        method=training.optimiser,
-        tolerance=training.tolerance,
-        max_iterations=effort.max_iterations,
+        cost, method=optimiser, tolerance=tolerance, max_iterations=effort.max_iterations
     )
     return Run(problem, training, seed, cost.trained(minimum.parameters), minimum)
 
@@ -105,25 +97,19 @@ def median_misses(attractors: Sequence[Attractor], truth: Invariants) -> Invaria
     return Invariants(*np.median(np.where(np.isnan(misses), np.inf, np.abs(misses)), axis=0))
 
 
-def _trial(
-    problem: Problem, training: Training, seed: int, effort: Effort
-) -> tuple[Run, Attractor]:
-    trained = learn(problem, training, seed, effort)
-    return trained, measure(trained, effort)
-
-
 def run(
     results: Results, report: Callable[[str], None], problems: Sequence[Problem], effort: Effort
 ) -> None:
-    jobs = list(itertools.product(problems, _TRAININGS, range(effort.seeds), [effort]))
-    trials = iter(
-        parallel_map(
-            lambda job: _trial(*job),
-            jobs,
-            processes=effort.parallel,
-            done=lambda count: report(f"Figures 3 to 5: {count} of {len(jobs)} networks trained"),
-        )
-    )
+    jobs = list(itertools.product(problems, _TRAININGS, range(effort.seeds)))
+
+    def trial(job: tuple[Problem, Training, int]) -> tuple[Run, Attractor]:
+        trained = learn(*job, effort)
+        return trained, measure(trained, effort)
+
+    def done(count: int) -> None:
+        report(f"Figures 3 to 5: {count} of {len(jobs)} networks trained")
+
+    trials = iter(parallel_map(trial, jobs, processes=effort.parallel, done=done))
     rows = []
     everything: list[Run] = []
     for problem in problems:
@@ -212,12 +198,11 @@ def _draw_learning(results: Results, problems: Sequence[Problem], runs: list[Run
 
 def _draw_portraits(results: Results, problem: Problem, runs: list[Run]) -> None:
     count = _PORTRAIT_LENGTH * problem.samples(problem.duration)
-    curves = {"equations": first_variable(problem, count, problem.dt)}
+    curves = {"equations": problem.signal(count, problem.dt)}
     for trained in runs:
         # The first half is left out, so that the picture shows the network's own attractor.
-        free = free_run(
-            trained.network, trained.data, 2 * count, problem.dt, trained.training.method
-        )
+        method = trained.training.method
+        free = free_run(trained.network, trained.data, 2 * count, problem.dt, method)
         curves[trained.training.name] = teacher(problem, trained.seed).in_own_units(free[count:])
     figure, delay = new_figure(12, 4.4), problem.delays[0]
     figure.suptitle(f"Figure {problem.figure}. {problem.name}, and the networks of the first seed")

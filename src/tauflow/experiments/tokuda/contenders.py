@@ -45,8 +45,8 @@ class Contender:
     problem: Problem
     start: Network
     reach: int  # Samples of the past that a prediction starts from.
-    stride: int  # Samples in one of its steps.
     states: Callable[[Floats], list[Floats]]  # Turns a signal into recordings, (rows, states).
+    stride: int = 1  # Samples in one of its steps.
 
     def learn(self, signal: Floats, max_iterations: int) -> tuple[Network, Minimum]:
         """Train on the first half, by the paper's method."""
@@ -77,14 +77,12 @@ def contenders(problem: Problem, seed: int) -> dict[str, Contender]:
         problem,
         DelayNetwork(problem.delays, problem.width, seed),
         reach=problem.lead,
-        stride=1,
         states=lambda signal: [signal[:, None]],
     )
     ornn = Contender(
         problem,
         ORNN(_ORNN_UNITS, _ORNN_WIDTH, seed),
         reach=(_ORNN_UNITS - 1) * problem.samples(problem.ornn_lag),
-        stride=1,
         states=lambda signal: [embed(signal, _ORNN_UNITS, problem.ornn_lag, problem.dt)],
     )
     tdnn = Contender(

@@ -51,18 +51,9 @@ def _trials(problem: Problem, seed: int, effort: Effort) -> list[dict[str, Any]]
                 (6, learned[level], clean),
                 (7, learned[0.0], clean + level * noise),
             ):
-                rows.append(
-                    {
-                        "figure": figure,
-                        "system": problem.name,
-                        "network": name,
-                        "noise": level,
-                        "seed": seed,
-                        "error": contender.error(network, clean, initial),
-                        "iterations": minimum.iterations,
-                        "met_rule": minimum.converged,
-                    }
-                )
+                row = {"figure": figure, "system": problem.name, "network": name, "noise": level}
+                row |= {"seed": seed, "error": contender.error(network, clean, initial)}
+                rows.append(row | {"iterations": minimum.iterations, "met_rule": minimum.converged})
     return rows
 
 

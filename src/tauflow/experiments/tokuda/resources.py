@@ -1,5 +1,6 @@
 """Table 1: the memory and time of one gradient, by RTRL and by TDRL."""
 
+import itertools
 import timeit
 import tracemalloc
 from collections.abc import Callable
@@ -72,12 +73,11 @@ def _measure(name: str, algorithm: str, width: int, delay: int, window: int) -> 
 def run(results: Results, effort: Effort) -> None:
     rows = []
     for sweep, (*_, values) in _SWEEPS.items():
-        for name in ("DRNN", "ORNN"):
-            for algorithm in ("RTRL", "TDRL"):
-                for value in values[: effort.sizes]:
-                    sizes = _BASE | {sweep: value}
-                    labels = {"sweep": sweep, "network": name, "algorithm": algorithm}
-                    rows.append(labels | sizes | _measure(name, algorithm, **sizes))
+        cases = itertools.product(("DRNN", "ORNN"), ("RTRL", "TDRL"), values[: effort.sizes])
+        for name, algorithm, value in cases:
+            sizes = _BASE | {sweep: value}
+            labels = {"sweep": sweep, "network": name, "algorithm": algorithm}
+            rows.append(labels | sizes | _measure(name, algorithm, **sizes))
     table = pd.DataFrame(rows)
     _draw(results, table)
     _judge(results, table)
@@ -88,9 +88,8 @@ def _draw(results: Results, table: pd.DataFrame) -> None:
     figure.suptitle(f"Table 1. One gradient over {_WINDOWS} windows, with N = {_UNITS} units")
     grid = figure.subplots(2, len(_SWEEPS), sharex="col", sharey="row")
     for panels, (sweep, (column, label, _)) in zip(grid.T, _SWEEPS.items(), strict=True):
-        for (name, algorithm), part in table[table.sweep == sweep].groupby(
-            ["network", "algorithm"]
-        ):
+        swept = table[table.sweep == sweep]
+        for (name, algorithm), part in swept.groupby(["network", "algorithm"]):
             style = ("C0" if algorithm == "RTRL" else "C1") + ("s-" if name == "DRNN" else "x:")
             for ax, quantity in zip(panels, ("bytes", "seconds"), strict=True):
                 ax.loglog(part[column], part[quantity], style, label=f"{name}, {algorithm}")

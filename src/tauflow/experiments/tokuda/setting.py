@@ -44,6 +44,10 @@ class Problem:
     def samples(self, time: float) -> int:
         return round(time / self.dt)
 
+    def signal(self, count: int, dt: float, seed: int = 0) -> Floats:
+        """Return samples of the equations' first variable."""
+        return self.equations().generate(count, dt, seed=seed).reshape(count, -1)[:, 0]
+
     @property
     def lead(self) -> int:
         """The row of `teacher` at time 0. Those before it are the first window's history."""
@@ -134,10 +138,6 @@ class Teacher(NamedTuple):
 def teacher(problem: Problem, seed: int) -> Teacher:
     """Return a history, the paper's amount of data, and as much again to test on."""
     count = problem.middle + problem.samples(problem.duration) + 1
-    signal = first_variable(problem, count, problem.dt, seed)
+    signal = problem.signal(count, problem.dt, seed)
     learned = signal[: problem.middle + 1]
     return Teacher((signal - learned.mean()) / learned.std(), learned.mean(), learned.std())
-
-
-def first_variable(problem: Problem, count: int, dt: float, seed: int = 0) -> Floats:
-    return problem.equations().generate(count, dt, seed=seed).reshape(count, -1)[:, 0]

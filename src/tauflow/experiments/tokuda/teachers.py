@@ -7,14 +7,7 @@ from tauflow.discovery.correlation import MaximalCorrelation, maximal_correlatio
 from tauflow.discovery.embedding import autocorrelation_zero, false_neighbours
 from tauflow.engine.program import Scheme
 from tauflow.experiments.results import Results
-from tauflow.experiments.tokuda.setting import (
-    MACKEY_GLASS,
-    ROSSLER,
-    Effort,
-    Problem,
-    first_variable,
-    teacher,
-)
+from tauflow.experiments.tokuda.setting import MACKEY_GLASS, ROSSLER, Effort, Problem, teacher
 from tauflow.plotting import new_figure
 
 _COARSE_STEP = 0.025
@@ -27,16 +20,17 @@ def run(results: Results, effort: Effort) -> None:
 
 
 def _judge_spectra(results: Results, effort: Effort) -> None:
+    tolerance = effort.spectrum_tolerance
     for label, equations, printed in (
         ("Mackey-Glass", systems.mackey_glass(), MACKEY_GLASS.printed_truth),
         ("Rössler with a = 0.4", systems.rossler(a=0.4), ROSSLER.printed_truth),
     ):
-        spectrum = equations.lyapunov(n=3, tolerance=effort.spectrum_tolerance)
+        spectrum = equations.lyapunov(n=3, tolerance=tolerance)
         exponent, dimension = spectrum.exponents[0], spectrum.dimension
         measured = f"{exponent:.5f} +/- {spectrum.errors[0]:.1g} and {dimension:.3f}"
         if not spectrum.chaotic:
             coarse = equations.lyapunov(
-                n=1, scheme=Scheme(_COARSE_STEP, "euler"), tolerance=effort.spectrum_tolerance
+                1, scheme=Scheme(_COARSE_STEP, "euler"), tolerance=tolerance
             )
             measured += (
                 f": a cycle, though Euler steps of {_COARSE_STEP} give {coarse.exponents[0]:.3f}. "
@@ -78,7 +72,7 @@ def _scan_delays(results: Results) -> None:
 
 def _judge_embedding(results: Results) -> None:
     dt, lag = 0.2, ROSSLER.delays[0]
-    signal = first_variable(ROSSLER, 10_000, dt)
+    signal = ROSSLER.signal(10_000, dt)
     zero = autocorrelation_zero(signal, dt)
     results.judge(
         f"Rössler's autocorrelation first crosses zero at the lag used, {lag}",

@@ -70,9 +70,8 @@ class OperationalMap:
         joined = _joined(inner, self.selector, modes * inner.weights, inner.inputs)
         margins, chooser, *emitters = joined.emitters
         shares = recent(Source.SIGNAL, range(margins.outputs, margins.outputs + modes), 1)
-        dynamics, *emitters = (
-            blended(part, shares, inner.weights) for part in (joined.dynamics, *emitters)
-        )
+        parts = joined.dynamics, *emitters
+        dynamics, *emitters = (blended(part, shares, inner.weights) for part in parts)
         return replace(joined, dynamics=dynamics, emitters=(margins, chooser, *emitters))
 
     @property

@@ -105,14 +105,9 @@ class RecurrentNetwork(WeightsOnly):
         ends = np.cumsum([units * heard, units, outputs * read])
         recurrence, bias, readout, offset = np.split(self.weights, ends)
         x, u = (self.state_lags + 1, units), (self.input_lags + 1, self.inputs)
-        return Matrices._make(
-            [
-                *_blocks(recurrence.reshape(units, heard), x, u, (self.output_lags, outputs)),
-                bias,
-                *_blocks(readout.reshape(outputs, read), x, (u[0] * self.feedthrough, u[1])),
-                offset,
-            ]
-        )
+        a, b, e = _blocks(recurrence.reshape(units, heard), x, u, (self.output_lags, outputs))
+        c, d = _blocks(readout.reshape(outputs, read), x, (u[0] * self.feedthrough, u[1]))
+        return Matrices(a, b, e, bias, c, d, offset)
 
     @property
     def system(self) -> System:
@@ -133,13 +128,9 @@ class MLP(WeightsOnly):
 
     Parameters
     ----------
-    width : int
-        The number of middle units.
     inputs, outputs : int
-    weights : ndarray, optional
-        ``readout``, ``hidden`` and ``bias``, flattened in that order. Random by default.
-    seed : int
-        For the random weights.
+    width, seed, weights
+        As for `DelayNetwork`.
 
     Examples
     --------

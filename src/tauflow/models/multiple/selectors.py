@@ -245,12 +245,8 @@ class LearnedSelector(Selector):
         The number of modes.
     window : int
         How many of the latest samples the network sees.
-    width : int
-        The number of its middle units.
-    weights : ndarray, optional
-        Random by default.
-    seed : int
-        For the random weights.
+    width, seed, weights
+        Of the network, as for `DelayNetwork`.
 
     Examples
     --------
