@@ -32,21 +32,13 @@ def as_records(
     signals : column names, optional
         For tables. By default, the columns that are neither time nor inputs.
 
-    Returns
-    -------
-    list of Record
-
     Examples
     --------
     >>> [record.signals.shape for record in as_records([np.zeros(5), np.ones(3)], dt=0.1)]
     [(5, 1), (3, 1)]
     """
-    records = [
-        with_step(record, dt)
-        for part in each_recording(data, time, inputs)
-        for record in convert(*part, signals)
-    ]
-    return check_alike(records)
+    parts = each_recording(data, time, inputs)
+    return check_alike([with_step(own, dt) for part in parts for own in convert(*part, signals)])
 
 
 def convert(

@@ -48,20 +48,15 @@ def read(
     day_first : bool, optional
         Whether 01/02/2024 is in February.
 
-    Returns
-    -------
-    list of Record
-
     Examples
     --------
     >>> (record,) = read(pd.DataFrame({"day": [0, 2, 4], "adults": [948, 942, 911]}))
     >>> record.dt, record.unit, record.signal_names
     (2.0, 'day', ('adults',))
     """
-    options = {"time": time, "signals": signals, "inputs": inputs, "group": group}
-    return read_table(
-        load_table(path, decimal), dt, missing=missing, day_first=day_first, **options
-    )
+    table = load_table(path, decimal)
+    roles = {"time": time, "signals": signals, "inputs": inputs, "group": group}
+    return read_table(table, dt, missing=missing, day_first=day_first, **roles)
 
 
 def read_labelled(path: Any, column: Any, **options: Any) -> tuple[list[Record], list[np.ndarray]]:

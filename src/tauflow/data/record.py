@@ -73,9 +73,8 @@ class Record(Displayed):
         """Return a stretch of consecutive rows, such as ``record[:1000]``."""
         if not isinstance(rows, slice) or rows.step not in (None, 1):
             raise TypeError("A Record takes a slice of consecutive rows, such as record[:100].")
-        return replace(
-            self, time=self.time[rows], signals=self.signals[rows], inputs=self.inputs[rows]
-        )
+        signals, inputs = self.signals[rows], self.inputs[rows]
+        return replace(self, time=self.time[rows], signals=signals, inputs=inputs)
 
     def __repr__(self) -> str:
         return (
@@ -154,18 +153,10 @@ def is_even(record: Record) -> bool:
     return grid_rows(record.time, record.dt) is not None
 
 
-def on_grid(record: Record, dt: float | None = None) -> Record:
+def on_grid(record: Record) -> Record:
     """Put the samples on an even grid, with rows of NaN for absent ones. Nothing is interpolated.
 
-    Parameters
-    ----------
-    record : Record
-    dt : float, optional
-        The grid's step, by default the record's own. The first and last times are kept.
-
-    Returns
-    -------
-    Record
+    The grid's step is the record's own, and the first and last times are kept.
 
     Examples
     --------
@@ -173,7 +164,7 @@ def on_grid(record: Record, dt: float | None = None) -> Record:
     >>> on_grid(as_records([5, 6, 8], time=[0, 1, 3])[0]).signals.ravel()
     array([ 5.,  6., nan,  8.])
     """
-    dt = record.dt if dt is None else dt
+    dt = record.dt
     check_step(dt)
     rows = grid_rows(record.time, dt)
     if rows is None:

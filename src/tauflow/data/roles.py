@@ -156,13 +156,13 @@ def _stamped(
 def _find_signals(table: Table, free: list[str], timed: bool) -> list[str]:
     signals = []
     for name in free:
-        known = table.frame[name].dropna()
+        known, is_first = table.frame[name].dropna(), name == table.names[0]
         if table.holds_words(name) or known.dtype.kind in "mM":
             table.notes.append(f"Column {name!r} holds no measurements and was left out.")
         elif len(known) == 1 and len(table.frame) > 3:
             hint = "" if timed else f" If it is the step, pass --dt {known.iloc[0]}."
             table.notes.append(f"Column {name!r} has only one value and was left out.{hint}")
-        elif timed and len(free) > 1 and name == table.names[0] and _is_constant(known):
+        elif timed and len(free) > 1 and is_first and len(known) >= 20 and known.nunique() == 1:
             # As when one recording is cut from a table of several.
             table.notes.append(f"Column {name!r} is a label that never changes, and was left out.")
         elif timed and len(free) > 1 and _is_second_clock(table, name):
@@ -180,10 +180,6 @@ def _find_signals(table: Table, free: list[str], timed: bool) -> list[str]:
             f"{option('signal')}."
         )
     return signals
-
-
-def _is_constant(values: pd.Series) -> bool:
-    return len(values) >= 20 and values.nunique() == 1
 
 
 def _could_be_label(values: pd.Series) -> bool:

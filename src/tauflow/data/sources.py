@@ -65,9 +65,8 @@ def _content(path: str | os.PathLike[str]) -> bytes:
 
 def _load_binary(file: io.BytesIO, suffix: str) -> Table:
     if suffix == ".npy":
-        return table_from_frame(
-            pd.DataFrame(as_columns(np.lib.format.read_array(file), "The array"))
-        )
+        values = as_columns(np.lib.format.read_array(file), "The array")
+        return table_from_frame(pd.DataFrame(values))
     if suffix == ".parquet":
         from pyarrow.parquet import read_metadata
 

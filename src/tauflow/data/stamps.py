@@ -108,17 +108,15 @@ def _from_parts(table: Table, names: list[str]) -> np.ndarray:
         )
     if len(names) == 2 and names_day_of_year(names[1]):
         year, day = map(table.numbers, names)
-        new_year = pd.to_datetime(
-            pd.DataFrame({"year": year, "month": 1, "day": 1}), errors="coerce"
-        )
+        first_days = pd.DataFrame({"year": year, "month": 1, "day": 1})
+        new_year = pd.to_datetime(first_days, errors="coerce")
         moments = new_year + pd.to_timedelta(np.where(abs(day) < 367, day - 1, np.nan), unit="D")
         return moments.dt.round("s").where(moments.dt.year == year).to_numpy()
     parts = {"day": np.ones(len(table.frame))}
     for part, name in zip(CALENDAR_PARTS, names, strict=False):
         if part == "month" and table.holds_words(name):
-            parts[part] = pd.to_datetime(
-                table.text(name).str[:3], format="%b", errors="coerce"
-            ).dt.month.to_numpy()
+            months = pd.to_datetime(table.text(name).str[:3], format="%b", errors="coerce")
+            parts[part] = months.dt.month.to_numpy()
         else:
             parts[part] = table.numbers(name)
     dates = pd.to_datetime(pd.DataFrame(parts), errors="coerce").to_numpy()

@@ -56,9 +56,8 @@ class Table:
 
     def cells(self, names: list[str], row: Any) -> str:
         """Quote a row's cells in these columns."""
-        return " ".join(
-            str(cell).removesuffix(".0") for cell in self.frame[names].iloc[row].dropna()
-        )
+        cells = self.frame[names].iloc[row].dropna()
+        return " ".join(str(cell).removesuffix(".0") for cell in cells)
 
     def lookup(self, choice: Any) -> str | None:
         """Find a column by exact name, by name in any letter case, or by number from 1."""
@@ -195,11 +194,7 @@ def table_from_frame(data: Any) -> Table:
         frame = frame.reset_index(allow_duplicates=True)
     elif index.dtype.kind in "fmM" or index.inferred_type == "date":
         frame = frame.reset_index(names="time", allow_duplicates=True)
-    elif (
-        index.dtype.kind == "i"
-        and len(index) > 1
-        and np.diff(index).min() == 1 < np.diff(index).max()
-    ):
+    elif index.dtype.kind == "i" and len(gaps := np.diff(index)) and gaps.min() == 1 < gaps.max():
         # Rows were dropped, and closing the gaps would shift everything after them.
         frame = frame.reset_index(names="index", allow_duplicates=True)
     frame = frame.set_axis(unique_names(list(frame.columns)), axis=1)

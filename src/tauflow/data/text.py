@@ -61,10 +61,8 @@ def parse_text(text: str, decimal: str | None = None, usual_decimal: str | None 
     frame = _read_cells(lines, start, end, separator, decimal, width)
     frame.columns = unique_names((header + [""] * width)[:width])
     table = Table(frame, "line", decimal, dict(zip(frame.columns, units, strict=False)), doubts)
-    skipped = [
-        k for k in (*titles, *range(end, len(lines))) if any(split_cells(lines[k], separator))
-    ]
-    if skipped:
+    outside = *titles, *range(end, len(lines))
+    if skipped := [k for k in outside if any(split_cells(lines[k], separator))]:
         numbers = ", ".join(str(k + 1) for k in skipped)
         table.notes.append(f"Skipped as titles or footers: line {numbers}.")
     if _ends_in_sums(frame, decimal):
@@ -132,9 +130,9 @@ def _choose_separator(lines: list[str], decimal: str | None, usual_decimal: str 
         best = max(best, " ", key=merit)
     # One heading over lines such as 1,5 means one column with decimal commas.
     headings = [row for row in splits[","] if not _count_values(row)]
-    alone = (
-        len(headings[-1]) == 1 == _count_words(headings[-1]) if headings else usual_decimal == ","
-    )
+    alone = usual_decimal == ","
+    if headings:
+        alone = len(headings[-1]) == 1 == _count_words(headings[-1])
     if best == "," and (alone or decimal == ",") and all(map(_count_values, splits[";"][-2:])):
         return ";"
     return best

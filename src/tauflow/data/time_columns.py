@@ -43,9 +43,8 @@ def ticks_evenly(table: Table, name: str) -> bool:
     usual = np.median(steps) if steps.size else 0
     if usual == 0:
         return False
-    return bool(
-        np.mean(np.abs(steps / usual - 1) < 0.2) > 0.8 and np.mean(steps / usual <= 0) < 0.1
-    )
+    ratios = steps / usual
+    return bool(np.mean(np.abs(ratios - 1) < 0.2) > 0.8 and np.mean(ratios <= 0) < 0.1)
 
 
 def find_time(table: Table, free: list[str], usual: Sequence[str] = ()) -> list[str]:
@@ -66,10 +65,8 @@ def find_time(table: Table, free: list[str], usual: Sequence[str] = ()) -> list[
         return clocks[:1]
     named = [name for name in free if names_time(name) and _could_be_time(table, name)]
     if named:  # A column with real times is better than a count of samples.
-        counts = [
-            k for k in named if _words(k)[0] in _COUNT_WORDS - {"t"} and not time_unit(table, k)
-        ]
-        return [min(named, key=lambda name: name in counts)]
+        counting = _COUNT_WORDS - {"t"}
+        return [min(named, key=lambda k: _words(k)[0] in counting and not time_unit(table, k))]
     first = next((name for name in table.names if not table.holds_words(name)), None)
     if first not in free:
         return []
