@@ -33,13 +33,13 @@ def interval(text: str) -> tuple[float | None, float | None]:
     return low, high
 
 
-def constants(items: tuple[str, ...], option: str) -> Any:
+def constants(items: tuple[str, ...], option: str, others: str = "") -> Any:
     """Read one number for all, or ``NAME=VALUE`` for each. Returns None if there is neither."""
     if len(items) == 1 and "=" not in items[0]:
         try:
             return float(items[0])
         except ValueError:
-            message = f"{items[0]!r} is neither a number nor a file."
+            message = f"{items[0]!r} is not a number or NAME=VALUE{others}."
             raise click.BadParameter(message, param_hint=option) from None
     return assignments(items, option) or None
 

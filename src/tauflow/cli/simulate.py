@@ -94,7 +94,7 @@ def _given(items: tuple[str, ...], option: str, names: tuple[str, ...], usual: C
     from ..data.histories import read_history
 
     if len(items) != 1 or not os.path.exists(items[0]):
-        return constants(items, option)
+        return constants(items, option, ", and no file has that name")
     record, *others = show_notes(read_history(items[0], names, usual=usual))
     if others:
         raise DataError(f"{items[0]} holds {len(others) + 1} recordings. Give {option} one.")

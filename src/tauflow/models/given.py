@@ -52,7 +52,7 @@ def input_count(network: Network) -> int:
     return network.system.inputs - uses_time(network)
 
 
-def as_row(value: Any, channels: int, what: str) -> Floats:
+def as_row(value: Any, channels: int, what: str, advice: str = "") -> Floats:
     """Return one value for each channel; a single number stands for all."""
     try:
         row = np.array(value, dtype=np.float64).ravel()
@@ -61,7 +61,7 @@ def as_row(value: Any, channels: int, what: str) -> Floats:
     if len(row) not in (1, channels) or not np.isfinite(row).all():
         raise DataError(
             f"{what} must be one finite number or {channels}, one for each channel, not "
-            f"{np.array2string(row, threshold=8)}. Pass samples as (times, values)."
+            f"{np.array2string(row, threshold=8)}.{advice}"
         )
     return row if len(row) == channels else np.repeat(row, channels)
 
@@ -89,7 +89,7 @@ def as_given(value: Any, channels: int, what: str) -> Given:
     if callable(value):
         return checked_function(value, channels, what)
     if not is_pair(value):
-        return as_row(value, channels, what)
+        return as_row(value, channels, what, " Pass samples as (times, values).")
     times = as_rows(value[0], 1, f"The time of {what}")[:, 0]
     check_increasing(times)
     return Sampled(times, as_rows(value[1], channels, what, len(times)))
