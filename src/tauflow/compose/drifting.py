@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from tauflow.arrays import Floats
+from tauflow.arrays import Floats, Rng
 from tauflow.compose.mixture import Ensemble, Mixture
 from tauflow.forecasters.forecaster import Paths
 from tauflow.regimes.drift import Drift
@@ -34,7 +34,7 @@ class Drifting(Ensemble):
         return max(self.driven.memory, self.drift.reach + _ROWS_TO_TELL)
 
     def sample(
-        self, history: Samples, inputs: Floats, count: int, rng: np.random.Generator
+        self, history: Samples, inputs: Floats, count: int, rng: Rng
     ) -> Paths:
         """Hold the context, and spread the paths by the effect of its error, to first order."""
         path, last, leads = self.drift.infer(history), history.ends[:, None], inputs.shape[1]
@@ -49,7 +49,7 @@ class Drifting(Ensemble):
 
         held = run(0)
         effect = (run(1).mean - held.mean)[:, None]
-        return held._replace(measured=self.driven.extent.floor(held.measured + normal * effect))
+        return held._replace(measured=self.driven.extent.clipped(held.measured + normal * effect))
 
     def smooth(self, samples: Samples) -> Floats:
         return self.driven.smooth(_with_input(samples, self.drift.infer(samples).mean))

@@ -5,10 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from tauflow.arrays import Floats, Ints
+from tauflow.arrays import Floats, Ints, Rng
+from tauflow.compose.weights import at_leads
 from tauflow.forecasters.forecaster import Forecaster, Paths
 from tauflow.training.samples import Samples
-from tauflow.training.scaling import skewed
+from tauflow.training.scaling import proportional, skewed
 
 _ROOM_FOR_EQUATIONS = 1000.0
 _FULL_BAND = 0.7  # Of the range, for a band of 90 %.
@@ -18,8 +19,14 @@ _FULL_BAND = 0.7  # Of the range, for a band of 90 %.
 class Extent:
     """``low`` and ``high`` cover the signals and then the inputs.
 
-    ``step`` is each signal's mean absolute step, and ``floored`` marks those, such as counts, that
-    cannot be negative. A user's ``equations`` are trusted far beyond the data.
+    Attributes
+    ----------
+    step, growth : ndarray, shape (channels,)
+        The mean absolute step, and the rate of any rise in the logarithm.
+    floored, capped : tuple of bool
+        Which signals cannot be negative, and which cannot pass their greatest value so far.
+    equations : bool
+        Whether the model is a user's equations, which are trusted far beyond the data.
     """
 
     low: Floats
@@ -28,17 +35,26 @@ class Extent:
     rows: int
     floored: tuple[bool, ...]
     equations: bool = False
+    growth: Floats | None = None
+    capped: tuple[bool, ...] | None = None
 
     @classmethod
     def of(cls, samples: Samples, equations: bool = False) -> Self:
-        values = samples.series
+        values, measured = samples.series, samples.measured
         step = np.abs(samples.steps).mean(axis=0)
-        counts = (np.nan_to_num(samples.measured) % 1 == 0).all(axis=0)
-        heaped = (samples.measured == 0).mean(axis=0) > 0.1
-        floored = (np.nanmin(samples.measured, axis=0) >= 0) & (counts | skewed(samples) | heaped)
-        rows = int(samples.position.max()) + 1
-        low, high = values.min(axis=0), values.max(axis=0)
-        return cls(low, high, step, rows, tuple(floored.tolist()), equations)
+        counts = (np.nan_to_num(measured) % 1 == 0).all(axis=0)
+        heaped = (measured == 0).mean(axis=0) > 0.1
+        floored = (np.nanmin(measured, axis=0) >= 0) & (counts | skewed(samples) | heaped)
+        # Inputs or equations may take a signal anywhere, whatever its noise.
+        floored |= proportional(samples) & (not equations and not samples.inputs.size)
+        top = np.nanmax(measured, axis=0)
+        capped = np.isin(top, (1, 100)) & ((measured == top).mean(axis=0) > 0.02) & floored
+        last = max(samples.recordings(), key=len).states
+        logs = np.log(np.where(last.min(axis=0) > 0, last, 1.0))
+        growth = np.maximum(np.polyfit(np.arange(len(logs)), logs, 1)[0], 0)
+        low, high, rows = values.min(axis=0), values.max(axis=0), len(last)
+        flags = (*floored.tolist(),), equations, growth, (*capped.tolist(),)
+        return cls(low, high, step, rows, *flags)
 
     def limits(self, last: Floats, inputs: Floats) -> tuple[Floats, Floats]:
         """Return what no sound path passes, each ``(origins, 1, steps, channels)``.
@@ -53,10 +69,11 @@ class Extent:
         if inputs.shape[2]:
             middle = (self.high + self.low)[channels:] / 2
             half = np.maximum((self.high - self.low)[channels:] / 2, 1e-3 * np.abs(middle) + 1e-300)
-            harder = np.maximum((np.abs(inputs - middle) / half).max(axis=(1, 2)), 1.0)
-            margin = (2 * margin + 2 * lead * self.step) * harder[:, None, None, None]
+            harder = np.maximum.accumulate((np.abs(inputs - middle) / half).max(axis=2), axis=1)
+            margin = (2 * margin + 2 * lead * self.step) * np.maximum(harder, 1)[:, None, :, None]
         margin *= _ROOM_FOR_EQUATIONS if self.equations else 1.0
-        return low - margin, high + margin
+        rise = 0.0 if self.growth is None else np.minimum(2 * self.growth * lead, 100)
+        return low - margin, high * np.exp(rise) + margin
 
     def excess(self, signals: Floats) -> Floats:
         """Return how far each signal's median lies outside the range, in widths of the range."""
@@ -64,8 +81,21 @@ class Extent:
         median = np.median(signals, axis=0)
         return np.maximum(median - high, low - median) / (high - low)
 
-    def floor(self, values: Floats) -> Floats:
-        return np.where(self.floored, np.maximum(values, 0.0), values)
+    def clipped(self, values: Floats) -> Floats:
+        values = np.where(self.floored, np.maximum(values, 0.0), values)
+        top = self.high[: len(self.step)]
+        return np.where(self.capped or False, np.minimum(values, top), values)
+
+    def expected(
+        self, forecaster: Forecaster | None, samples: Samples, rows: Ints, inputs: Floats
+    ) -> Floats:
+        """Return `Forecaster.expected` from ``rows`` of the samples, until it passes the limits."""
+        if forecaster is None:
+            return np.full((*inputs.shape[:2], len(self.step)), np.nan)
+        history = samples.histories(rows, forecaster.memory, forecaster.needs)
+        with np.errstate(all="ignore"):
+            means = forecaster.expected(history, inputs)[:, None]
+        return self.clipped(_within(means, *self.limits(samples.states[rows], inputs))[:, 0])
 
     def guarded(
         self,
@@ -74,32 +104,34 @@ class Extent:
         rows: Ints,
         inputs: Floats,
         count: int,
-        rng: np.random.Generator,
+        rng: Rng,
     ) -> Paths:
-        """Forecast from ``rows`` of the samples, without the paths that pass the `limits`.
+        """Forecast from ``rows`` of the samples. A path ends where it passes the `limits`.
 
-        An origin that loses most of its paths has no mean.
+        The mean ends where most of the paths have.
         """
         history = samples.histories(rows, forecaster.memory, forecaster.needs)
-        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        with np.errstate(all="ignore"):
             paths = forecaster.sample(history, inputs, count, rng)
-        low, high = self.limits(samples.states[rows], inputs)
-        kept, plausible = (
-            ((values >= low) & (values <= high)).all(axis=(2, 3), keepdims=True)
-            for values in (paths.averaged, paths.measured)
-        )
+        limits = self.limits(samples.states[rows], inputs)
+        clean, measured = _within(paths.averaged, *limits), _within(paths.measured, *limits)
         # A learned model's paths average rightly as they are, but equations fail below the floor.
-        clean = self.floor(paths.averaged) if self.equations else paths.averaged
-        mean = np.where(kept, clean, 0.0).sum(axis=1) / np.maximum(kept.sum(axis=1), 1)
-        sound = (kept.mean(axis=1) >= 0.5) & np.any(plausible, axis=1)
-        measured = np.where(plausible, self.floor(paths.measured), np.nan)
-        return Paths(measured, None, np.where(sound, self.floor(mean), np.nan), paths.standing)
+        clean, kept = self.clipped(clean) if self.equations else clean, ~np.isnan(clean)
+        mean = np.nansum(clean, axis=1) / np.maximum(kept.sum(axis=1), 1)
+        sound = (kept.mean(axis=1) >= 0.5) & ~np.isnan(measured).all(axis=1)
+        return Paths(self.clipped(measured), best=np.where(sound, self.clipped(mean), np.nan))
 
-    def widened(self, paths: Paths, factor: float) -> Paths:
-        """Spread paths about their mean, unless they already span the data."""
-        if factor == 1:
+    def widened(self, paths: Paths, factors: Floats) -> Paths:
+        """Spread paths about their mean, by lead, unless they already span the data."""
+        if (factors == 1).all():
             return paths
         mean, lower, upper = paths.band(0.9)[:, :, None]
         width = (upper - lower) / (self.high - self.low)[: len(self.step)]
-        factors = 1 + (factor - 1) * (1 - np.minimum(width / _FULL_BAND, 1) ** 2)
-        return Paths(self.floor(mean + factors * (paths.measured - mean)), best=mean[:, 0])
+        growth = at_leads(factors, mean.shape[2])[:, None] - 1
+        factors = 1 + growth * (1 - np.minimum(width / _FULL_BAND, 1) ** 2)
+        return Paths(self.clipped(mean + factors * (paths.measured - mean)), best=mean[:, 0])
+
+
+def _within(paths: Floats, low: Floats, high: Floats) -> Floats:
+    inside = ((paths >= low) & (paths <= high)).all(axis=3, keepdims=True)
+    return np.where(np.logical_and.accumulate(inside, axis=2), paths, np.nan)

@@ -6,7 +6,7 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from tauflow.arrays import Floats
+from tauflow.arrays import Floats, Rng
 from tauflow.compose.mixture import Ensemble, Mixture
 from tauflow.discovery.grouping import Groups
 from tauflow.forecasters.forecaster import Paths
@@ -47,7 +47,7 @@ class Grouped(Ensemble):
         return parallel_map(lambda job: work(*job), list(enumerate(parts)))
 
     def sample(
-        self, history: Samples, inputs: Floats, count: int, rng: np.random.Generator
+        self, history: Samples, inputs: Floats, count: int, rng: Rng
     ) -> Paths:
         rngs = rng.spawn(len(self.groups))
         each = self._each(

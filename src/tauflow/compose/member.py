@@ -1,8 +1,11 @@
 """A forecaster's place in a mixture."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+import numpy as np
+
+from tauflow.arrays import Floats
 from tauflow.compose.views import network_within
 from tauflow.engine.system import Network
 from tauflow.errors import TauflowError
@@ -14,11 +17,15 @@ from tauflow.training.scaling import Scaling, View
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """One whose long runs stray has a ``longest_forecast``, and takes no part in analyses."""
+    """Its weight at each lead is its ``share`` times ``by_lead``, whose last value goes on.
+
+    Only a ``steady`` one, whose long runs stay near the data, takes part in analyses.
+    """
 
     forecaster: Forecaster
     share: float = 1.0
-    longest_forecast: int | None = None
+    steady: bool = True
+    by_lead: Floats = field(default_factory=lambda: np.ones(1))
 
     @functools.cached_property
     def description(self) -> Description:

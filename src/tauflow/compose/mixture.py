@@ -1,26 +1,40 @@
 """Members that forecast together, in the user's units."""
 
 import abc
-import math
+import functools
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
-from tauflow.arrays import Floats
+from tauflow.arrays import Floats, Rng
+from tauflow.compose.archive import ARCHIVE_ROWS, Archive
+from tauflow.compose.current import reweighed
 from tauflow.compose.extent import Extent
 from tauflow.compose.member import Member
-from tauflow.compose.pooling import pool
+from tauflow.compose.pooling import pool, trusted
+from tauflow.compose.weights import LEAST_WEIGHT, at_leads, normalised
 from tauflow.errors import DataError
 from tauflow.forecasters.forecaster import Forecaster, Paths
 from tauflow.training.gaps import fill_gaps
+from tauflow.training.outliers import find_spikes, levelled
 from tauflow.training.samples import Samples
 
 _FEWEST_PATHS = 24  # Of each member.
 _SMOOTHED_ROWS = 40_000
 _INTEGRATING = 0.25  # With this share of such members, a model is taken to hold at any level.
+
+Start = tuple[Forecaster | None, Samples]  # None for a learner that lacks the samples.
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """What validation found, by lead: the factor that bands needed, and each channel's error."""
+
+    widening: Floats = field(default_factory=lambda: np.ones(1))
+    errors: Floats | None = None
 
 
 class Ensemble(Forecaster):
@@ -50,18 +64,16 @@ class Mixture(Ensemble):
         An autoregression, which gives the first estimate of missing values.
     fallback : Forecaster or None
         A linear model, for a history from which every member runs away.
-    widening : float
-        The factor by which bands had to grow to hold on held-out data.
-    plant : bool
-        Whether the inputs decide the signals. See `pool`.
+    archive : Archive or None
+        What its learners learn from, beside each history.
     """
 
     members: tuple[Member, ...]
     filler: Forecaster
     fallback: Forecaster | None
     extent: Extent
-    widening: float = 1.0
-    plant: bool = False
+    calibration: Calibration = field(default_factory=Calibration)
+    archive: Archive | None = None
 
     @property
     def mixtures(self) -> list[tuple["Mixture", list[int]]]:
@@ -73,6 +85,11 @@ class Mixture(Ensemble):
 
     @property
     def memory(self) -> int:
+        return max(self.settling, ARCHIVE_ROWS if self.archive else 0)
+
+    @property
+    def settling(self) -> int:
+        """The `memory` of those that do not learn."""
         forecasters = (*(member.forecaster for member in self.members), self.filler, self.fallback)
         return max(forecaster.memory for forecaster in forecasters if forecaster)
 
@@ -85,18 +102,14 @@ class Mixture(Ensemble):
         filled = fill_gaps(filler.network, filler.noise, filler.setting, view.of(samples))
         return replace(samples, states=view.scaling.inverse(filled.states))
 
-    def lasting(self, steps: float = math.inf) -> list[Member]:
-        """Return the members that can be trusted for so many steps."""
-        return [member for member in self.members if steps <= (member.longest_forecast or math.inf)]
-
-    def _able(self, rows: int, steps: int) -> list[Member]:
-        """Return those of them that a history is long enough for."""
+    def _able(self, forecaster: Forecaster, rows: int) -> bool:
+        """Say whether a history is long enough for a network."""
         # A driven system forgets, so its unknown past is estimated.
-        driven = len(self.extent.low) > len(self.extent.step)
-        return [m for m in self.lasting(steps) if driven or m.forecaster.needs <= rows]
+        return len(self.extent.low) > len(self.extent.step) or forecaster.needs <= rows
 
-    def check_length(self, rows: int, steps: int) -> None:
-        if 2 * _total(self._able(rows, steps)) < _total(self.lasting(steps)):
+    def check_length(self, rows: int) -> None:
+        trained = [member for member in self.members if not member.forecaster.learns]
+        if 2 * _total([m for m in trained if self._able(m.forecaster, rows)]) < _total(trained):
             raise DataError(
                 f"The history has {rows} samples, but the model looks back over {self.needs}. "
                 "Pass a longer history, or fit again with a smaller max_delay."
@@ -118,26 +131,80 @@ class Mixture(Ensemble):
             raise DataError(f"{fact}. Check the unit, or fit a model to data like these.")
         warnings.warn(f"{fact}, so the result is an extrapolation.", stacklevel=5)
 
-    def sample(
-        self, history: Samples, inputs: Floats, count: int, rng: np.random.Generator
+    @functools.cached_property
+    def _weights(self) -> Floats:
+        leads = max(len(member.by_lead) for member in self.members)
+        return np.array([m.share * at_leads(m.by_lead, leads) for m in self.members])
+
+    @functools.cached_property
+    def _as_fitted(self) -> list[Forecaster | None]:
+        assert self.archive
+        return [member.forecaster.learned(self.archive.samples) for member in self.members]
+
+    def sample(self, history: Samples, inputs: Floats, count: int, rng: Rng) -> Paths:
+        history = self.filled(history)
+        if self.archive is None:
+            starts = [(member.forecaster, history) for member in self.members]
+            return self._pooled(starts, self._weights, inputs, count, rng)
+        each = [
+            self._pooled(*self._current(self.archive, own), future[None], count, rng)
+            for own, future in zip(history.recordings(), inputs, strict=True)
+        ]
+        return Paths(np.vstack([p.measured for p in each]), best=np.vstack([p.mean for p in each]))
+
+    def _current(self, archive: Archive, history: Samples) -> tuple[list[Start], Floats]:
+        """Let the members learn from a history, and weigh them again by their errors in it."""
+        known, new = archive.joined(history)
+        if new and self.members[0].description.screens:
+            known = known.without(find_spikes(known))
+        lesson = known if known.inputs.size else levelled(known)
+        unchanged = lesson is known and not new and known.clock[-1] == archive.samples.clock[-1]
+        starts: list[Start] = []
+        for k, forecaster in enumerate(member.forecaster for member in self.members):
+            if not forecaster.learns:
+                starts.append((forecaster, history))
+                continue
+            taught = self._as_fitted[k] if unchanged else forecaster.learned(lesson)
+            able = taught and taught.needs <= lesson.position[-1] + 1
+            starts.append((taught if able else None, lesson[-lesson.position[-1] - 1 :]))
+        if not new:
+            return starts, self._weights
+        tried = [old if now else None for old, (now, _) in zip(self._as_fitted, starts, strict=True)]
+        return starts, reweighed(self._weights, tried, known, new, self.extent)
+
+    def _pooled(
+        self, starts: Sequence[Start], weights: Floats, inputs: Floats, count: int, rng: Rng
     ) -> Paths:
-        history, rows, steps = self.filled(history), history.ends, inputs.shape[1]
-        members = self._able(history.position[rows].min() + 1, steps) or self.lasting(steps)
-        shares = np.array([member.share for member in members]) / _total(members)
+        history, steps = starts[0][1], inputs.shape[1]
+        rows = history.position[history.ends].min() + 1
+        able = [
+            bool(each) and (member.forecaster.learns or self._able(member.forecaster, rows))
+            for member, (each, _) in zip(self.members, starts, strict=True)
+        ]
+        taking_part = np.flatnonzero(able) if any(able) else np.arange(1)
+        weights, rngs = normalised(weights[taking_part]), rng.spawn(len(taking_part) + 1)
 
-        def run(forecaster: Forecaster, share: float) -> Paths:
+        def run(forecaster: Forecaster | None, own: Samples, share: float, rng: Rng) -> Paths:
+            assert forecaster
             pairs = max(round(share * count / 2), min(_FEWEST_PATHS, count // 4) // 2, 1)
-            return self.extent.guarded(forecaster, history, rows, inputs, 2 * pairs, rng)
+            return self.extent.guarded(forecaster, own, own.ends, inputs, 2 * pairs, rng)
 
-        each = [run(m.forecaster, share) for m, share in zip(members, shares, strict=True)]
-        lost = ~np.any([paths.sound for paths in each], axis=0)
-        if self.fallback and lost.any():
-            each.append(run(self.fallback, 1.0)._replace(standing=1.0 * lost))
-            shares = np.append(shares, 1.0)
-        return self.extent.widened(pool(each, shares, count, plant=self.plant), self.widening)
+        each = [
+            run(*starts[k], share, own)
+            for k, share, own in zip(taking_part, weights.max(axis=1), rngs, strict=False)
+        ]
+        local = [self.members[k].description.local for k in taking_part]
+        if self.fallback and not np.any([paths.sound for paths in each], axis=0).all():
+            each.append(run(self.fallback, history, 1.0, rngs[-1]))
+            weights = np.pad(weights, ((0, 1), (0, 0)), constant_values=LEAST_WEIGHT**2)
+            local.append(False)
+        means, by_step = np.array([p.mean for p in each]), at_leads(weights, steps, 1)[:, None]
+        by_step = trusted(means, by_step, np.array(local), self.calibration.errors)
+        paths = pool(each, by_step, weights.mean(axis=1), count)
+        return self.extent.widened(paths, self.calibration.widening)
 
     def smooth(self, samples: Samples) -> Floats:
-        margin = self.memory
+        margin = self.settling
         if len(samples) > _SMOOTHED_ROWS + 2 * margin:
             firsts = range(0, len(samples), _SMOOTHED_ROWS)
             pieces = (
@@ -149,11 +216,12 @@ class Mixture(Ensemble):
             )
         samples, rows = self.filled(samples), len(samples)
         able = [m for m in self.members if not m.description.season or m.forecaster.needs <= rows]
+        able = [member for member in able if member.dynamical]
         denoising = [m for m in able if (noise := m.description.noise) and noise.measurement.any()]
         members = denoising or able or [Member(self.filler)]
         estimates = [member.forecaster.smooth(samples) for member in members]
         mean = np.average(estimates, axis=0, weights=[member.share for member in members])
-        return self.extent.floor(mean)
+        return self.extent.clipped(mean)
 
 
 def _total(members: Sequence[Member]) -> float:

@@ -1,44 +1,83 @@
-"""Pool the paths of several forecasters, each of which has a share."""
+"""Pool the paths of several forecasters, whose weights change with the lead.
+
+No step depends on a later one, so a longer forecast starts as a shorter one does.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from tauflow.arrays import Floats
+from tauflow.arrays import Bools, Floats
+from tauflow.compose.weights import at_leads, normalised
 from tauflow.forecasters.forecaster import Paths
+from tauflow.tuning import TUNING
 
-_ROUNDS = 6
-_STRAY = 3.0  # A member this many times the typical square distance away has its weight halved.
+_ROUNDS = 3
 
 
-def pool(each: Sequence[Paths], shares: Floats, count: int, *, plant: bool = False) -> Paths:
-    """Pick ``count`` of the sound paths, in proportion to the shares and the standings.
+def trusted(means: Floats, weights: Floats, local: Bools, errors: Floats | None) -> Floats:
+    """Lower the weights of members whose ``means`` disagree; shape ``(members, origins, steps)``.
 
-    Inputs can drive a ``plant`` where it has never been, and there one network may go anywhere. So
-    a member that strays far from the others then counts for less in the mean.
+    ``local`` members know nothing beyond their data, and it is there that they part ways. So they
+    lose as their variance nears the mixture's usual ``errors``, of shape ``(leads, channels)``.
+    Then any one member that strays from the rest loses, as with Cauchy errors.
     """
-    weights = np.array([paths.sound * paths.standing for paths in each]) * shares[:, None]
-    sound = weights.sum(axis=0) > 0
-    weights /= np.where(sound, weights.sum(axis=0), 1.0)
-    mean = _mean_of(np.nan_to_num([paths.mean for paths in each]), weights, _ROUNDS * plant)
-    masses = []
+    weights = normalised(weights * np.isfinite(means).all(axis=3))
+    if len(means) == 1:
+        return weights
+    means = np.nan_to_num(means)
+    if errors is not None:
+        among, unit = normalised(weights[local]), (errors**2).mean(axis=0) + 1e-300
+        variance = weighted_mean(_distances(means[local], among), among) @ (1 / unit)
+        usual = (at_leads(errors, means.shape[2]) ** 2 @ (1 / unit)).cumsum() + 1e-300
+        weights[local] *= (1 + TUNING.disagreement * variance / usual) ** -TUNING.sharpness
+    result = weights = normalised(weights)
+    for _ in range(_ROUNDS):
+        squares = _distances(means, result) + 1e-300
+        typical = np.exp(weighted_mean(np.log(squares), result))
+        result = normalised(weights / (1 + (squares / typical).mean(axis=3) / TUNING.straying))
+    return result
+
+
+def _distances(means: Floats, weights: Floats) -> Floats:
+    """Return the square distances from the weighted mean, added up to each step."""
+    return ((means - weighted_mean(means, weights)) ** 2).cumsum(axis=2)
+
+
+def weighted_mean(means: Floats, weights: Floats) -> Floats:
+    return np.einsum("mos,mosc->osc", weights, np.nan_to_num(means))
+
+
+def pool(each: Sequence[Paths], weights: Floats, shares: Floats, count: int) -> Paths:
+    """Return ``count`` paths that have the mixture's quantiles at every lead.
+
+    They keep the ranks of as many paths picked by the overall ``shares``, and so hang together as
+    those do (Schefzik, Thorarinsdottir and Gneiting, 2013). One that runs away is handed over.
+    """
+    mean, sizes = weighted_mean(np.array([p.mean for p in each]), weights), []
+    values = np.hstack([paths.measured for paths in each]).transpose(0, 2, 3, 1)
+    masses = np.empty((*weights.shape[1:], 1, values.shape[3]))
     for paths, weight in zip(each, weights, strict=True):
-        kept = ~np.isnan(paths.measured[:, :, 0, 0])
-        masses.append(kept * (weight / np.maximum(kept.sum(axis=1), 1))[:, None])
-    # Evenly spaced picks add less noise than random ones would.
-    totals, places = np.hstack(masses).cumsum(axis=1), (np.arange(count) + 0.5) / count
-    picks = np.array([np.searchsorted(total, places * total[-1]) for total in totals])
-    measured = np.hstack([paths.measured for paths in each])[np.arange(len(picks))[:, None], picks]
-    measured[~sound] = mean[~sound] = np.nan
-    return Paths(measured, best=mean)
+        alive = ~np.isnan(paths.measured[..., 0]).swapaxes(1, 2)
+        own = slice(sum(sizes), sum(sizes) + alive.shape[2])
+        masses[..., 0, own] = alive * (weight / np.maximum(alive.sum(axis=2), 1))[..., None]
+        sizes.append(alive.shape[2])
+    picks = _spaced(np.repeat(shares / sizes, sizes), count)
+    template = np.where(np.isnan(values[..., picks]), mean[..., None], values[..., picks])
+    order = np.argsort(values)
+    places = np.take_along_axis(order, _spaced(np.take_along_axis(masses, order, 3), count), 3)
+    measured = np.empty_like(template)
+    np.put_along_axis(measured, template.argsort(), np.take_along_axis(values, places, 3), 3)
+    lost = np.maximum.accumulate(weights.sum(axis=0) == 0, axis=1)
+    measured[lost] = mean[lost] = np.nan
+    return Paths(measured.transpose(0, 3, 1, 2), best=mean)
 
 
-def _mean_of(means: Floats, weights: Floats, rounds: int) -> Floats:
-    """Average over the members, reweighting as for Cauchy errors in so many ``rounds``."""
-    trusted = weights
-    for _ in range(rounds):
-        squares = ((means - _mean_of(means, trusted, 0)) ** 2).mean(axis=2) + 1e-300
-        typical = np.exp((trusted[..., None] * np.log(squares)).sum(axis=0))
-        trusted = weights / (1 + (squares / typical).mean(axis=2) / _STRAY)
-        trusted /= trusted.sum(axis=0) + 1e-300
-    return np.einsum("mo,mosc->osc", trusted, means)
+def _spaced(masses: Floats, count: int) -> np.ndarray:
+    """Pick places along the last axis by their masses: evenly, which adds less noise than chance."""
+    totals = masses.cumsum(axis=-1)
+    reached = (count * totals / (totals[..., -1:] + 1e-300) + 0.5).astype(int)
+    reached[..., -1] = count
+    times = np.diff(reached, prepend=0).ravel()
+    places = np.broadcast_to(np.arange(masses.shape[-1]), masses.shape).ravel()
+    return places.repeat(times).reshape(*masses.shape[:-1], count)

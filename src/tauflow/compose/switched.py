@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from tauflow.arrays import Bools, Floats
-from tauflow.compose.mixture import Ensemble, Mixture
+from tauflow.arrays import Bools, Floats, Rng
+from tauflow.compose.mixture import Calibration, Ensemble, Mixture
+from tauflow.compose.weights import at_leads
 from tauflow.forecasters.forecaster import Paths
 from tauflow.regimes.switching import Switching, stays_of
 from tauflow.training.samples import Samples
@@ -34,11 +35,14 @@ class Switched(Ensemble):
             low=np.min([extent.low for extent in extents], axis=0),
             high=np.max([extent.high for extent in extents], axis=0),
             step=np.max([extent.step for extent in extents], axis=0),
+            capped=None,
             floored=tuple(np.all([extent.floored for extent in extents], axis=0).tolist()),
         )
-        widening = float(np.exp(self.shares @ np.log([part.widening for part in self.regimes])))
+        each = [part.calibration.widening for part in self.regimes]
+        each = [at_leads(factors, max(map(len, each))) for factors in each]
+        calibration = Calibration(np.exp(self.shares @ np.log(each)))
         members.sort(key=lambda member: -member.share)
-        return Mixture(tuple(members), leader.filler, None, extent, widening)
+        return Mixture(tuple(members), leader.filler, None, extent, calibration)
 
     @property
     def mixtures(self) -> list[tuple[Mixture, list[int]]]:
@@ -61,7 +65,7 @@ class Switched(Ensemble):
         return np.vstack(pieces)
 
     def sample(
-        self, history: Samples, inputs: Floats, count: int, rng: np.random.Generator
+        self, history: Samples, inputs: Floats, count: int, rng: Rng
     ) -> Paths:
         united, each = self._united, []
         for own, future in zip(united.filled(history).recordings(), inputs, strict=True):
@@ -69,10 +73,10 @@ class Switched(Ensemble):
             sound = paths[~np.isnan(paths).any(axis=(1, 2))]
             enough = 2 * len(sound) >= count
             each.append(np.resize(sound, paths.shape) if enough else np.full_like(paths, np.nan))
-        return united.extent.widened(Paths(np.array(each)), united.widening)
+        return united.extent.widened(Paths(np.array(each)), united.calibration.widening)
 
     def _paths(
-        self, history: Samples, inputs: Floats, count: int, rng: np.random.Generator
+        self, history: Samples, inputs: Floats, count: int, rng: Rng
     ) -> Floats:
         """Draw sequences of regimes, and what would be measured along each. NaN is a runaway."""
         switching, steps, pairs = self.switching, len(inputs), count // 2
@@ -82,7 +86,8 @@ class Switched(Ensemble):
         regimes = switching.chain.futures(present, steps, switching.drive(inputs), rng)
         paths = np.empty((count, steps, history.states.shape[1]))
         for k in np.unique(present):
-            regime = replace(self.regimes[k], extent=self._united.extent, widening=1.0)
+            narrow = Calibration(errors=self.regimes[k].calibration.errors)
+            regime = replace(self.regimes[k], extent=self._united.extent, calibration=narrow)
             began = np.flatnonzero(np.append(True, beliefs[:, k] < beliefs[-1, k] / 2))[-1]
             stay, own = history[max(began - regime.needs, 0) :], present == k
             paths[own] = regime.sample(stay, inputs[None], int(own.sum()), rng).measured[0]
@@ -103,7 +108,7 @@ class Switched(Ensemble):
         inputs: Floats,
         paths: Floats,
         span: Bools,
-        rng: np.random.Generator,
+        rng: Rng,
     ) -> Floats:
         """Return the values in each path's ``span``, by running a regime's leader on from there."""
         firsts, lengths = span.argmax(axis=1)[:, None], span.sum(axis=1)[:, None]

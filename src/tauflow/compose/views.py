@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tauflow.arrays import Floats
+from tauflow.arrays import Floats, Rng
 from tauflow.forecasters.forecaster import Description, Forecaster, Paths
 from tauflow.forecasters.network import NetworkForecaster
 from tauflow.training.likelihood import Noise
@@ -26,16 +26,28 @@ class Transformed(Forecaster):
     def memory(self) -> int:
         return self.inner.memory
 
-    def sample(
-        self, history: Samples, inputs: Floats, count: int, rng: np.random.Generator
-    ) -> Paths:
+    @property
+    def learns(self) -> bool:
+        return self.inner.learns
+
+    def learned(self, samples: Samples) -> Forecaster | None:
+        if not self.learns:
+            return self
+        inner = self.inner.learned(self.scaling.standardised(samples))
+        return inner and replace(self, inner=inner)
+
+    def _inward(self, history: Samples, inputs: Floats) -> tuple[Samples, Floats]:
         scaling = self.scaling
-        inputs = scaling.forward(inputs, history.states.shape[1])
-        paths = self.inner.sample(scaling.standardised(history), inputs, count, rng)
-        if scaling.power != 1:  # A bent scale does not carry a mean over.
-            paths = paths._replace(best=None)
-        measured, clean = scaling.inverse(paths.measured), scaling.inverse(paths.averaged)
-        return Paths(measured, clean, standing=paths.standing)
+        return scaling.standardised(history), scaling.forward(inputs, history.states.shape[1])
+
+    def expected(self, history: Samples, inputs: Floats) -> Floats:
+        return self.scaling.inverse(self.inner.expected(*self._inward(history, inputs)))
+
+    def sample(
+        self, history: Samples, inputs: Floats, count: int, rng: Rng
+    ) -> Paths:
+        paths = self.inner.sample(*self._inward(history, inputs), count, rng)
+        return Paths(*map(self.scaling.inverse, (paths.measured, paths.averaged)))
 
     def smooth(self, samples: Samples) -> Floats:
         return self.scaling.inverse(self.inner.smooth(self.scaling.standardised(samples)))
@@ -65,14 +77,18 @@ class Seasonal(Forecaster):
     def memory(self) -> int:
         return max(self.inner.memory, 5 * self.needs)
 
+    def expected(self, history: Samples, inputs: Floats) -> Floats:
+        past, ahead = self.season.along(history, inputs.shape[1])
+        return self.inner.expected(history.less(past), inputs) + ahead
+
     def sample(
-        self, history: Samples, inputs: Floats, count: int, rng: np.random.Generator
+        self, history: Samples, inputs: Floats, count: int, rng: Rng
     ) -> Paths:
         past, ahead = self.season.along(history, inputs.shape[1])
         paths, cycle = self.inner.sample(history.less(past), inputs, count, rng), ahead[:, None]
         clean, best = paths._replace(best=None).averaged, paths.best
         best = None if best is None else best + ahead
-        return Paths(paths.measured + cycle, clean + cycle, best, paths.standing)
+        return Paths(paths.measured + cycle, clean + cycle, best)
 
     def smooth(self, samples: Samples) -> Floats:
         cycle = self.season.along(samples)[0]

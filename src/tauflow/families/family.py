@@ -13,7 +13,7 @@ from tauflow.parallel import parallel_map
 from tauflow.training.samples import Samples
 
 Merits = Callable[[Sequence["Candidate"]], Floats]
-"""Rates candidates by their forecasts of the held-out samples, the best with 1."""
+"""Rates candidates by their shares of a mixture with the other families' candidates."""
 
 
 class Family(abc.ABC):
@@ -55,16 +55,12 @@ class Family(abc.ABC):
         return fit
 
     def priors(self, fits: Sequence[Any]) -> Floats:
-        """Return weights up to 1, for how their evidence ranks them within the family."""
+        """Return their weights before any forecast is seen."""
         return np.ones(len(fits))
 
     def size(self, fit: Any) -> int:
         """Return how many weights `refit` has to train, by which the dearest are left out."""
         return 0
-
-    def twins(self, fits: Sequence[Any], samples: Samples) -> dict[Any, Any]:
-        """Fit some of them again from scratch, where luck decides much of a fit."""
-        return {}
 
 
 class Candidate(NamedTuple):

@@ -92,6 +92,13 @@ class Options(Choices):
         """Whether the system is to switch or drift."""
         return any(each is not None for each in (self.regimes, self.labels, self.driver))
 
+    @property
+    def admit_learners(self) -> bool:
+        """Whether the model may be more than networks: a form or a delay binds only those."""
+        given = [each for each in (self.delays, self.input_delays) if each is not None]
+        bound = self.settled or any(map(np.size, given)) or self.model is not None
+        return not (bound or self.changing)
+
     @functools.cached_property
     def report(self) -> Callable[[str], None]:
         """Announces a stage."""

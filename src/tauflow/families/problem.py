@@ -21,10 +21,13 @@ from tauflow.forecasters.network import NetworkForecaster
 from tauflow.models.given import with_time_input
 from tauflow.training.preparation import Prepared, prepare
 from tauflow.training.samples import Samples
-from tauflow.training.scaling import View
+from tauflow.training.scaling import Scales, View
+from tauflow.training.periods import calendar_periods, find_periods, in_phase
+from tauflow.compose.archive import ARCHIVE_ROWS
 from tauflow.training.split import Split
 from tauflow.training.trainer import Trained
 
+DECIDED = 0.2  # The most that is left unexplained of a deterministic system's steps or runs.
 _USUAL_WIDTH = 10
 _FINAL_ROWS = 30_000
 LONGEST_RUN, _LONGEST_SIMULATION = 500, 5000  # Steps.
@@ -45,7 +48,26 @@ class Problem:
 
     @functools.cached_property
     def split(self) -> Split:
-        return Split.of(self.prepared.samples)
+        samples = self.prepared.samples
+        if len(recordings := samples.recordings()) > 1:
+            samples = in_phase(samples, self.periods, max(recordings, key=len))
+        return Split.of(samples)
+
+    @functools.cached_property
+    def scales(self) -> Scales:
+        if self.options.transform:
+            return Scales(*[self.views[0].scaling] * 3)
+        return Scales.of(self.prepared.samples, self.prepared.scaling)
+
+    @functools.cached_property
+    def periods(self) -> tuple[float, ...]:
+        """Of the seasons, in samples."""
+        if self.options.seasonal is False or not self.options.admit_learners:
+            return ()
+        longest = max(self.prepared.samples.recordings(), key=len)[-ARCHIVE_ROWS:]
+        scale = self.scales.root if self.scales.log is self.scales.plain else self.scales.log
+        customary = calendar_periods(self.layout.dt, self.layout.unit)
+        return find_periods(scale.forward(longest.states), customary)
 
     @functools.cached_property
     def extent(self) -> Extent:
@@ -87,13 +109,19 @@ class Problem:
     def driven(self) -> bool:
         return bool(self.layout.input_names)
 
+    @property
+    def deterministic(self) -> bool:
+        """Whether some model of the search for delays explains nearly all of each step."""
+        fits = filter(None, [self.discovery.delayed, *self.discovery.rivals])
+        return any(fit.unexplained < DECIDED for fit in fits)
+
     @functools.cached_property
     def horizon(self) -> int:
         """How far ahead to validate. Plants are simulated over long stretches."""
         response, room = self.discovery.response, self.split.longest_horizon
         if self.driven:
             return min(2 * room, max(20 * response, 200), _LONGEST_SIMULATION)
-        return min(room, max(12 * response, 50), LONGEST_RUN)
+        return min(2 * room, round(max(12 * response, 50, *self.periods)), LONGEST_RUN)
 
     @functools.cached_property
     def final_samples(self) -> Samples:

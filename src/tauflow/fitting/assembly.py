@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from tauflow.compose.member import Member
-from tauflow.compose.mixture import Mixture
+from tauflow.compose.mixture import Calibration, Mixture
+from tauflow.compose.archive import Archive
 from tauflow.discovery.delays import Delays
 from tauflow.families.problem import Problem
 from tauflow.forecasters.forecaster import Forecaster
@@ -19,10 +20,9 @@ def assemble(
     members: Sequence[Member],
     delays: Delays,
     validation: Validation,
-    widening: float = 1.0,
+    calibration: Calibration,
     *,
     fallback: Forecaster | None = None,
-    plant: bool = False,
     notes: tuple[str, ...] = (),
     interrupted: bool = False,
     ending: Samples | None = None,
@@ -30,10 +30,12 @@ def assemble(
     """Analyses start from the ``ending``: by default the last recording that is long enough."""
     prepared = problem.prepared
     filler = problem.forecaster(prepared.filler)
-    mixture = Mixture(tuple(members), filler, fallback, problem.extent, widening, plant)
+    learning = any(member.forecaster.learns for member in members)
+    archive = Archive.of(problem.split.samples, problem.periods) if learning else None
+    mixture = Mixture(tuple(members), filler, fallback, problem.extent, calibration, archive)
     if ending is None:
         enough, latest_first = 3 * mixture.needs, reversed(prepared.samples.recordings())
         ending = max(latest_first, key=lambda part: min(len(part), enough))
-    recent = ending.series[-max(_RECENT_ROWS, mixture.memory) :].copy()
+    recent = ending.series[-max(_RECENT_ROWS, mixture.settling) :].copy()
     notes = prepared.notes + notes + (INTERRUPTED,) * interrupted
     return Model(mixture, delays, validation, recent, notes, interrupted)

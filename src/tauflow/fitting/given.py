@@ -21,7 +21,8 @@ from tauflow.fitting.assembly import assemble
 from tauflow.forecasters.forecaster import Forecaster
 from tauflow.models.given import input_count
 from tauflow.results.model import Model
-from tauflow.selection.judge import Judge, Selection
+from tauflow.selection.judge import Judge
+from tauflow.compose.mixture import Calibration
 from tauflow.selection.validation import Validation
 from tauflow.training.gaps import train_filler
 
@@ -41,20 +42,20 @@ def fit_given(records: Sequence[Record], options: Options) -> Model:
     options.report(f"training the {type(given).__name__}")
     family.search(priors)
     (fit,), linear = family.shortlist(), autoregression(problem)
-    *_, validation, widening = validated(problem, family.forecaster(fit), linear)
+    validation, calibration = validated(problem, family.forecaster(fit), linear)
     if not isinstance(given, Equations):  # A parameter may show only in the last samples.
         _check(validation)
 
     options.report("training on all the data")
     fit = family.refit(fit, problem.prepared.samples)
     member, estimates = Member(family.forecaster(fit)), getattr(fit, "estimates", None)
-    _check(validated(problem, member.forecaster, linear).validation)
+    _check(validated(problem, member.forecaster, linear)[0])
 
     beaten = validation.scores["model"] > 1.1 * validation.scores["linear"]
     notes = ("A linear model forecast the held-out data better.",) * beaten
     notes += estimates.notes if estimates else ()
     found = delays_of(member.network, estimates, problem.layout)
-    model = assemble(problem, [member], found, validation, widening, notes=notes)
+    model = assemble(problem, [member], found, validation, calibration, notes=notes)
     return replace(model, estimates=estimates)
 
 
@@ -93,10 +94,10 @@ def autoregression(problem: Problem) -> Forecaster:
     return problem.forecaster(fit or prepared.filler)
 
 
-def validated(problem: Problem, forecaster: Forecaster, linear: Forecaster) -> Selection:
+def validated(problem: Problem, forecaster: Forecaster, linear: Forecaster) -> tuple[Validation, Calibration]:
     horizon, seed = min(problem.split.longest_horizon, _HORIZON), problem.options.seed
     judge = Judge([forecaster, linear], problem.split, problem.extent, horizon, seed)
-    return judge.select([forecaster], linear, np.ones(1))
+    return judge.verdict([forecaster], np.ones(1), linear)
 
 
 def _check(validation: Validation) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from tauflow.data.record import Record
 from tauflow.discovery.delays import Delays
 from tauflow.families.family import Candidate, Family
+from tauflow.families.learners import Autoregressions, Counts, GaussianProcesses, Kernels, MovingLevels
 from tauflow.families.networks.search import Networks
 from tauflow.families.options import Options
 from tauflow.families.problem import Problem
@@ -13,8 +14,8 @@ from tauflow.fitting.assembly import assemble
 from tauflow.results.model import INTERRUPTED, Model
 from tauflow.selection.finalists import Finalists
 
-FAMILIES: tuple[Callable[[Problem], Family], ...] = ()
-"""Those that are always tried beside the networks."""
+FAMILIES: tuple[Callable[[Problem], Family], ...] = (Autoregressions, MovingLevels, Kernels, GaussianProcesses, Counts)
+"""Those that are tried beside the networks, unless the user has settled the form."""
 
 _DELAY_UNUSED = (
     "The form that you asked for has no place for the delay that was found. The model may be far "
@@ -25,16 +26,17 @@ _DELAY_UNUSED = (
 def fit_by_search(records: Sequence[Record], options: Options) -> Model:
     problem = Problem.of(records, options)
     networks = Networks(problem)
-    families = [*(family(problem) for family in (*FAMILIES, *options.families)), networks]
+    others = *FAMILIES * options.admit_learners, *options.families
+    families = [*(family(problem) for family in others), networks]
     baseline = Candidate(networks, networks.baseline)
     finalists = Finalists(problem, families, baseline)
 
     finished = _unless_interrupted(finalists.search)
-    selection = finalists.select(networks.plant)
+    validation, calibration = finalists.select()
     # Whatever their shares, these two stand in for the mixture and time its delays.
     timekeeper = Candidate(networks, networks.timekeeper)
-    others = [candidate for candidate in (baseline, timekeeper) if candidate.fit]
-    finished = finished and _unless_interrupted(lambda: finalists.refit(others, networks.plant))
+    needed = [candidate for candidate in (baseline, timekeeper) if candidate.fit]
+    finished = finished and _unless_interrupted(lambda: finalists.refit(needed))
 
     timed = finalists.latest(timekeeper).fit
     delays = Delays.of(problem.discovery, timed and timed.trained, problem.layout)
@@ -42,10 +44,9 @@ def fit_by_search(records: Sequence[Record], options: Options) -> Model:
         problem,
         finalists.members(),
         delays.with_given(options.delays, options.input_delays),
-        selection.validation,
-        selection.widening,
+        validation,
+        calibration,
         fallback=problem.forecaster(*finalists.latest(baseline).fit),
-        plant=networks.plant,
         notes=(_DELAY_UNUSED,) * bool(len(delays.delays) and options.demand_a_shape),
         interrupted=not finished,
     )

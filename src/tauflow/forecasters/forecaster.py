@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tauflow.arrays import Bools, Floats
+from tauflow.arrays import Bools, Floats, Rng
 from tauflow.training.likelihood import Noise
 from tauflow.training.samples import Samples
 
@@ -16,7 +16,9 @@ _PATH_VALUES = 4_000_000  # Held at once.
 
 
 class Paths(NamedTuple):
-    """Equally likely futures, shape ``(origins, paths, steps, channels)``. NaN marks a runaway.
+    """Equally likely futures, shape ``(origins, paths, steps, channels)``.
+
+    NaN marks a path that has run away, or leads that a forecaster does not serve.
 
     Attributes
     ----------
@@ -26,14 +28,11 @@ class Paths(NamedTuple):
         Paths without measurement noise, which are the better ones to average.
     best : ndarray of shape (origins, steps, channels), optional
         A still better estimate of the mean.
-    standing : ndarray of shape (origins,), or float
-        A factor for the forecaster's share, from its errors at the end of the history.
     """
 
     measured: Floats
     clean: Floats | None = None
     best: Floats | None = None
-    standing: Floats | float = 1.0
 
     @property
     def averaged(self) -> Floats:
@@ -86,6 +85,7 @@ class Description:
     screens: bool = False  # Whether it sets a history's outliers aside.
     transform: str = "none"
     season: float | None = None
+    leads: int | None = None  # The most that it forecasts.
 
 
 class Forecaster(abc.ABC):
@@ -94,6 +94,15 @@ class Forecaster(abc.ABC):
     A ``history`` holds one recording for each origin, and ``inputs`` are those that follow each,
     shape ``(origins, steps, inputs)``.
     """
+
+    @property
+    def learns(self) -> bool:
+        """Whether `learned` gives another forecaster."""
+        return False
+
+    def learned(self, samples: Samples) -> "Forecaster | None":
+        """Return it as it is after learning from these samples, or None if they are too few."""
+        return self
 
     @property
     @abc.abstractmethod
@@ -107,9 +116,13 @@ class Forecaster(abc.ABC):
 
     @abc.abstractmethod
     def sample(
-        self, history: Samples, inputs: Floats, count: int, rng: np.random.Generator
+        self, history: Samples, inputs: Floats, count: int, rng: Rng
     ) -> Paths:
         """Draw an even ``count`` of paths from each origin."""
+
+    def expected(self, history: Samples, inputs: Floats) -> Floats:
+        """Return a quick estimate of the mean, by which it is weighted."""
+        return self.sample(history, inputs, 2 * _FEWEST_PATHS, np.random.default_rng(0)).mean
 
     def smooth(self, samples: Samples) -> Floats:
         """Estimate the signals behind one recording."""

@@ -4,24 +4,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tauflow.arrays import Floats
+from tauflow.arrays import Floats, Rng
 from tauflow.forecasters.dynamics import Dynamics
 from tauflow.forecasters.forecaster import Description, Forecaster, Paths, Training
-from tauflow.forecasters.paths import balanced_normal, draw_paths
-from tauflow.forecasters.track_record import TrackRecord, band_scale
+from tauflow.forecasters.paths import balanced_normal, draw_paths, undisturbed
+from tauflow.forecasters.track_record import PACES_REMEMBERED, band_scale, bias
 from tauflow.models.lag_network import LagNetwork
 from tauflow.training.samples import Samples
 
 
 @dataclass(frozen=True, eq=False)
 class NetworkForecaster(Forecaster):
-    """With a ``track_record`` it adapts to the end of a history.
+    """With a ``pace``, its time scale in samples, it follows a shift at the end of a history.
 
     ``run_errors``, the mean square errors of long runs in training, set the spread of its paths.
     """
 
     dynamics: Dynamics
-    track_record: TrackRecord | None = None
+    pace: int | None = None
     run_errors: Floats | None = None
 
     @property
@@ -30,25 +30,27 @@ class NetworkForecaster(Forecaster):
 
     @property
     def memory(self) -> int:
-        record = self.track_record
-        return max(self.dynamics.memory, self.needs + record.memory if record else 0)
+        return max(self.dynamics.memory, self.needs + PACES_REMEMBERED * (self.pace or 0))
 
-    def sample(
-        self, history: Samples, inputs: Floats, count: int, rng: np.random.Generator
-    ) -> Paths:
-        dynamics, record = self.dynamics, self.track_record
+    def expected(self, history: Samples, inputs: Floats) -> Floats:
+        samples = self.dynamics.washed(history)
+        shift = bias(self.dynamics, samples, inputs.shape[1], self.pace)
+        return undisturbed(self.dynamics, samples, inputs, shift)
+
+    def sample(self, history: Samples, inputs: Floats, count: int, rng: Rng) -> Paths:
+        dynamics, (own, sensors) = self.dynamics, rng.spawn(2)
         samples = dynamics.washed(history)
-        bias = record.bias(dynamics, samples, inputs.shape[1]) if record else 0.0
-        clean = draw_paths(dynamics, samples, inputs, bias, count, rng)
-        measured = clean + dynamics.channel_noise.measurement * balanced_normal(rng, clean.shape)
+        shift = bias(dynamics, samples, inputs.shape[1], self.pace)
+        clean = draw_paths(dynamics, samples, inputs, shift, count, own)
+        measured = clean + dynamics.channel_noise.measurement * balanced_normal(sensors, clean.shape)
         if dynamics.training is not Training.LATENT:
-            centre = np.median(measured, axis=1, keepdims=True)
-            deviations = measured - centre
-            scale = band_scale(dynamics, samples, deviations, self.run_errors)
-            measured = centre + scale * deviations
+            # A path that runs away must not take the others with it.
+            far = np.nan_to_num(measured, nan=np.inf)
+            centre = np.median(far, axis=1, keepdims=True)
+            scale = band_scale(dynamics, samples, far - centre, self.run_errors)
+            measured = centre + scale * (measured - centre)
         # Training on free runs has made the undisturbed run the best guess.
-        best = clean[:, 0] if dynamics.steps > 1 else None
-        return Paths(measured, clean, best, record.standing(dynamics, samples) if record else 1.0)
+        return Paths(measured, clean, clean[:, 0] if dynamics.steps > 1 else None)
 
     def smooth(self, samples: Samples) -> Floats:
         return self.dynamics.signals(samples)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tauflow.arrays import Floats, Ints
+from tauflow.arrays import Floats, Ints, Rng
 from tauflow.engine.stepper import Stepper
 from tauflow.forecasters.dynamics import Dynamics
 from tauflow.training.latent import Latent
@@ -20,54 +20,76 @@ def draw_paths(
     inputs: Floats,
     bias: Floats | float,
     count: int,
-    rng: np.random.Generator,
+    rng: Rng,
 ) -> Floats:
     """Draw the channels that follow `Dynamics.washed` samples, in mirrored pairs.
 
     ``bias`` is added to each step. After training on free runs, the first path is undisturbed.
     """
-    (origins, steps, _), needs, network = inputs.shape, dynamics.needs, dynamics.network
-    series = _disturbed_series(dynamics, samples, inputs, count // 2, rng)
-    series[:, :, needs:, samples.series.shape[1] :] += bias
-    kicked = replace(network.system, inputs=samples.series.shape[1], kicked=True)
-    starts = np.arange(origins * count) * (needs + steps) + needs - 1
-    runs = Stepper(kicked, dynamics.scheme, steps).run(
+    latent, central = _central(dynamics, samples, inputs)
+    errors = _errors(dynamics, samples, latent, central, count // 2, rng)
+    return _run(dynamics, central, np.concatenate([errors, -errors], axis=1), bias)
+
+
+def undisturbed(dynamics: Dynamics, samples: Samples, inputs: Floats, bias: Floats | float) -> Floats:
+    """Take the arguments of `draw_paths`, and return one run with no noise."""
+    central = _central(dynamics, samples, inputs)[1]
+    origins, rows, width = central.shape
+    none = np.zeros((origins, 1, rows, width + samples.states.shape[1]))
+    return _run(dynamics, central, none, bias)[:, 0]
+
+
+def _last_rows(dynamics: Dynamics, samples: Samples) -> Ints:
+    return samples.ends[:, None] + np.arange(1 - dynamics.needs, 1)
+
+
+def _central(dynamics: Dynamics, samples: Samples, inputs: Floats) -> tuple[Latent | None, Floats]:
+    """Estimate the present. Also returns it, followed by the inputs: ``(origins, rows, columns)``."""
+    latent = dynamics.estimate(samples)
+    states = samples.states if latent is None else latent.best_states()
+    present = np.hstack([states, samples.inputs])[_last_rows(dynamics, samples)]
+    return latent, np.hstack([present, np.pad(inputs, ((0, 0), (0, 0), (states.shape[1], 0)))])
+
+
+def _run(dynamics: Dynamics, central: Floats, series: Floats, bias: Floats | float) -> Floats:
+    (origins, count, rows, _), needs, network = series.shape, dynamics.needs, dynamics.network
+    width = central.shape[2]
+    series[..., :width] += central[:, None]
+    series[:, :, needs:, width:] += bias
+    kicked = replace(network.system, inputs=width, kicked=True)
+    starts = np.arange(origins * count) * rows + needs - 1
+    runs = Stepper(kicked, dynamics.scheme, rows - needs).run(
         network.weights, series.reshape(-1, series.shape[-1]), starts
     )
-    return runs.transpose(2, 0, 1).reshape(origins, count, steps, -1)
+    return runs.transpose(2, 0, 1).reshape(origins, count, rows - needs, -1)
 
 
-def _disturbed_series(
-    dynamics: Dynamics, samples: Samples, inputs: Floats, pairs: int, rng: np.random.Generator
+def _errors(
+    dynamics: Dynamics,
+    samples: Samples,
+    latent: Latent | None,
+    central: Floats,
+    pairs: int,
+    rng: Rng,
 ) -> Floats:
-    """Return ``(origins, paths, rows, columns)``: states, inputs, and a kick for each state."""
-    (origins, steps, _), needs = inputs.shape, dynamics.needs
-    states, width = samples.states.shape[1], samples.series.shape[1]
-    rows = samples.ends[:, None] + np.arange(1 - needs, 1)
-    latent = dynamics.estimate(samples)
-    present = samples.states if latent is None else latent.best_states()
-    central = np.zeros((origins, needs + steps, width))
-    central[:, :needs] = np.hstack([present, samples.inputs])[rows]
-    central[:, needs:, states:] = inputs
-
+    """Return ``(origins, pairs, rows, columns)``: of states and inputs, and a kick for each state."""
+    (origins, length, width), needs = central.shape, dynamics.needs
+    states, rows = samples.states.shape[1], _last_rows(dynamics, samples)
     draw = np.arange(pairs) % len(dynamics.draws)
-    errors = np.zeros((origins, pairs, needs + steps, width + states))
-    kicks = errors[:, :, needs:, width:]
-    kicks[:] = balanced_normal(rng, kicks.shape) * dynamics.noise.process
-    kicks += _weight_kicks(dynamics, central)[:, draw]
+    errors = np.zeros((origins, pairs, length, width + states))
     if latent is not None:
         errors[:, :, :needs, :states] = _state_errors(dynamics, latent, rows, rng)[:, draw]
     if dynamics.standardised:
         errors[:, :, :needs, states:width] = _unseen_inputs(samples, rows, pairs, rng)
+    kicks = errors[:, :, needs:, width:]
+    kicks[:] = balanced_normal(rng, kicks.shape) * dynamics.noise.process
+    kicks += _weight_kicks(dynamics, central)[:, draw]
     if dynamics.steps > 1:
         errors[:, 0] = 0.0
-
-    series = np.concatenate([errors, -errors], axis=1)
-    series[..., :width] += central[:, None]
-    return series
+    return errors
 
 
-def _unseen_inputs(samples: Samples, rows: Ints, pairs: int, rng: np.random.Generator) -> Floats:
+def _unseen_inputs(samples: Samples, rows: Ints, pairs: int, rng: Rng) -> Floats:
     """Before a short history, standardised inputs were not steady: they were anything usual."""
     unseen = np.isnan(samples.measured[rows]).all(axis=2).cumprod(axis=1)
     unseen *= samples.position[rows[:, :1]] == 0
@@ -99,7 +121,7 @@ def _weight_kicks(dynamics: Dynamics, central: Floats) -> Floats:
 
 
 def _state_errors(
-    dynamics: Dynamics, latent: Latent, rows: Ints, rng: np.random.Generator
+    dynamics: Dynamics, latent: Latent, rows: Ints, rng: Rng
 ) -> Floats:
     """Draw errors of the history by estimating it again from simulated noise."""
     covariance, errors = latent.covariance, []
@@ -112,7 +134,10 @@ def _state_errors(
     return np.stack(errors, axis=1)
 
 
-def balanced_normal(rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
-    """Draw normal values whose mean square along axis 1 is one, unless they are too few."""
-    values = rng.standard_normal(shape)
+def balanced_normal(rng: Rng, shape: tuple[int, ...]) -> Floats:
+    """Draw normal values whose mean square along axis 1 is one, unless they are too few.
+
+    The steps, on axis 2, are drawn in order, so that more of them leave the first as they were.
+    """
+    values = np.moveaxis(rng.standard_normal((shape[2], *shape[:2], shape[3])), 0, 2)
     return values / np.sqrt((values**2).mean(axis=1, keepdims=True)) if shape[1] > 2 else values

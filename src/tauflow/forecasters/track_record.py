@@ -1,11 +1,8 @@
 """What a network's errors at the end of a history say about its next forecast.
 
-Measured systems change. A network that has lately done worse than in training counts for less,
-an error that persists is taken to go on for a while, and large errors widen the band.
+Measured systems change. An error that persists is taken to go on for a while, and large errors
+widen the band.
 """
-
-from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,88 +11,39 @@ from tauflow.engine.stepper import Stepper
 from tauflow.forecasters.dynamics import Dynamics
 from tauflow.forecasters.forecaster import Training
 from tauflow.training.samples import Samples
-from tauflow.training.scaling import Scaling
 
-_PACES_REMEMBERED = 15
+PACES_REMEMBERED = 12
 _LATEST = 40  # Steps whose errors tell how restless the system is now.
-_RUNS = 60  # Started in each history.
 _TRAINING_STEPS = 12_000  # Over all the runs that measure the usual errors.
 _MEDIAN_SQUARE = 0.55  # Of some ten standard normal values, on average.
-_WORST = 100.0  # No square error counts for more than this many usual ones.
-_STANDING_FADES, _BIAS_FADES = 6, 3  # In paces.
+_BIAS_FADES = 3  # Paces, into the past. Into the future it takes twice as long.
 _UNBIASED_STEPS = 50  # The prior of no bias is worth as much as these.
 
-_Units = Callable[[Floats], Floats]  # From standardised values to those that errors are taken in.
+
+def bias(dynamics: Dynamics, samples: Samples, steps: int, pace: int | None) -> Floats | float:
+    """Return what to add to each step; shape ``(recordings, 1, steps, states)``."""
+    # Training on free runs has traded the next step's error for later ones, so it says nothing.
+    if not pace or dynamics.training is Training.LATENT or dynamics.steps > 1:
+        return 0.0
+    errors = _step_errors(dynamics, samples, PACES_REMEMBERED * pace)
+    ages = np.arange(errors.shape[1])[:, None]
+    weights = np.exp(-ages / (_BIAS_FADES * pace)) * ~np.isnan(errors)
+    errors, count = np.nan_to_num(errors), weights.sum(axis=1)
+    total, variance = (weights * errors).sum(axis=1), (weights * errors**2).sum(axis=1)
+    # As James and Stein would, keep only the share that chance does not explain.
+    chance = variance * (weights**2).sum(axis=1) / np.maximum(count, 1)
+    real = np.maximum(1 - 0.7 * chance / (total**2 + 1e-300), 0)
+    fading = np.exp(-np.arange(steps) / (2 * _BIAS_FADES * pace))
+    return (real * total / (count + _UNBIASED_STEPS))[:, None, None] * fading[:, None]
 
 
-@dataclass(frozen=True, eq=False)
-class TrackRecord:
-    """Mean square errors in training, shape ``(leads, channels)``, in the user's units.
-
-    ``scaling`` leads there from the network's units.
-    """
-
-    errors: Floats
-    scaling: Scaling
-
-    @classmethod
-    def of(
-        cls, dynamics: Dynamics, samples: Samples, scaling: Scaling, response: int
-    ) -> "TrackRecord | None":
-        """Take the training samples, and their time scale."""
-        errors = usual_errors(dynamics, samples, int(np.clip(response, 5, 30)), scaling.inverse)
-        return None if errors is None else cls(errors, scaling)
-
-    @property
-    def pace(self) -> int:
-        """The time scale, in samples, on which a forecast adapts to its history."""
-        return len(self.errors)
-
-    @property
-    def memory(self) -> int:
-        return _PACES_REMEMBERED * self.pace
-
-    def standing(self, dynamics: Dynamics, samples: Samples) -> Floats:
-        """Return a factor for the network's share, for each recording of a history."""
-        usual, pace = self.errors, self.pace
-        ages = np.unique(np.linspace(1, self.memory, _RUNS).astype(int))
-        starts, own = _starts(dynamics, samples, ages)
-        ratios = np.full((*own.shape, *usual.shape), np.nan)
-        if own.any():
-            squares = _squares(dynamics, samples, starts[own], pace, self.scaling.inverse)
-            ratios[own] = np.minimum(squares / usual, _WORST)
-        since = (ages[:, None] - np.arange(1, pace + 1))[..., None] + 0 * usual
-        weights = np.exp(-since / (_STANDING_FADES * pace)) * (since >= 0)
-        prior, known = 0.1 * weights.sum(), weights * ~np.isnan(ratios)
-        total = (known * np.nan_to_num(ratios)).sum(axis=(1, 2, 3))
-        return (known.sum(axis=(1, 2, 3)) + prior) / (total + prior)
-
-    def bias(self, dynamics: Dynamics, samples: Samples, steps: int) -> Floats | float:
-        """Return what to add to each step; shape ``(recordings, 1, steps, states)``."""
-        # Training on free runs has traded the next step's error for later ones, so it says nothing.
-        if dynamics.training is Training.LATENT or dynamics.steps > 1:
-            return 0.0
-        errors = _step_errors(dynamics, samples, 4 * _BIAS_FADES * self.pace)
-        ages = np.arange(errors.shape[1])[:, None]
-        weights = np.exp(-ages / (_BIAS_FADES * self.pace)) * ~np.isnan(errors)
-        errors, count = np.nan_to_num(errors), weights.sum(axis=1)
-        total, variance = (weights * errors).sum(axis=1), (weights * errors**2).sum(axis=1)
-        # As James and Stein would, keep only the share that chance does not explain.
-        chance = variance * (weights**2).sum(axis=1) / np.maximum(count, 1)
-        real = np.maximum(1 - 0.7 * chance / (total**2 + 1e-300), 0)
-        fading = np.exp(-np.arange(steps) / (_STANDING_FADES * self.pace))
-        return (real * total / (count + _UNBIASED_STEPS))[:, None, None] * fading[:, None]
-
-
-def usual_errors(
-    dynamics: Dynamics, samples: Samples, steps: int, units: _Units = np.asarray
-) -> Floats | None:
+def usual_errors(dynamics: Dynamics, samples: Samples, steps: int) -> Floats | None:
     """Return the mean square errors of free runs in the training samples, if there are any."""
     starts = np.flatnonzero(samples.scored(dynamics.setting.reach + steps - 1)) - steps
     if not len(starts):
         return None
     starts = starts[:: len(starts) // max(_TRAINING_STEPS // steps, 40) + 1]
-    squares = _squares(dynamics, dynamics.washed(samples), starts, steps, units)
+    squares = _squares(dynamics, dynamics.washed(samples), starts, steps)
     usual = np.ma.masked_invalid(squares).mean(axis=0).filled(0.0)
     return usual if usual.all() else None
 
@@ -149,15 +97,13 @@ def _step_errors(dynamics: Dynamics, samples: Samples, count: int) -> Floats:
     return errors
 
 
-def _squares(
-    dynamics: Dynamics, samples: Samples, starts: Ints, steps: int, units: _Units
-) -> Floats:
+def _squares(dynamics: Dynamics, samples: Samples, starts: Ints, steps: int) -> Floats:
     """Return the square errors of free runs; shape ``(starts, steps, channels)``."""
     network, after = dynamics.network, ((0, steps), (0, 0))
     runs = Stepper(network.system, dynamics.scheme, steps).run(
         network.weights, np.pad(samples.series, after), starts
     )
     measured = np.pad(samples.measured[:, dynamics.observation.visible], after)
-    truth = units(measured[starts[:, None] + np.arange(1, steps + 1)])
+    truth = measured[starts[:, None] + np.arange(1, steps + 1)]
     with np.errstate(over="ignore", invalid="ignore"):
-        return (np.nan_to_num(units(runs.transpose(2, 0, 1)), nan=np.inf) - truth) ** 2
+        return (np.nan_to_num(runs.transpose(2, 0, 1), nan=np.inf) - truth) ** 2

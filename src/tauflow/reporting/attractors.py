@@ -73,7 +73,7 @@ def _noisy_run(model: Model, steps: int) -> Floats | None:
     leader, no_inputs = mixture.members[0].forecaster, np.empty((1, 2 * steps, 0))
     paths = mixture.extent.guarded(leader, recent, recent.ends, no_inputs, _PATHS, rng)
     runs = paths.measured[0, :, steps:, 0]
-    return runs[~np.isnan(runs[:, 0])][0] if paths.sound[0] else None
+    return runs[~np.isnan(runs[:, -1])][0] if paths.sound[0] else None
 
 
 def _clean_run(model: Model, steps: int) -> Floats | None:

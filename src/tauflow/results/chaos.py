@@ -41,7 +41,7 @@ def ensemble_spectrum(
     """Average the members' spectra. See `Model.lyapunov`."""
     n = None if n is None else as_count(n, "n", 1, MAX_EXPONENTS)
     mixture, layout = subjects.mixture, subjects.layout
-    lasting = [member for member in mixture.lasting() if member.dynamical] or mixture.members[:1]
+    lasting = [m for m in mixture.members if m.dynamical and m.steady] or mixture.members[:1]
     total = sum(member.share for member in lasting)
     members = tuple(replace(member, share=member.share / total) for member in lasting)
     results = parallel_map(lambda m: _runs(subjects.of(m), m, n, inputs, seed), members)

@@ -240,7 +240,7 @@ class Model(Displayed):
         steps = as_count(steps, "steps", 1, MAX_STEPS // len(self.layout.signal_names))
         check_level(level)
         record, samples, future = self.grid.origin(history, steps, inputs, time)
-        self._check(samples.states[-20:], len(samples), steps)
+        self._check(samples.states[-20:], len(samples))
         band = checked_band(self.forecaster, samples, future, level)
         mean, lower, upper = _like(history, band[:, 0])
         return Forecast(mean, lower, upper, level, record)
@@ -290,12 +290,12 @@ class Model(Displayed):
                 results.append(_like(part, cleaned(self.forecaster, record, samples, self.dt)))
         return one_or_list(data, results)
 
-    def _check(self, signals: Floats, rows: int = 0, steps: int = 0) -> None:
-        """Check the range of a history and, if ``steps`` are to follow, its number of ``rows``."""
+    def _check(self, signals: Floats, rows: int = 0) -> None:
+        """Check the range of a history and, for a forecast, its number of ``rows``."""
         for mixture, channels in self.forecaster.mixtures:
             mixture.check_range(signals[:, channels], [self.layout.names[k] for k in channels])
-            if steps:
-                mixture.check_length(rows, steps)
+            if rows:
+                mixture.check_length(rows)
 
 
 bind("single_model", Model)

@@ -1,44 +1,42 @@
-"""Try forecasters on the held-out samples, and choose a mixture of them."""
+"""Try forecasters from rolling origins, weight them, and calibrate their mixture."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from tauflow.arrays import Bools, Floats
+from tauflow.arrays import Bools, Floats, Ints
+from tauflow.compose.archive import ARCHIVE_ROWS
 from tauflow.compose.extent import Extent
-from tauflow.compose.member import Member
-from tauflow.compose.pooling import pool
+from tauflow.compose.mixture import Calibration
+from tauflow.compose.pooling import pool, trusted, weighted_mean
+from tauflow.compose.weights import relative, squares_of, weighed
 from tauflow.forecasters.forecaster import Forecaster, Paths
 from tauflow.parallel import parallel_map
 from tauflow.selection import validation
-from tauflow.selection.shares import LEAST_SHARE, Sharing, merits
 from tauflow.selection.validation import Validation
 from tauflow.training.split import Split
 
-_ORIGINS = 48
-_ROWS = 40_000  # Of history and future together, over all origins. Long ones make origins fewer.
+_ORIGINS = 32  # Among the held-out samples, and as many before them.
+_ROWS = 40_000  # Of history and future together, over those origins. Long ones make them fewer.
+_LESSONS = 3  # How often a learner learns again, among either kind of origin.
 _PATHS = 16
-_RUNAWAY = 2.0  # Standard deviations, by which a forecast that runs away is taken to err.
-_HOPELESS = 0.85  # Standard deviations. Leads beyond the first with this error are not scored.
+_HOPELESS = 0.85  # Standard deviations. Leads beyond the first with this error are not reported.
 _LONG_RUN = 400
-_RESERVE = 0.15  # Of the shares, for steady members.
 
 
-class Selection(NamedTuple):
-    """``shares`` and ``steady`` have one entry for each forecaster."""
+class Trial(NamedTuple):
+    """What forecasts from which origins, and its means there. NaN where it does not."""
 
-    shares: Floats
-    steady: Bools  # Whether its long runs stay near the data.
-    leader: int  # The best of those that analyses can use.
-    validation: Validation
-    widening: float
+    lessons: list[tuple[Forecaster, Ints]]
+    means: Floats
+    tried: Bools
 
 
 class Judge:
-    """Forecasts up to ``horizon`` held-out samples with each forecaster, once.
+    """Forecasts up to ``horizon`` samples with each forecaster, from origins that it has not seen.
 
+    Those are the held-out ones. One that learns as it goes is tried on most of the record too.
     Every origin has the history that those in ``typical`` need.
     """
 
@@ -48,67 +46,99 @@ class Judge:
         self.samples, self.extent, self.seed = split.samples, extent, seed
         length = (horizon + max(each.memory for each in typical)) * len(extent.step)
         count, needs = int(np.clip(_ROWS // length, 8, _ORIGINS)), max(e.needs for e in typical)
-        self.rows, self.inputs, self.truth = split.origins(horizon, count, needs)
+        earlier, held_out = split.origins(count, needs, ARCHIVE_ROWS)
+        self.rows = np.union1d(earlier, held_out)
+        self.held_out = np.isin(self.rows, held_out)
+        self.inputs, self.truth = self.samples.futures(self.rows, horizon)
         self.spread = np.nanstd(split.samples.measured, axis=0)
-        self._trials: dict[Forecaster, tuple[Paths, bool]] = {}
+        self._trials: dict[tuple[Forecaster, bool], Trial] = {}
 
-    def _trial(self, forecaster: Forecaster) -> tuple[Paths, bool]:
-        """Return its paths, and whether a long free run stays near the data."""
-        guarded, samples, rng = self.extent.guarded, self.samples, np.random.default_rng(self.seed)
-        paths = guarded(forecaster, samples, self.rows, self.inputs, _PATHS, rng)
+    def _trial(self, forecaster: Forecaster, rolling: bool) -> Trial:
+        samples, rows = self.samples, self.rows
+        means, tried = np.full(self.truth.shape, np.nan), np.zeros(len(rows), dtype=bool)
+        groups, lessons = [np.flatnonzero(self.held_out)], []
+        if rolling:
+            groups = np.array_split(np.arange(len(rows)), min(2 * _LESSONS, len(rows)))
+        for own in groups:
+            end = rows[own[0]] + 1
+            if (taught := forecaster.learned(samples[max(end - ARCHIVE_ROWS, 0) : end])) is None:
+                continue
+            if forecaster.learns:
+                own = own[samples.position[rows[own]] >= taught.needs - 1]
+            if len(own):
+                means[own] = self.extent.expected(taught, samples, rows[own], self.inputs[own])
+                tried[own] = True
+                lessons.append((taught, own))
+        return Trial(lessons, means, tried)
+
+    def trials(self, forecasters: Sequence[Forecaster], rolling: bool = True) -> list[Trial]:
+        jobs = [(each, rolling and each.learns) for each in forecasters]
+        new = [job for job in dict.fromkeys(jobs) if job not in self._trials]
+        self._trials.update(zip(new, parallel_map(lambda job: self._trial(*job), new), strict=True))
+        return [self._trials[job] for job in jobs]
+
+    def weights(
+        self, forecasters: Sequence[Forecaster], prior: Floats, rolling: bool = True
+    ) -> Floats:
+        """Return shape ``(forecasters, leads)``. Unless ``rolling``, it is a first look."""
+        return self._weights(self.trials(forecasters, rolling), prior, np.True_)
+
+    def _weights(self, trials: Sequence[Trial], prior: Floats, origins: Bools | np.bool_) -> Floats:
+        tried = np.array([trial.tried & origins for trial in trials])
+        squares = squares_of(np.array([trial.means for trial in trials]), self.truth, self.spread)
+        squares[~tried] = np.nan
+        # Origins differ in how hard they are. Those tried most widely say by how much.
+        widest = squares[tried.sum(axis=1) >= 0.8 * tried.sum(axis=1).max()]
+        reference = np.ma.median(np.ma.masked_invalid(widest), axis=0).filled(np.nan)
+        rows, leads = self.rows[tried.any(axis=0)], np.arange(1, squares.shape[2] + 1)
+        span = np.ptp(rows) + 1 if len(rows) else 0
+        return weighed(relative(squares, reference), prior, np.minimum(span / leads, len(rows)))
+
+    def steady(self, forecaster: Forecaster) -> bool:
+        """Say whether its long free runs stay near the data."""
         if self.inputs.shape[2]:  # Nothing says what inputs a longer run would have.
-            return paths, True
-        rows, rng = self.rows[:: len(self.rows) // 2 + 1], np.random.default_rng(0)
+            return True
+        rows, rng = self.rows[self.held_out], np.random.default_rng(0)
+        rows = rows[:: len(rows) // 2 + 1]
         far = np.empty((len(rows), min(_LONG_RUN, self.extent.rows), 0))
-        return paths, bool(guarded(forecaster, samples, rows, far, 8, rng).sound.all())
+        return bool(self.extent.guarded(forecaster, self.samples, rows, far, 8, rng).sound.all())
 
-    def errors(self, forecasters: Sequence[Forecaster]) -> Floats:
-        """Return ``(forecasters, origins, leads, channels)``, up to where all hope is lost."""
-        new = [each for each in dict.fromkeys(forecasters) if each not in self._trials]
-        self._trials.update(zip(new, parallel_map(self._trial, new), strict=True))
-        means = np.array([self._trials[each][0].mean for each in forecasters])
-        errors = np.where(np.isnan(means), _RUNAWAY, (means - self.truth) / self.spread)
-        errors = np.where(np.isnan(self.truth), 0.0, errors)
-        hopeless = np.append(validation.by_lead(errors, self.truth).min(axis=0) > _HOPELESS, True)
-        return errors[:, :, : max(int(hopeless.argmax()) + 1, 10)]
+    def verdict(
+        self, forecasters: Sequence[Forecaster], prior: Floats, baseline: Forecaster
+    ) -> tuple[Validation, Calibration]:
+        """Score their mixture beside a ``baseline``. Each half is weighted by the other half."""
+        *trials, linear = self.trials([*forecasters, baseline])
+        each = parallel_map(self._paths, trials)
+        means, truth, held = np.array([paths.mean for paths in each]), self.truth, self.held_out
+        late = self.rows > np.median(self.rows[held])
+        before, after = (self._weights(trials, prior, half) for half in (~late, late))
+        weights = np.where((late | ~held)[:, None], before[:, None], after[:, None])
+        local = np.array([forecaster.describe().local for forecaster in forecasters])
+        plain = weighted_mean(means, trusted(means, weights, local, None))
+        errors = validation.typical_errors(plain[held], truth[held])
+        pooled = pool(each, trusted(means, weights, local, errors), weights.mean(axis=(1, 2)), 100)
+        band = pooled.band(0.9)
 
-    def select(
-        self,
-        forecasters: Sequence[Forecaster],
-        baseline: Forecaster,
-        prior: Floats,
-        *,
-        plant: bool = False,
-    ) -> Selection:
-        """Weight the forecasters, and compare their mixture with a ``baseline``."""
-        errors, (linear,) = np.split(self.errors([*forecasters, baseline]), [-1])
-        paths, lasts = zip(*(self._trials[each] for each in forecasters), strict=True)
-        steady, sharing = np.array(lasts) | (not any(lasts)), Sharing(prior, self.seed, plant)
-        shares = sharing.shares(errors)
-        if shares[~steady].any():
-            # The best forecasters may stray in the end, so long runs need members of their own.
-            reserve = replace(sharing, prior=prior[steady]).shares(errors[steady])
-            shares *= 1 - _RESERVE
-            shares[steady] += _RESERVE * reserve
-        ranks = [leading(Member(each), own) for each, own in zip(forecasters, steady, strict=True)]
-        able = [rank == max(ranks) for rank in ranks]
-        leader = int(np.where(able, merits(errors, prior + 1e-300), -1).argmax())
-        shares[leader] = max(shares[leader], LEAST_SHARE)
+        # An origin that most of the mixture sat out says little of the mixture's band.
+        present = np.einsum("mol,mo->ol", weights, np.array([trial.tried for trial in trials]))
+        widening = validation.widening(band, truth, present, np.ptp(self.rows) + 1)
+        last = np.broadcast_to(self.samples.states[self.rows][:, None], truth.shape)
+        squares = squares_of(np.array([band[0], linear.means, last]), truth, self.spread)[:, held]
+        scores = validation.by_lead(squares)
+        leads = max(int(np.append(scores.min(axis=0) > _HOPELESS, True).argmax()) + 1, 10)
+        leads = min(leads, max((np.isnan(squares[0]).mean(axis=0) < 0.5).sum(), 1))
+        band, truth = band[:, held, :leads], truth[held, :leads]
+        seen = validation.examples(self.samples, self.rows[held], band, truth)
+        covered = validation.coverage(band, truth)
+        model, rival, persistence = scores[:, :leads]
+        found = Validation(model, rival, persistence, len(truth), seen, covered)
+        return found, Calibration(widening, errors)
 
-        chosen, truth = np.flatnonzero(shares), self.truth[:, : errors.shape[2]]
-        pooled = pool([paths[i] for i in chosen], shares[chosen], _PATHS * len(chosen), plant=plant)
-        band = pooled.band(0.9)[:, :, : errors.shape[2]]
-        honest = sharing.honest_errors(errors, np.array([p.sound * p.standing for p in paths]))
-        last = np.nan_to_num((self.samples.states[self.rows][:, None] - truth) / self.spread)
-        model, linear, persistence = validation.by_lead(np.array([honest, linear, last]), truth)
-        seen = validation.examples(self.samples, self.rows, band, truth)
-        found = Validation(
-            model, linear, persistence, len(truth), seen, validation.coverage(band, truth)
-        )
-        widening = validation.widening(band, truth, 0.9)
-        return Selection(shares / shares.sum(), steady, leader, found, widening)
-
-
-def leading(member: Member, steady: bool) -> tuple[bool, bool, bool]:
-    """Rank members for the analyses, which need a network whose variables are the signals."""
-    return member.dynamical, bool(steady), not member.description.hidden_states
+    def _paths(self, trial: Trial) -> Paths:
+        origins, leads, channels = self.truth.shape
+        measured, best = np.full((origins, _PATHS, leads, channels), np.nan), trial.means.copy()
+        for taught, own in trial.lessons:
+            arguments = self.rows[own], self.inputs[own], _PATHS, np.random.default_rng(self.seed)
+            paths = self.extent.guarded(taught, self.samples, *arguments)
+            measured[own], best[own] = paths.measured, paths.mean
+        return Paths(measured, best=best)

@@ -10,6 +10,7 @@ from tauflow import plotting
 from tauflow.arrays import Floats, Ints
 from tauflow.display import Tabulated
 from tauflow.training.samples import Samples
+from tauflow.tuning import TUNING
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,16 +94,21 @@ class Validation(Tabulated):
         return ax
 
 
-def by_lead(errors: Floats, truth: Floats) -> Floats:
-    """Return the root mean square over origins and channels."""
-    counts = np.maximum((~np.isnan(truth)).sum(axis=(0, 2)), 1)
-    return np.sqrt((errors**2).sum(axis=(-3, -1)) / counts)
+def by_lead(squares: Floats) -> Floats:
+    """Return the root mean over the origins, along axis 1, of the squares that are known."""
+    return np.sqrt(np.nansum(squares, axis=1) / np.maximum((~np.isnan(squares)).sum(axis=1), 1))
+
+
+def typical_errors(means: Floats, truth: Floats) -> Floats:
+    """Return each channel's root mean square error by lead, which is taken never to fall."""
+    return np.maximum.accumulate(by_lead((means - truth).transpose(2, 0, 1) ** 2).T)
 
 
 def examples(samples: Samples, rows: Ints, band: Floats, truth: Floats) -> Floats:
     """Return `Validation.examples`. They are chosen by their place, never by their errors."""
     steps = truth.shape[1]
-    chosen = np.unique(np.linspace(0, len(truth) - 1, 3).astype(int))
+    whole = max((samples.ends[-1] - rows >= steps).sum(), 1)
+    chosen = np.unique(np.linspace(0, whole - 1, 3).astype(int))
     ends, back = rows[chosen, None], np.arange(max(steps // 2, 20))[::-1]
     recorded = (back <= samples.position[ends])[..., None]
     past = np.full((4, len(chosen), len(back), truth.shape[2]), np.nan)
@@ -115,13 +121,23 @@ def coverage(band: Floats, truth: Floats) -> float:
     return float(inside.sum() / max((~np.isnan(truth)).sum(), 1))
 
 
-def widening(band: Floats, truth: Floats, level: float) -> float:
-    """Return the factor by which the band must grow to cover ``level``, drawn towards 1."""
+def widening(band: Floats, truth: Floats, weights: Floats, span: int) -> Floats:
+    """Return by lead the factor by which a 90 % band must grow, drawn towards 1.
+
+    ``weights`` have shape ``(origins, leads)``, and the origins ``span`` so many rows.
+    """
     mean, lower, upper = band
     room = np.where(truth > mean, upper - mean, mean - lower)
-    known = ~np.isnan(truth) & (room > 0)
+    known, leads = ~np.isnan(truth) & (room > 0), np.arange(1, truth.shape[1] + 1)
     if not known.any():
-        return 1.0
-    needed = np.quantile(np.abs(truth - mean)[known] / room[known], level)
-    # Held-out stretches are short and may be unusually calm, so narrowing is trusted less.
-    return float(np.clip(needed ** (0.8 if needed > 1 else 0.3), 0.9, 10.0))
+        return np.ones(1)
+    needed = np.abs(truth - mean)[known] / room[known]
+    order, (origins, own, _) = needed.argsort(), known.nonzero()
+    knots, logs = np.geomspace(1, leads[-1], 1 + int(2 * np.log(leads[-1]))), []
+    for knot in knots:
+        mass = weights[origins, own] * np.exp(-0.5 * np.log(leads[own] / knot) ** 2) / leads[own]
+        totals = mass[order].cumsum()
+        factor = np.clip(needed[order][np.searchsorted(totals, 0.9 * totals[-1])], 0.02, 50)
+        independent = weights[:, 0].mean() * min(span / knot, len(truth))
+        logs.append(np.log(factor) * independent / (independent + TUNING.calibration_doubt))
+    return np.exp(np.interp(np.log(leads), np.log(knots), logs))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tauflow.compose.archive import ARCHIVE_ROWS
 from tauflow.data.checks import MAX_ROWS
 from tauflow.engine.program import MAX_DEPTH
 from tauflow.models.given import uses_time
@@ -23,6 +24,10 @@ def _dynamics_hold(dynamics: Any) -> bool:
     return disturbed and len(dynamics.draws) > 0 and np.isfinite(dynamics.network.weights).all()
 
 
+def _network_forecaster_holds(own: Any) -> bool:
+    return (own.pace or 0) <= ARCHIVE_ROWS and (own.run_errors is None or len(own.run_errors) > 0)
+
+
 def _model_holds(model: Any) -> bool:
     names, estimates = model.layout.names, model.estimates
     return (
@@ -35,7 +40,25 @@ def _model_holds(model: Any) -> bool:
 def _mixture_holds(mixture: Any) -> bool:
     leader = mixture.members[0]
     total, filler = sum(m.share for m in mixture.members), type(leader)(mixture.filler)
-    return math.isclose(total, 1) and leader.dynamical and filler.dynamical and mixture.lasting()
+    learning = any(member.forecaster.learns for member in mixture.members)
+    networks = leader.dynamical and filler.dynamical
+    spare = not (mixture.fallback and mixture.fallback.learns)
+    return math.isclose(total, 1) and networks and spare and learning == bool(mixture.archive)
+
+
+def _periods_hold(owner: Any) -> bool:
+    return len(owner.periods) < 20 and all(2 <= period <= ARCHIVE_ROWS for period in owner.periods)
+
+
+def _archive_holds(archive: Any) -> bool:
+    rows, measured = len(archive.series), archive.measured
+    whole = 0 < sum(archive.lengths) == rows <= ARCHIVE_ROWS and all(archive.lengths)
+    known = not np.isinf(measured).any() and not np.isnan(measured).all(axis=0).any()
+    return whole and known and _periods_hold(archive)
+
+
+def _direct_holds(learner: Any) -> bool:
+    return 0 < learner.leads <= ARCHIVE_ROWS and _periods_hold(learner)
 
 
 def _delays_hold(found: Any) -> bool:
@@ -80,8 +103,15 @@ RULES: dict[str, Callable[[Any], Any]] = {
     "mixture": _mixture_holds,
     "extent": lambda extent: extent.rows and (extent.low <= extent.high).all(),
     "season": lambda season: 1 < season.period < MAX_ROWS and len(season.coefficients),
-    "network_forecaster": lambda own: own.run_errors is None or len(own.run_errors),
-    "track_record": lambda own: own.pace and len(own.scaling.centre) >= own.errors.shape[1],
+    "network_forecaster": _network_forecaster_holds,
+    "member": lambda member: len(member.by_lead),
+    "calibration": lambda own: len(own.widening) and (own.errors is None or len(own.errors)),
+    "archive": _archive_holds,
+    "autoregression": _periods_hold,
+    "moving_level": _periods_hold,
+    "kernel_regression": _direct_holds,
+    "analogues": _direct_holds,
+    "gaussian_process": lambda own: 0 < own.dimension * own.spacing <= ARCHIVE_ROWS,
     "dynamics": _dynamics_hold,
     "delays": _delays_hold,
     "validation": lambda validation: validation.horizon,

@@ -7,7 +7,7 @@ from typing import Any
 
 from tauflow.compose.extent import Extent
 from tauflow.compose.member import Member
-from tauflow.compose.mixture import Mixture
+from tauflow.compose.mixture import Calibration, Mixture
 from tauflow.compose.views import Seasonal, Transformed
 from tauflow.data.conventions import Conventions
 from tauflow.data.layout import Layout
@@ -20,7 +20,13 @@ from tauflow.families.given.estimates import Estimates
 from tauflow.forecasters.dynamics import Dynamics
 from tauflow.forecasters.forecaster import Training
 from tauflow.forecasters.network import NetworkForecaster
-from tauflow.forecasters.track_record import TrackRecord
+from tauflow.compose.archive import Archive
+from tauflow.forecasters.analogues import Analogues
+from tauflow.forecasters.autoregression import Autoregression
+from tauflow.forecasters.gaussian_process import GaussianProcess
+from tauflow.forecasters.kernel_regression import KernelRegression
+from tauflow.forecasters.moving_level import MovingLevel
+from tauflow.forecasters.rare_events import RareEvents
 from tauflow.models import delay_network, kleinfeld, lag_network, ornn, tdnn
 from tauflow.models.multiple import maps, networks, pole_zero, selectors, varying_filter
 from tauflow.regimes import chain, drift, experts, switching, terms
@@ -42,7 +48,14 @@ KINDS: dict[type, str] = {
     Seasonal: "seasonal",
     Season: "season",
     NetworkForecaster: "network_forecaster",
-    TrackRecord: "track_record",
+    Calibration: "calibration",
+    Archive: "archive",
+    Autoregression: "autoregression",
+    MovingLevel: "moving_level",
+    KernelRegression: "kernel_regression",
+    Analogues: "analogues",
+    GaussianProcess: "gaussian_process",
+    RareEvents: "rare_events",
     Dynamics: "dynamics",
     Scheme: "scheme",
     Noise: "noise",

@@ -60,7 +60,8 @@ def _reshaped(record: Record) -> Record:
             record["members"] = [_member(old, screens) for old in record["members"]]
             record["filler"] = _member(record["filler"], screens)["forecaster"]
             record["fallback"] = fallback and _member(fallback, screens)["forecaster"]
-            record["plant"] = record.pop("wary", False)
+            record["calibration"] = {"kind": "calibration", "widening": _one(record.pop("widening"))}
+            record.pop("wary", None)  # Every mixture now is.
         case "extent":
             record["equations"] = record.pop("room") > 1
         case "scaling" if record["season"] is None:  # `_member` takes any other season out.
@@ -92,7 +93,7 @@ def _member(old: Record, screens: bool) -> Record:
     inner = {
         "kind": "network_forecaster",
         "dynamics": dynamics,
-        "track_record": errors and {"kind": "track_record", "errors": errors, "scaling": scaling},
+        "pace": errors and errors["shape"][0],
         "run_errors": old.get("run_errors"),
     }
     if season:
@@ -101,5 +102,10 @@ def _member(old: Record, screens: bool) -> Record:
         "kind": "member",
         "forecaster": {"kind": "transformed", "inner": inner, "scaling": scaling},
         "share": old["share"],
-        "longest_forecast": old.get("longest_forecast"),
+        "steady": old.get("longest_forecast") is None,
+        "by_lead": _one(1.0),
     }
+
+
+def _one(value: float) -> Record:
+    return {"shape": [1], "data": base64.b64encode(np.array(value, "<f8").tobytes()).decode()}

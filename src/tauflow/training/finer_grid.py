@@ -52,6 +52,7 @@ def _halved(samples: Samples, held: list[int]) -> Samples:
         inputs=inputs,
         unknown=samples.unknown[before] | samples.unknown[after],
         position=rows,
+        clock=rows,
         counts=np.where(new, 1.0, samples.counts[before]),
         offsets=np.where(new, 0.0, 2 * samples.offsets[before]),
     )

@@ -30,6 +30,8 @@ class Samples:
     counts, offsets : ndarray, shape (rows, states)
         How many measurements were averaged into each value, and their mean time after the row's
         own, in steps. They differ from 1 and 0 only for uneven samples.
+    clock : ndarray, shape (rows,)
+        Each row's time in steps, which tells the seasons. Unlike its position, it outlasts a cut.
     """
 
     measured: Floats
@@ -39,6 +41,7 @@ class Samples:
     position: Ints
     counts: Floats
     offsets: Floats
+    clock: Ints
 
     @classmethod
     def of(cls, measured: Floats, inputs: Floats | None = None) -> Self:
@@ -47,7 +50,7 @@ class Samples:
         inputs = np.empty((rows, 0)) if inputs is None else inputs
         unknown, ones = np.isnan(inputs).sum(axis=1) > 0, np.ones(measured.shape)
         states, position = _bridged(measured), np.arange(rows)
-        return cls(measured, states, _bridged(inputs), unknown, position, ones, 0 * ones)
+        return cls(measured, states, _bridged(inputs), unknown, position, ones, 0 * ones, position)
 
     @classmethod
     def at_times(cls, steps: Floats, measured: Floats, inputs: Floats) -> Self:
@@ -104,6 +107,13 @@ class Samples:
         histories = type(self)(*(array[index] for array in self._arrays))
         histories.measured[index != wanted] = np.nan
         return replace(histories, position=position)
+
+    def futures(self, rows: Ints, leads: int) -> tuple[Floats, Floats]:
+        """Return the inputs and the measurements after some rows. NaN lies past a recording."""
+        wanted = rows[:, None] + np.arange(1, leads + 1)
+        ahead = np.minimum(wanted, self.ends[np.searchsorted(self.ends, rows)][:, None])
+        truth = np.where(self.offsets[ahead] == 0, self.measured[ahead], self.aligned()[ahead])
+        return self.inputs[ahead], np.where((ahead == wanted)[..., None], truth, np.nan)
 
     def extended(self, rows: int) -> Self:
         """Give each recording at least ``rows`` rows."""

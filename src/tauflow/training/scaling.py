@@ -13,6 +13,7 @@ from tauflow.training.season import Season
 # Standardised values are rounded to this grid, far below any error that a fit reaches. The same
 # series in another unit then gives the very same numbers, and so the very same model.
 _GRID = 2.0**-30
+_CLEARLY = 5.0  # Nats.
 POWERS = {"none": 1.0, "sqrt": 0.5, "log": 0.0}
 
 
@@ -34,12 +35,13 @@ class Scaling:
         return cls(np.zeros(columns), np.ones(columns), np.zeros(columns))
 
     @classmethod
-    def of(cls, samples: Samples, power: float = 1.0, bent: Bools | None = None) -> Self:
+    def of(cls, samples: Samples, power: float = 1.0, bent: Bools | None = None, shifts: Floats | None = None) -> Self:
         """Standardise the samples, after transforming the signals that are marked as ``bent``."""
         values = np.hstack([samples.measured, samples.inputs])
         shift = np.zeros(values.shape[1])
         if bent is not None:
-            shift[: len(bent)] = bent * np.nanmean(samples.measured, axis=0) / 20
+            usual = np.nanmean(samples.measured, axis=0) / 20
+            shift[: len(bent)] = np.where(bent, usual if shifts is None else shifts, 0.0)
         values = cls(0 * shift, 1 + 0 * shift, shift, power).forward(values)
         spread = np.nanstd(values, axis=0)
         return cls(np.nanmean(values, axis=0), np.where(spread > 0, spread, 1.0), shift, power)
@@ -112,3 +114,29 @@ def skewed(samples: Samples) -> Bools:
     # No transform spreads out a heap of exact zeros.
     unheaped = (values == least).mean(axis=0) < 0.25
     return near_zero & unheaped & (np.nanmean(scores**3, axis=0) > 0.4)
+
+
+def proportional(samples: Samples) -> Bools:
+    """Mark the positive signals whose steps may be in proportion to their level, as a price's are.
+
+    Such a signal never reaches zero. The steps must speak clearly against that to be believed.
+    """
+    positive = samples.states.min(axis=0) > 0
+    logs = samples.with_states(np.log(np.where(positive, samples.states, 1.0)))
+    sizes = [np.abs(s - np.median(s, axis=0)).mean(axis=0) for s in (samples.steps, logs.steps)]
+    loss = np.log((sizes[1] + 1e-300) / (sizes[0] + 1e-300)) + logs.states.mean(axis=0)
+    return positive & (loss * min(len(samples), 100) < _CLEARLY)
+
+
+class Scales(NamedTuple):
+    """The plain scale, and others for the signals that they suit."""
+
+    plain: Scaling
+    root: Scaling
+    log: Scaling
+
+    @classmethod
+    def of(cls, samples: Samples, plain: Scaling) -> Self:
+        least, bent = np.nanmin(samples.measured, axis=0), proportional(samples)
+        root = Scaling.of(samples, 0.5, least >= 0) if (least >= 0).any() else plain
+        return cls(plain, root, Scaling.of(samples, 0.0, bent, least / 100) if bent.any() else plain)

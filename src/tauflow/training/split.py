@@ -4,11 +4,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from tauflow.arrays import Floats, Ints
+from tauflow.arrays import Ints
 from tauflow.training.samples import Samples
 
 _HELD_OUT = 0.25
 _MOST_HELD_OUT = 20_000
+_FIRST_ORIGIN = 0.4  # Of the record.
 
 
 class Split(NamedTuple):
@@ -38,13 +39,19 @@ class Split(NamedTuple):
         lengths = np.add.reduceat(self.held_out, np.flatnonzero(self.samples.position == 0))
         return max(int(lengths.max()) // 3, 1)
 
-    def origins(self, horizon: int, count: int, history: int) -> tuple[Ints, Floats, Floats]:
-        """Return evenly spread rows with held-out futures, and the inputs and signals of those."""
-        samples = self.samples
-        rows = np.arange(len(samples) - horizon)
-        fits = self.held_out[rows + 1] & (samples.position[rows + horizon] >= horizon)
-        position = samples.position[rows]
-        rows = rows[fits & (position >= min(history, position[fits].max()))]
-        rows = np.unique(rows[np.linspace(0, len(rows) - 1, count).astype(int)])
-        ahead = rows[:, None] + np.arange(1, horizon + 1)
-        return rows, samples.inputs[ahead], samples.aligned()[ahead]
+    def origins(self, count: int, history: int, span: int) -> tuple[Ints, Ints]:
+        """Return evenly spread rows to forecast from: among the training rows, and held out.
+
+        The former leave something to learn from, and go back no further than ``span``.
+        """
+        position = self.samples.position[:-1]
+        going_on, held_out = self.samples.position[1:] > 0, self.held_out[1:]
+        going_on &= position >= min(history, position[going_on & held_out].max())
+        first = max(_FIRST_ORIGIN * len(position), np.flatnonzero(held_out)[0] - span)
+        earlier = going_on & ~held_out & (np.arange(len(position)) >= first)
+        return _spread(earlier, count), _spread(going_on & held_out, count)
+
+
+def _spread(marks: np.ndarray, count: int) -> Ints:
+    rows = np.flatnonzero(marks)
+    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int)]

@@ -17,10 +17,11 @@ from tauflow.families.family import Candidate, Family, Merits
 from tauflow.families.networks.free_runs import SMALL, NetworkFit, lengthened, race
 from tauflow.families.networks.pool import Pool, scores
 from tauflow.families.networks.recipes import Recipe
-from tauflow.families.problem import LONGEST_RUN, Problem
+from tauflow.families.problem import DECIDED, LONGEST_RUN, Problem
+from tauflow.tuning import TUNING
 from tauflow.forecasters.forecaster import Forecaster
 from tauflow.forecasters.network import NetworkForecaster
-from tauflow.forecasters.track_record import TrackRecord, usual_errors
+from tauflow.forecasters.track_record import usual_errors
 from tauflow.parallel import parallel_map
 from tauflow.training.lag_training import train
 from tauflow.training.samples import Samples
@@ -29,10 +30,8 @@ from tauflow.training.scaling import View
 _ITERATIONS = 60
 _MOST_WEIGHTS = 360
 _GROWTH_WORK = 2e9  # Rows times the square of the weights.
-_TWINS_WORK = 20_000_000 // 6  # Rows times weights.
 _HIDDEN_STATES = [1, 2, 1, 1, 1, 2]  # Tried on a plant, each from other random weights.
 _FEW_ROWS = 1500  # With fewer, luck decides more of a close fit, and more tries are cheap.
-_DECIDED = 0.2  # The most that is left unexplained of a deterministic system's steps or runs.
 
 
 class Networks(Family):
@@ -88,6 +87,8 @@ class Networks(Family):
 
     def search(self, merits: Merits) -> None:
         options, proposals = self.options, self.propose()
+        if options.admit_learners and not self.solved and not self._promising(merits):
+            return
         if proposals:
             options.report("trying other structures")
             self.pool.add(self._follow(proposals))
@@ -105,43 +106,33 @@ class Networks(Family):
         if not self.solved and (fits := self._contenders()):
             self._restart(fits, merits([Candidate(self, fit) for fit in fits]))
 
+    def _promising(self, merits: Merits) -> bool:
+        """Say whether there is something nonlinear to gain."""
+        fits = self.pool.ranked(self.view)
+        nats, curved = scores(fits) / len(self._samples), np.array([f.network.width for f in fits]) > 0
+        gain = nats[curved].max(initial=-np.inf) - nats[~curved].max()
+        share = merits([Candidate(self, fit) for fit in fits]).sum()
+        self.problem.log = gain, share, self.problem.deterministic
+        return gain > TUNING.nonlinear_gain
+
     def shortlist(self) -> list[NetworkFit]:
         return self._contenders() + self._linear
 
     def forecaster(self, fit: NetworkFit) -> Forecaster:
         (trained, view), problem = fit, self.problem
         dynamics, samples = problem.dynamics(trained, view), trained.likelihood.samples
-        record = run_errors = None
-        if not self.solved:  # An equation that explains the data has no need to adapt.
-            record = TrackRecord.of(dynamics, samples, view.scaling, self.discovery.response)
+        # An equation that explains the data has no need to adapt.
+        pace, run_errors = None if self.solved else min(max(self.discovery.response, 5), 30), None
         if trained.steps > 1 or (problem.driven and not self.solved and not trained.is_latent):
             steps = min(problem.horizon, samples.position.max() // 3 + 1)
             run_errors = usual_errors(dynamics, samples, steps)
-        return through(view, NetworkForecaster(dynamics, record, run_errors))
+        return through(view, NetworkForecaster(dynamics, pace, run_errors))
 
     def priors(self, fits: Sequence[NetworkFit]) -> Floats:
-        """Evidence judges the next step, which says little of a plant."""
-        if self.plant or self.options.hidden_states:
-            return super().priors(fits)
-        return self.pool.tempered_evidence(fits, self._samples.states)
+        return np.full(len(fits), TUNING.networks * (100 if self.solved else 1) / len(fits))
 
     def size(self, fit: NetworkFit) -> int:
         return len(fit.network.weights)
-
-    def twins(self, fits: Sequence[NetworkFit], samples: Samples) -> dict[NetworkFit, NetworkFit]:
-        """One that goes on from part of a short record tends to stay in the valley it found."""
-        fits = [fit for fit in fits if fit.network.width and fit.trained.steps > 1]
-        if sum(map(self.size, fits)) * len(samples) > _TWINS_WORK * self.options.effort:
-            return {}
-
-        def twin_of(job: tuple[int, NetworkFit]) -> NetworkFit | None:
-            number, fit = job
-            seed = self.options.seed, number, 1
-            fresh = train(fit.network, fit.view.of(samples), _ITERATIONS, seed)
-            return lengthened(fit._replace(trained=fresh), fit.trained.steps) if fresh else None
-
-        twins = parallel_map(twin_of, list(enumerate(fits)))
-        return {fit: twin for fit, twin in zip(fits, twins, strict=True) if twin}
 
     @property
     def timekeeper(self) -> NetworkFit | None:
@@ -152,7 +143,7 @@ class Networks(Family):
     def plant(self) -> bool:
         """Whether inputs decide the signals, and do not merely sway them."""
         errors = (fit.last_errors.max() for fit in self._free_runs)
-        return self.problem.driven and (self.solved or min(errors, default=np.inf) < _DECIDED)
+        return self.problem.driven and (self.solved or min(errors, default=np.inf) < DECIDED)
 
     @property
     def _run_length(self) -> int:
@@ -238,9 +229,8 @@ class Networks(Family):
                 shapes.setdefault((fit.network.taps, fit.view), Recipe.of(fit))
         self.options.report("restarting the best")
         recipes = list(shapes.values())[:4]
-        deterministic = any(fit.trained.unexplained < _DECIDED for fit in self.pool.fits)
         if self.rows < _FEW_ROWS and self.plant:
             recipes += [recipe for recipe in recipes if len(recipe.network.weights) < SMALL]
-        elif self.rows < _FEW_ROWS and deterministic:
+        elif self.rows < _FEW_ROWS and self.problem.deterministic:
             recipes += [recipe._replace(latent=None, steps=1) for recipe in recipes]
         self.found += self._follow(recipes * round(2 * self.options.effort))

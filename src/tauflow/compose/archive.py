@@ -1,0 +1,92 @@
+"""The training data that a model keeps, so that its learners can add a history to them."""
+
+import functools
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from tauflow.arrays import Floats
+from tauflow.training.periods import in_phase
+from tauflow.training.samples import Samples
+
+ARCHIVE_ROWS = 10_000
+_LEAST_OVERLAP = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Archive:
+    """Recordings end to end, with their ``lengths`` and the first reading of their ``clocks``."""
+
+    measured: Floats
+    series: Floats
+    lengths: tuple[int, ...]
+    clocks: tuple[int, ...]
+    periods: tuple[float, ...]
+
+    @classmethod
+    def of(cls, samples: Samples, periods: tuple[float, ...]) -> Self:
+        samples = samples[-ARCHIVE_ROWS:]
+        measured = np.where(samples.unknown[:, None], np.nan, samples.measured)
+        lengths = samples.position[samples.ends] + 1
+        clocks = samples.clock[samples.position == 0]
+        return cls(measured, samples.series, (*lengths.tolist(),), (*clocks.tolist(),), periods)
+
+    @functools.cached_property
+    def samples(self) -> Samples:
+        states, inputs = np.hsplit(self.series, [self.measured.shape[1]])
+        position = np.concatenate([*map(np.arange, self.lengths)])
+        clock = position + np.repeat(self.clocks, self.lengths)
+        whole = Samples.of(states, inputs)
+        return replace(whole, measured=self.measured, position=position, clock=clock)
+
+    def joined(self, history: Samples) -> tuple[Samples, int]:
+        """Return all that is known, ending as the history does, and how many rows of it are new.
+
+        Rows that both hold count once. They are recognised by their values, as arrays have no times.
+        """
+        kept = self.samples
+        if (first := _offset(kept.measured, history.measured)) is None:
+            own = in_phase(history, self.periods, max(kept.recordings(), key=len))
+            return Samples.join([kept, own])[-ARCHIVE_ROWS:], min(len(history), ARCHIVE_ROWS)
+        end = first + len(history)
+        new, known = max(end - len(kept), 0), kept[:end]
+        if first < 0:
+            known = _continued(_clocked(history[:-first], kept.clock[0] + first), known)
+        if new:
+            known = _continued(known, _clocked(history[-new:], known.clock[-1] + 1))
+        return Samples.join([kept[end:], known])[-ARCHIVE_ROWS:], min(new, ARCHIVE_ROWS)
+
+
+def _clocked(samples: Samples, first: int) -> Samples:
+    return replace(samples, clock=first + samples.position)
+
+
+def _continued(earlier: Samples, later: Samples) -> Samples:
+    """Make one recording of the last of some samples and the first of others."""
+    first = later.position == np.arange(len(later))
+    position = later.position + first * (earlier.position[-1] + 1)
+    return Samples.join([earlier, replace(later, position=position)])
+
+
+def _offset(kept: Floats, history: Floats) -> int | None:
+    """Return the row of ``kept``, perhaps a negative one, at which the history starts."""
+    centre, spread = np.nanmean(kept, axis=0), np.nanstd(kept, axis=0) + 1e-300
+    size = 1 << (len(kept) + len(history)).bit_length()
+
+    def powers(values: Floats) -> list[np.ndarray]:
+        # The clip keeps a wild value's rounding errors from drowning the others.
+        x = np.clip(((values - centre) / spread).sum(axis=1), -30, 30)
+        return [np.fft.rfft(np.nan_to_num(x) ** k * ~np.isnan(x), size) for k in range(3)]
+
+    old, new = powers(kept), powers(history)
+    count, total, squares, cross, others = (
+        np.fft.irfft(old[j] * new[k].conj()) for j, k in ((0, 0), (1, 0), (2, 0), (1, 1), (0, 2))
+    )
+    variation = squares - total**2 / np.maximum(count, 1)
+    same = (np.abs(squares - 2 * cross + others) < 1e-7 * variation) & (variation > 1e-6)
+    overlap = np.where(same, np.rint(count), 0)
+    if overlap.max() < _LEAST_OVERLAP:
+        return None
+    offsets = np.flatnonzero(overlap == overlap.max())
+    return int(np.where(offsets < len(kept), offsets, offsets - size).max())

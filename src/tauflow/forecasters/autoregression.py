@@ -1,0 +1,174 @@
+"""A vector autoregression with inputs and seasons, shrunk as far as the evidence asks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tauflow.arrays import Floats, Ints, Rng
+from tauflow.forecasters.forecaster import Description, Forecaster, Paths
+from tauflow.forecasters.innovations import Innovations, by_origin, recursion
+from tauflow.forecasters.learner import FEWEST_ROWS, Learner, averages, cells, spread_of
+from tauflow.forecasters.ridge import FREE, Prior, ridge
+from tauflow.training.periods import harmonics, waves
+from tauflow.training.samples import Samples
+
+_ORDER = 24  # Single lags, of each column.
+_DISTANT_REACH = 12 * _ORDER
+_FREEDOM = 4  # Of the Student's t that weights the rows.
+_ROUNDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Autoregression(Learner):
+    """Of the levels or, if ``integrating``, of their changes.
+
+    Attributes
+    ----------
+    periods : tuple of float
+        Of the seasons, in samples. Each brings its harmonics, and lags around its multiples.
+    distant : bool
+        Whether it also reads averages over the distant past.
+    fading : float
+        How many times a row's weight falls by a factor of e, from the last to the first.
+    """
+
+    periods: tuple[float, ...] = ()
+    integrating: bool = False
+    distant: bool = True
+    fading: float = 0.0
+
+    def describe(self) -> Description:
+        season = max(self.periods, default=None)
+        return Description(
+            "autoregression", linear=True, integrating=self.integrating, season=season
+        )
+
+    def learned(self, samples: Samples) -> Forecaster | None:
+        longest, channels = int(samples.position.max()) + 1, samples.states.shape[1]
+        pairs, lag_priors = self._lags(longest, channels)
+        values = _changes(samples.series) if self.integrating else samples.series
+        centre = np.zeros(values.shape[1]) if self.integrating else values.mean(axis=0)
+        inputs, seasons = samples.inputs.shape[1], harmonics(self.periods, longest)
+        input_lags = int(np.clip(longest // (8 * max(inputs, 1)), 1, _ORDER + 1))
+        terms = _Terms(
+            self.integrating, centre, spread_of(values - centre), pairs, input_lags, seasons[0]
+        )
+        rows = np.flatnonzero(samples.scored(terms.needs - 1))
+        if len(rows) < FEWEST_ROWS:
+            return None
+        values = terms.standardised(samples.series)
+        past = averages(values[:, :channels], rows - 1, pairs).swapaxes(1, 2)
+        forced = terms.forcing(values[:, channels:], rows, samples.clock[rows])
+        design = np.hstack([past.reshape(len(rows), -1), forced])
+        others = [np.array([4.0 if self.integrating else FREE]), *seasons[1]]
+        others += [4 / np.arange(1, input_lags + 1)] * inputs
+
+        weights, recency = [], np.exp(self.fading * (rows / len(samples) - 1))
+        for channel in range(channels):
+            blocks = [block.copy() for _ in range(channels) for block in lag_priors]
+            if not self.integrating:
+                blocks[channel * len(lag_priors)][0] = FREE
+            known = ~np.isnan(samples.measured[rows, channel])
+            if known.sum() < FEWEST_ROWS:
+                return None
+            table = np.column_stack([design, values[rows, channel]])[known]
+            weights.append(_robust(table, Prior.of(*blocks, *others), recency[known]))
+        matrix, split = np.transpose(weights), channels * len(pairs)
+        errors = values[rows, :channels] - design @ matrix
+        bias = np.average(errors, axis=0, weights=recency)
+        if not self.integrating:  # Weighting finds the mode of skewed noise, and not its mean.
+            matrix[split] += bias
+        coefficients = np.zeros((pairs.sum(axis=1).max(), channels, channels))
+        by_pair = matrix[:split].reshape(channels, len(pairs), channels).swapaxes(0, 1)
+        for (lag, span), own in zip(pairs, by_pair, strict=True):
+            coefficients[lag : lag + span] += own / span
+        measured = ~np.isnan(samples.measured[rows]).all(axis=1)
+        return _Fitted(terms, coefficients, matrix[split:], Innovations.of(errors[measured] - bias))
+
+    def _lags(self, rows: int, channels: int) -> tuple[Ints, list[Floats]]:
+        """Return ``(lag, span)`` pairs, and the prior variances of each kind of them."""
+        order = int(np.clip(rows // (3 + 3 * channels), 1, _ORDER))
+        # The prior of levels fades with the lag, as Litterman's (1986) does.
+        near = {(lag, 1): (1.0 + lag) ** (0 if self.integrating else -2) for lag in range(order)}
+        reach = min(rows // 6, _DISTANT_REACH) * self.distant
+        distant = {(lag, span): span / (1 + lag) for lag, span in cells(order, reach, 0.25)}
+        seasonal = {
+            (round(cycles * period) + offset, 1): 1 / cycles / (1 if offset in (-1, 0) else 5)
+            for period in self.periods
+            for cycles in (1, 2, 3)
+            for offset in (range(-2, 2) if cycles == 1 else (-1, 0))
+            if cycles * period <= rows / (2.4 if cycles == 1 else 4)
+        }
+        kinds = near, distant, seasonal
+        pairs = np.array([pair for kind in kinds for pair in kind])
+        return pairs, [4 * np.array([*kind.values()]) for kind in kinds]
+
+
+def _changes(values: Floats) -> Floats:
+    return np.diff(values, axis=0, prepend=values[:1])
+
+
+def _robust(table: Floats, prior: Prior, recency: Floats) -> Floats:
+    """Regress twice, the second time with less weight on the rows that were far off."""
+    first = ridge(table * np.sqrt(recency)[:, None], prior, _ROUNDS, recency.sum())
+    squares = (table[:, -1] - table[:, :-1] @ first.weights) ** 2
+    trust = recency * (_FREEDOM + 1) / (_FREEDOM + squares / (0.7 * squares.mean() + 1e-300))
+    return ridge(table * np.sqrt(trust)[:, None], prior, _ROUNDS, recency.sum()).weights
+
+
+@dataclass(frozen=True, eq=False)
+class _Terms:
+    """What the regression reads."""
+
+    integrating: bool
+    centre: Floats
+    spread: Floats
+    pairs: Ints
+    input_lags: int
+    frequencies: Floats
+
+    @property
+    def needs(self) -> int:
+        return int(max(self.pairs.sum(axis=1).max(), self.input_lags - 1)) + self.integrating
+
+    def standardised(self, series: Floats) -> Floats:
+        return ((_changes(series) if self.integrating else series) - self.centre) / self.spread
+
+    def forcing(self, inputs: Floats, rows: Ints, clock: Ints) -> Floats:
+        """Return a constant, the seasons' waves, and the inputs up to each row's own."""
+        lagged = inputs[rows[:, None] - np.arange(self.input_lags)].swapaxes(1, 2)
+        seasons = waves(clock, self.frequencies)
+        return np.column_stack([np.ones(len(rows)), seasons, lagged.reshape(len(rows), -1)])
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitted(Forecaster):
+    terms: _Terms
+    coefficients: Floats  # (lags, sources, targets)
+    forced: Floats  # (terms of the forcing, targets)
+    innovations: Innovations
+
+    @property
+    def needs(self) -> int:
+        return self.terms.needs
+
+    def expected(self, history: Samples, inputs: Floats) -> Floats:
+        terms, needs, channels = self.terms, self.needs, history.states.shape[1]
+        ahead, starts = np.arange(inputs.shape[1]), []
+        for end, future in zip(history.ends, inputs, strict=True):
+            coming = np.pad(future, ((0, 0), (channels, 0)))
+            own = terms.standardised(np.vstack([history.series[end + 1 - needs : end + 1], coming]))
+            forcing = terms.forcing(own[:, channels:], needs + ahead, history.clock[end] + 1 + ahead)
+            starts.append(np.vstack([own[:needs, :channels], forcing @ self.forced]))
+        runs = recursion(np.stack(starts, axis=2), self.coefficients, needs)[needs:]
+        level = history.states[history.ends, None] if terms.integrating else terms.centre[:channels]
+        return level + self._unscaled(runs, len(inputs))[:, 0]
+
+    def sample(self, history: Samples, inputs: Floats, count: int, rng: Rng) -> Paths:
+        (origins, steps, _), mean = inputs.shape, self.expected(history, inputs)
+        noise = recursion(self.innovations.drawn(steps, origins * count, rng), self.coefficients)
+        return Paths(mean[:, None] + self._unscaled(noise, origins), best=mean)
+
+    def _unscaled(self, runs: Floats, origins: int) -> Floats:
+        runs = by_origin(runs, origins) * self.terms.spread[: runs.shape[1]]
+        return runs.cumsum(axis=2) if self.terms.integrating else runs

@@ -1,0 +1,30 @@
+"""The constants of weighing and of bands that data have set: see `benchmarks/tuning.py`."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Tuning:
+    sharpness: float = 3.0
+    """A weight falls with this power of the square error. More would chase chance."""
+    doubt: float = 4.0
+    """With so many independent origins, errors count for half."""
+    networks: float = 3.0
+    """All the networks' prior, in learners. They meet fewer origins, and were chosen on those."""
+    freshness: float = 30.0
+    """How much more an error since the fit says than one before it."""
+    disagreement: float = 2.0
+    """The square error that is expected of extrapolating members, for their variance."""
+    straying: float = 3.0
+    """A member this many times the typical square distance from the rest counts for half."""
+    nonlinear_gain: float = 0.05
+    """Nats a sample over a linear model, for which networks get a full search."""
+    calibration_doubt: float = 4.0
+    """With so many independent origins, a band goes halfway to the width that they ask for."""
+    volatility_memory: float = 15.0
+    """The steps whose errors tell how large the next ones will be."""
+    volatility_share: float = 0.8
+    """How far those errors decide, against all the earlier ones."""
+
+
+TUNING = Tuning()
