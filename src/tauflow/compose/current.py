@@ -10,7 +10,7 @@ from tauflow.compose.weights import refreshed, squares_of
 from tauflow.forecasters.forecaster import Forecaster
 from tauflow.training.samples import Samples
 
-_ORIGINS = 12
+_ORIGINS = 10
 _MOST_LEADS = 200
 
 

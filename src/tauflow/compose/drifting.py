@@ -33,9 +33,7 @@ class Drifting(Ensemble):
     def memory(self) -> int:
         return max(self.driven.memory, self.drift.reach + _ROWS_TO_TELL)
 
-    def sample(
-        self, history: Samples, inputs: Floats, count: int, rng: Rng
-    ) -> Paths:
+    def sample(self, history: Samples, inputs: Floats, count: int, rng: Rng) -> Paths:
         """Hold the context, and spread the paths by the effect of its error, to first order."""
         path, last, leads = self.drift.infer(history), history.ends[:, None], inputs.shape[1]
         error = np.sqrt(path.variance[last] + self.drift.step**2 * np.arange(1, leads + 1))

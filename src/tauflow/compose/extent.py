@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from tauflow.arrays import Floats, Ints, Rng
+from tauflow.arrays import Bools, Floats, Ints, Rng
 from tauflow.compose.weights import at_leads
 from tauflow.forecasters.forecaster import Forecaster, Paths
 from tauflow.training.samples import Samples
@@ -81,6 +81,11 @@ class Extent:
         median = np.median(signals, axis=0)
         return np.maximum(median - high, low - median) / (high - low)
 
+    @property
+    def positive(self) -> Bools:
+        """Mark the signals that cannot even reach zero."""
+        return np.array(self.floored) & (self.low[: len(self.step)] > 0)
+
     def clipped(self, values: Floats) -> Floats:
         values = np.where(self.floored, np.maximum(values, 0.0), values)
         top = self.high[: len(self.step)]
@@ -129,7 +134,12 @@ class Extent:
         width = (upper - lower) / (self.high - self.low)[: len(self.step)]
         growth = at_leads(factors, mean.shape[2])[:, None] - 1
         factors = 1 + growth * (1 - np.minimum(width / _FULL_BAND, 1) ** 2)
-        return Paths(self.clipped(mean + factors * (paths.measured - mean)), best=mean[:, 0])
+        measured = mean + factors * (paths.measured - mean)
+        if self.positive.any():  # Below the mean it is their ratio that grows.
+            with np.errstate(all="ignore"):
+                scaled = mean * (paths.measured / mean) ** factors
+            measured = np.where(self.positive & (scaled < mean), scaled, measured)
+        return Paths(self.clipped(measured), best=mean[:, 0])
 
 
 def _within(paths: Floats, low: Floats, high: Floats) -> Floats:

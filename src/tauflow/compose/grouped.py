@@ -46,9 +46,7 @@ class Grouped(Ensemble):
         ]
         return parallel_map(lambda job: work(*job), list(enumerate(parts)))
 
-    def sample(
-        self, history: Samples, inputs: Floats, count: int, rng: Rng
-    ) -> Paths:
+    def sample(self, history: Samples, inputs: Floats, count: int, rng: Rng) -> Paths:
         rngs = rng.spawn(len(self.groups))
         each = self._each(
             history, lambda k, own: self.groups[k].sample(own, inputs, count, rngs[k])

@@ -11,6 +11,7 @@ import numpy as np
 
 from tauflow.arrays import Floats, Rng
 from tauflow.compose.archive import ARCHIVE_ROWS, Archive
+from tauflow.compose.bridging import bridged
 from tauflow.compose.current import reweighed
 from tauflow.compose.extent import Extent
 from tauflow.compose.member import Member
@@ -22,8 +23,9 @@ from tauflow.training.gaps import fill_gaps
 from tauflow.training.outliers import find_spikes, levelled
 from tauflow.training.samples import Samples
 
-_FEWEST_PATHS = 24  # Of each member.
+_FEWEST_PATHS = 12  # Of each member.
 _SMOOTHED_ROWS = 40_000
+_LONG_GAP = 8
 _INTEGRATING = 0.25  # With this share of such members, a model is taken to hold at any level.
 
 Start = tuple[Forecaster | None, Samples]  # None for a learner that lacks the samples.
@@ -169,7 +171,9 @@ class Mixture(Ensemble):
             starts.append((taught if able else None, lesson[-lesson.position[-1] - 1 :]))
         if not new:
             return starts, self._weights
-        tried = [old if now else None for old, (now, _) in zip(self._as_fitted, starts, strict=True)]
+        tried = [
+            old if now else None for old, (now, _) in zip(self._as_fitted, starts, strict=True)
+        ]
         return starts, reweighed(self._weights, tried, known, new, self.extent)
 
     def _pooled(
@@ -200,7 +204,7 @@ class Mixture(Ensemble):
             local.append(False)
         means, by_step = np.array([p.mean for p in each]), at_leads(weights, steps, 1)[:, None]
         by_step = trusted(means, by_step, np.array(local), self.calibration.errors)
-        paths = pool(each, by_step, weights.mean(axis=1), count)
+        paths = pool(each, by_step, weights.mean(axis=1), count, self.extent.positive)
         return self.extent.widened(paths, self.calibration.widening)
 
     def smooth(self, samples: Samples) -> Floats:
@@ -221,6 +225,10 @@ class Mixture(Ensemble):
         members = denoising or able or [Member(self.filler)]
         estimates = [member.forecaster.smooth(samples) for member in members]
         mean = np.average(estimates, axis=0, weights=[member.share for member in members])
+        if self.archive and not samples.inputs.size:
+            # The learners have their share of the long gaps, which they bridge as they forecast.
+            linear = bridged(samples.measured, mean, _LONG_GAP, self.archive.periods)
+            mean += (linear - mean) * _total([m for m in self.members if m.forecaster.learns])
         return self.extent.clipped(mean)
 
 

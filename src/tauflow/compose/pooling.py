@@ -13,6 +13,7 @@ from tauflow.forecasters.forecaster import Paths
 from tauflow.tuning import TUNING
 
 _ROUNDS = 3
+_IMPOSSIBLE = 1e-9  # The mass of a path that counts only where no other is left.
 
 
 def trusted(means: Floats, weights: Floats, local: Bools, errors: Floats | None) -> Floats:
@@ -48,20 +49,21 @@ def weighted_mean(means: Floats, weights: Floats) -> Floats:
     return np.einsum("mos,mosc->osc", weights, np.nan_to_num(means))
 
 
-def pool(each: Sequence[Paths], weights: Floats, shares: Floats, count: int) -> Paths:
+def pool(
+    each: Sequence[Paths], weights: Floats, shares: Floats, count: int, positive: Bools
+) -> Paths:
     """Return ``count`` paths that have the mixture's quantiles at every lead.
 
     They keep the ranks of as many paths picked by the overall ``shares``, and so hang together as
-    those do (Schefzik, Thorarinsdottir and Gneiting, 2013). One that runs away is handed over.
+    those do (Schefzik, Thorarinsdottir and Gneiting, 2013). One that runs away is handed over,
+    as is one at zero in a ``positive`` channel.
     """
-    mean, sizes = weighted_mean(np.array([p.mean for p in each]), weights), []
+    mean = weighted_mean(np.array([paths.mean for paths in each]), weights)
     values = np.hstack([paths.measured for paths in each]).transpose(0, 2, 3, 1)
-    masses = np.empty((*weights.shape[1:], 1, values.shape[3]))
-    for paths, weight in zip(each, weights, strict=True):
-        alive = ~np.isnan(paths.measured[..., 0]).swapaxes(1, 2)
-        own = slice(sum(sizes), sum(sizes) + alive.shape[2])
-        masses[..., 0, own] = alive * (weight / np.maximum(alive.sum(axis=2), 1))[..., None]
-        sizes.append(alive.shape[2])
+    masses = np.where(positive[:, None] & (values <= 0), _IMPOSSIBLE, ~np.isnan(values))
+    sizes = [paths.measured.shape[1] for paths in each]
+    for own, weight in zip(np.split(masses, np.cumsum(sizes)[:-1], 3), weights, strict=True):
+        own *= weight[..., None, None] / np.maximum(own.sum(axis=3, keepdims=True), 1)
     picks = _spaced(np.repeat(shares / sizes, sizes), count)
     template = np.where(np.isnan(values[..., picks]), mean[..., None], values[..., picks])
     order = np.argsort(values)

@@ -64,9 +64,7 @@ class Switched(Ensemble):
             pieces.append(regime.smooth(piece)[first - end :])
         return np.vstack(pieces)
 
-    def sample(
-        self, history: Samples, inputs: Floats, count: int, rng: Rng
-    ) -> Paths:
+    def sample(self, history: Samples, inputs: Floats, count: int, rng: Rng) -> Paths:
         united, each = self._united, []
         for own, future in zip(united.filled(history).recordings(), inputs, strict=True):
             paths = self._paths(own, future, count, rng)
@@ -75,9 +73,7 @@ class Switched(Ensemble):
             each.append(np.resize(sound, paths.shape) if enough else np.full_like(paths, np.nan))
         return united.extent.widened(Paths(np.array(each)), united.calibration.widening)
 
-    def _paths(
-        self, history: Samples, inputs: Floats, count: int, rng: Rng
-    ) -> Floats:
+    def _paths(self, history: Samples, inputs: Floats, count: int, rng: Rng) -> Floats:
         """Draw sequences of regimes, and what would be measured along each. NaN is a runaway."""
         switching, steps, pairs = self.switching, len(inputs), count // 2
         beliefs = switching.infer(history)[1].probabilities

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from tauflow.arrays import Floats, Rng
 from tauflow.forecasters.forecaster import Description, Forecaster, Paths
 from tauflow.forecasters.network import NetworkForecaster
@@ -11,6 +9,7 @@ from tauflow.training.likelihood import Noise
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import POWERS, Scaling, View
 from tauflow.training.season import Season
+from tauflow.tuning import TUNING
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +42,10 @@ class Transformed(Forecaster):
     def expected(self, history: Samples, inputs: Floats) -> Floats:
         return self.scaling.inverse(self.inner.expected(*self._inward(history, inputs)))
 
-    def sample(
-        self, history: Samples, inputs: Floats, count: int, rng: Rng
-    ) -> Paths:
+    def sample(self, history: Samples, inputs: Floats, count: int, rng: Rng) -> Paths:
         paths = self.inner.sample(*self._inward(history, inputs), count, rng)
+        if TUNING.x1 and self.scaling.power != 1:
+            paths = paths._replace(best=None)
         return Paths(*map(self.scaling.inverse, (paths.measured, paths.averaged)))
 
     def smooth(self, samples: Samples) -> Floats:
@@ -81,9 +80,7 @@ class Seasonal(Forecaster):
         past, ahead = self.season.along(history, inputs.shape[1])
         return self.inner.expected(history.less(past), inputs) + ahead
 
-    def sample(
-        self, history: Samples, inputs: Floats, count: int, rng: Rng
-    ) -> Paths:
+    def sample(self, history: Samples, inputs: Floats, count: int, rng: Rng) -> Paths:
         past, ahead = self.season.along(history, inputs.shape[1])
         paths, cycle = self.inner.sample(history.less(past), inputs, count, rng), ahead[:, None]
         clean, best = paths._replace(best=None).averaged, paths.best

@@ -1,9 +1,10 @@
 """The families that learn in closed form. They cost little, and stay current."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from tauflow.arrays import Floats
 from tauflow.compose.views import Transformed
 from tauflow.families.family import Family
 from tauflow.forecasters.analogues import Analogues
@@ -14,9 +15,12 @@ from tauflow.forecasters.kernel_regression import KernelRegression
 from tauflow.forecasters.moving_level import MovingLevel
 from tauflow.forecasters.rare_events import RareEvents
 from tauflow.training.samples import Samples
+from tauflow.training.scaling import HEAP
 
 _FADING = 6.0  # The autoregression that follows a system as it changes.
 _SHORT = 3000  # Rows. With more, a Gaussian process would leave most of them unused.
+# The lags, their spacing in quarters of the time scale, and the noise.
+_PROCESSES = (4, 2, 1e-8), (6, 1, 1e-8), (6, 3, 1e-8), (6, 3, 1e-4), (10, 2, 1e-8), (16, 1, 1e-4)
 
 
 class Learners(Family):
@@ -72,13 +76,16 @@ class GaussianProcesses(Learners):
         if problem.driven or len(problem.split.samples) > _SHORT or not problem.deterministic:
             return
         pace, channels = problem.discovery.response / 4, len(problem.layout.signal_names)
-        for dimension, spacing in ((4, 2), (6, 1), (6, 3), (10, 2), (16, 1)):
+        for dimension, spacing, noise in _PROCESSES:
             shape = max(dimension // channels, 1), max(round(spacing * pace), 1)
-            for noise in (1e-4, 1e-8):
-                yield Transformed(GaussianProcess(*shape, 0.5, noise), problem.scales.plain)
+            yield Transformed(GaussianProcess(*shape, 0.5, noise), problem.scales.plain)
 
 
 class Counts(Learners):
     def propose(self) -> Iterator[Forecaster]:
-        if np.mean(self.problem.split.samples.measured == 0) > 0.25:
+        if np.mean(self.problem.split.samples.measured == 0) >= HEAP:
             yield RareEvents()
+
+    def priors(self, fits: Sequence[Forecaster]) -> Floats:
+        """It is the one that knows the heap, and rare events tell its rivals apart so slowly."""
+        return np.full(len(fits), 10.0)

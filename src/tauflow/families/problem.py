@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from tauflow.checks import check_second_order
+from tauflow.compose.archive import ARCHIVE_ROWS
 from tauflow.compose.extent import Extent
 from tauflow.compose.views import through
 from tauflow.data.layout import Layout
@@ -19,11 +20,10 @@ from tauflow.forecasters.dynamics import Dynamics
 from tauflow.forecasters.forecaster import Forecaster
 from tauflow.forecasters.network import NetworkForecaster
 from tauflow.models.given import with_time_input
+from tauflow.training.periods import calendar_periods, find_periods, in_phase
 from tauflow.training.preparation import Prepared, prepare
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scales, View
-from tauflow.training.periods import calendar_periods, find_periods, in_phase
-from tauflow.compose.archive import ARCHIVE_ROWS
 from tauflow.training.split import Split
 from tauflow.training.trainer import Trained
 

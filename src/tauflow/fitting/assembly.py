@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from tauflow.compose.archive import Archive
 from tauflow.compose.member import Member
 from tauflow.compose.mixture import Calibration, Mixture
-from tauflow.compose.archive import Archive
 from tauflow.discovery.delays import Delays
 from tauflow.families.problem import Problem
 from tauflow.forecasters.forecaster import Forecaster

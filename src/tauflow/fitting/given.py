@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tauflow.compose.member import Member
+from tauflow.compose.mixture import Calibration
 from tauflow.data.record import Record
 from tauflow.engine.observation import Observation
 from tauflow.equations.equations import Equations
@@ -22,7 +23,6 @@ from tauflow.forecasters.forecaster import Forecaster
 from tauflow.models.given import input_count
 from tauflow.results.model import Model
 from tauflow.selection.judge import Judge
-from tauflow.compose.mixture import Calibration
 from tauflow.selection.validation import Validation
 from tauflow.training.gaps import train_filler
 
@@ -94,7 +94,9 @@ def autoregression(problem: Problem) -> Forecaster:
     return problem.forecaster(fit or prepared.filler)
 
 
-def validated(problem: Problem, forecaster: Forecaster, linear: Forecaster) -> tuple[Validation, Calibration]:
+def validated(
+    problem: Problem, forecaster: Forecaster, linear: Forecaster
+) -> tuple[Validation, Calibration]:
     horizon, seed = min(problem.split.longest_horizon, _HORIZON), problem.options.seed
     judge = Judge([forecaster, linear], problem.split, problem.extent, horizon, seed)
     return judge.verdict([forecaster], np.ones(1), linear)

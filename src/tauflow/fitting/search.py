@@ -6,7 +6,13 @@ from collections.abc import Callable, Sequence
 from tauflow.data.record import Record
 from tauflow.discovery.delays import Delays
 from tauflow.families.family import Candidate, Family
-from tauflow.families.learners import Autoregressions, Counts, GaussianProcesses, Kernels, MovingLevels
+from tauflow.families.learners import (
+    Autoregressions,
+    Counts,
+    GaussianProcesses,
+    Kernels,
+    MovingLevels,
+)
 from tauflow.families.networks.search import Networks
 from tauflow.families.options import Options
 from tauflow.families.problem import Problem
@@ -14,7 +20,13 @@ from tauflow.fitting.assembly import assemble
 from tauflow.results.model import INTERRUPTED, Model
 from tauflow.selection.finalists import Finalists
 
-FAMILIES: tuple[Callable[[Problem], Family], ...] = (Autoregressions, MovingLevels, Kernels, GaussianProcesses, Counts)
+FAMILIES: tuple[Callable[[Problem], Family], ...] = (
+    Autoregressions,
+    MovingLevels,
+    Kernels,
+    GaussianProcesses,
+    Counts,
+)
 """Those that are tried beside the networks, unless the user has settled the form."""
 
 _DELAY_UNUSED = (

@@ -158,7 +158,9 @@ class _Fitted(Forecaster):
         for end, future in zip(history.ends, inputs, strict=True):
             coming = np.pad(future, ((0, 0), (channels, 0)))
             own = terms.standardised(np.vstack([history.series[end + 1 - needs : end + 1], coming]))
-            forcing = terms.forcing(own[:, channels:], needs + ahead, history.clock[end] + 1 + ahead)
+            forcing = terms.forcing(
+                own[:, channels:], needs + ahead, history.clock[end] + 1 + ahead
+            )
             starts.append(np.vstack([own[:needs, :channels], forcing @ self.forced]))
         runs = recursion(np.stack(starts, axis=2), self.coefficients, needs)[needs:]
         level = history.states[history.ends, None] if terms.integrating else terms.centre[:channels]

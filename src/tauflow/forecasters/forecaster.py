@@ -115,9 +115,7 @@ class Forecaster(abc.ABC):
         return self.needs
 
     @abc.abstractmethod
-    def sample(
-        self, history: Samples, inputs: Floats, count: int, rng: Rng
-    ) -> Paths:
+    def sample(self, history: Samples, inputs: Floats, count: int, rng: Rng) -> Paths:
         """Draw an even ``count`` of paths from each origin."""
 
     def expected(self, history: Samples, inputs: Floats) -> Floats:

@@ -8,7 +8,6 @@ from scipy.linalg import lapack
 from tauflow.arrays import Floats, Ints, Rng
 from tauflow.forecasters.forecaster import Description, Forecaster, Paths
 from tauflow.forecasters.innovations import Innovations
-from tauflow.forecasters.kernel_regression import gaussian
 from tauflow.forecasters.learner import FEWEST_ROWS, Learner
 from tauflow.training.samples import Samples
 
@@ -52,7 +51,9 @@ class GaussianProcess(Learner):
 
 
 def _kernel(points: Floats, others: Floats) -> Floats:
-    return gaussian(points, others) + points @ others.T
+    products = points @ others.T
+    exponents = products - (points**2).sum(axis=1)[:, None] / 2 - (others**2).sum(axis=1) / 2
+    return np.exp(exponents, out=exponents) + products
 
 
 @dataclass(frozen=True, eq=False)

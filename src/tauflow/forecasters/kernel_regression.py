@@ -34,7 +34,7 @@ class KernelRegression(Direct):
     def fitted(self, examples: Examples) -> FittedDirect:
         pasts, futures = examples.pasts, examples.futures
         centres = pasts[np.linspace(0, len(pasts) - 1, min(_CENTRES, len(pasts))).astype(int)]
-        gram = gaussian(centres, centres, self.width) + 1e-6 * np.eye(len(centres))
+        gram = _gaussian(centres, centres, self.width) + 1e-6 * np.eye(len(centres))
         whitening = lapack.dtrtri(cholesky(gram, lower=True), lower=True)[0].T
         features = _Features(centres, whitening, self.width, self.centred)
         design, mean = features.of(pasts), futures.mean(axis=0) * (not self.centred)
@@ -42,7 +42,7 @@ class KernelRegression(Direct):
         return _Fitted(examples, features, design, weights, mean)
 
 
-def gaussian(points: Floats, centres: Floats, width: float = 1.0) -> Floats:
+def _gaussian(points: Floats, centres: Floats, width: float) -> Floats:
     return np.exp(cdist(points, centres, "sqeuclidean") * (-0.5 / width**2))
 
 
@@ -53,7 +53,7 @@ class _Features(NamedTuple):
     linear: bool
 
     def of(self, points: Floats) -> Floats:
-        curved = gaussian(points, self.centres, self.width) @ self.whitening
+        curved = _gaussian(points, self.centres, self.width) @ self.whitening
         return np.column_stack([curved, np.ones(len(points)), *[points] * self.linear])
 
 

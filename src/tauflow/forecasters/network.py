@@ -11,6 +11,9 @@ from tauflow.forecasters.paths import balanced_normal, draw_paths, undisturbed
 from tauflow.forecasters.track_record import PACES_REMEMBERED, band_scale, bias
 from tauflow.models.lag_network import LagNetwork
 from tauflow.training.samples import Samples
+from tauflow.tuning import TUNING
+
+_GLANCE = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,8 @@ class NetworkForecaster(Forecaster):
         return max(self.dynamics.memory, self.needs + PACES_REMEMBERED * (self.pace or 0))
 
     def expected(self, history: Samples, inputs: Floats) -> Floats:
+        if self.dynamics.training is Training.LATENT:  # Older rows would add little but cost.
+            history = history.histories(history.ends, 3 * self.needs + _GLANCE)
         samples = self.dynamics.washed(history)
         shift = bias(self.dynamics, samples, inputs.shape[1], self.pace)
         return undisturbed(self.dynamics, samples, inputs, shift)
@@ -42,12 +47,14 @@ class NetworkForecaster(Forecaster):
         samples = dynamics.washed(history)
         shift = bias(dynamics, samples, inputs.shape[1], self.pace)
         clean = draw_paths(dynamics, samples, inputs, shift, count, own)
-        measured = clean + dynamics.channel_noise.measurement * balanced_normal(sensors, clean.shape)
+        measured = clean + dynamics.channel_noise.measurement * balanced_normal(
+            sensors, clean.shape
+        )
         if dynamics.training is not Training.LATENT:
             # A path that runs away must not take the others with it.
             far = np.nan_to_num(measured, nan=np.inf)
             centre = np.median(far, axis=1, keepdims=True)
-            scale = band_scale(dynamics, samples, far - centre, self.run_errors)
+            scale = 1 if TUNING.x2 else band_scale(dynamics, samples, far - centre, self.run_errors)
             measured = centre + scale * (measured - centre)
         # Training on free runs has made the undisturbed run the best guess.
         return Paths(measured, clean, clean[:, 0] if dynamics.steps > 1 else None)

@@ -31,7 +31,9 @@ def draw_paths(
     return _run(dynamics, central, np.concatenate([errors, -errors], axis=1), bias)
 
 
-def undisturbed(dynamics: Dynamics, samples: Samples, inputs: Floats, bias: Floats | float) -> Floats:
+def undisturbed(
+    dynamics: Dynamics, samples: Samples, inputs: Floats, bias: Floats | float
+) -> Floats:
     """Take the arguments of `draw_paths`, and return one run with no noise."""
     central = _central(dynamics, samples, inputs)[1]
     origins, rows, width = central.shape
@@ -120,9 +122,7 @@ def _weight_kicks(dynamics: Dynamics, central: Floats) -> Floats:
     return kicks[:, :, np.arange(length - needs) % steps]
 
 
-def _state_errors(
-    dynamics: Dynamics, latent: Latent, rows: Ints, rng: Rng
-) -> Floats:
+def _state_errors(dynamics: Dynamics, latent: Latent, rows: Ints, rng: Rng) -> Floats:
     """Draw errors of the history by estimating it again from simulated noise."""
     covariance, errors = latent.covariance, []
     for draw in dynamics.draws:

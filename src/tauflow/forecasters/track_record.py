@@ -11,6 +11,7 @@ from tauflow.engine.stepper import Stepper
 from tauflow.forecasters.dynamics import Dynamics
 from tauflow.forecasters.forecaster import Training
 from tauflow.training.samples import Samples
+from tauflow.tuning import TUNING
 
 PACES_REMEMBERED = 12
 _LATEST = 40  # Steps whose errors tell how restless the system is now.
@@ -23,7 +24,7 @@ _UNBIASED_STEPS = 50  # The prior of no bias is worth as much as these.
 def bias(dynamics: Dynamics, samples: Samples, steps: int, pace: int | None) -> Floats | float:
     """Return what to add to each step; shape ``(recordings, 1, steps, states)``."""
     # Training on free runs has traded the next step's error for later ones, so it says nothing.
-    if not pace or dynamics.training is Training.LATENT or dynamics.steps > 1:
+    if TUNING.x3 or not pace or dynamics.training is Training.LATENT or dynamics.steps > 1:
         return 0.0
     errors = _step_errors(dynamics, samples, PACES_REMEMBERED * pace)
     ages = np.arange(errors.shape[1])[:, None]
@@ -55,7 +56,7 @@ def band_scale(
 
     ``usual`` are the `usual_errors` of long runs.
     """
-    scale = _unrest(dynamics, samples)[:, None, None]
+    scale = (_unrest(dynamics, samples) ** (1 - TUNING.x4))[:, None, None]
     if usual is None:
         return scale
     # Drawn paths pile up each step's error, though in a plant most of it is the sensor's, and goes.

@@ -3,6 +3,7 @@
 import numpy as np
 
 from tauflow.arrays import Floats
+from tauflow.compose.bridging import bridged
 from tauflow.compose.mixture import Ensemble
 from tauflow.data.record import Record
 from tauflow.training.preparation import grid_steps
@@ -17,7 +18,9 @@ def cleaned(ensemble: Ensemble, record: Record, samples: Samples, dt: float) -> 
     head = int(np.searchsorted(steps, steps[0] + ensemble.needs))
     if not samples[: int(steps[head - 1] - steps[0]) + 1].complete:
         result[:head] = _interpolated_head(steps, record.signals, result, head)
-    return result
+    # Before a channel's first value nothing can be interpolated, so a forecast runs backwards.
+    leading = np.isnan(record.signals).cumprod(axis=0)
+    return bridged(np.where(leading, np.nan, result), result, 1, ())
 
 
 def _at_rows(states: Floats, rows: Floats) -> Floats:

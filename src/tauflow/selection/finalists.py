@@ -55,7 +55,10 @@ class Finalists:
         shares = np.zeros(len(candidates))
         shares[field] = judge.weights([forecasters[k] for k in field], prior[field]).mean(axis=1)
         chosen = list(dict.fromkeys([leader, *self._affordable(candidates, shares)]))
-        self._chosen, forecasters = [candidates[k] for k in chosen], [forecasters[k] for k in chosen]
+        self._chosen, forecasters = (
+            [candidates[k] for k in chosen],
+            [forecasters[k] for k in chosen],
+        )
         # Those that were dropped for their cost leave their family's prior to the others.
         prior = priors(self._chosen)
         self._weights = judge.weights(forecasters, prior)

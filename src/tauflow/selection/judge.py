@@ -116,8 +116,8 @@ class Judge:
         local = np.array([forecaster.describe().local for forecaster in forecasters])
         plain = weighted_mean(means, trusted(means, weights, local, None))
         errors = validation.typical_errors(plain[held], truth[held])
-        pooled = pool(each, trusted(means, weights, local, errors), weights.mean(axis=(1, 2)), 100)
-        band = pooled.band(0.9)
+        by_step, shares = trusted(means, weights, local, errors), weights.mean(axis=(1, 2))
+        band = pool(each, by_step, shares, 100, self.extent.positive).band(0.9)
 
         # An origin that most of the mixture sat out says little of the mixture's band.
         present = np.einsum("mol,mo->ol", weights, np.array([trial.tried for trial in trials]))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from importlib import resources
 from typing import Any
 
+from tauflow.compose.archive import Archive
 from tauflow.compose.extent import Extent
 from tauflow.compose.member import Member
 from tauflow.compose.mixture import Calibration, Mixture
@@ -17,15 +18,14 @@ from tauflow.engine.distributed import Exponential, Gamma, Step
 from tauflow.engine.program import Scheme
 from tauflow.equations.equations import Equations
 from tauflow.families.given.estimates import Estimates
-from tauflow.forecasters.dynamics import Dynamics
-from tauflow.forecasters.forecaster import Training
-from tauflow.forecasters.network import NetworkForecaster
-from tauflow.compose.archive import Archive
 from tauflow.forecasters.analogues import Analogues
 from tauflow.forecasters.autoregression import Autoregression
+from tauflow.forecasters.dynamics import Dynamics
+from tauflow.forecasters.forecaster import Training
 from tauflow.forecasters.gaussian_process import GaussianProcess
 from tauflow.forecasters.kernel_regression import KernelRegression
 from tauflow.forecasters.moving_level import MovingLevel
+from tauflow.forecasters.network import NetworkForecaster
 from tauflow.forecasters.rare_events import RareEvents
 from tauflow.models import delay_network, kleinfeld, lag_network, ornn, tdnn
 from tauflow.models.multiple import maps, networks, pole_zero, selectors, varying_filter

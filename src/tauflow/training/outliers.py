@@ -33,7 +33,8 @@ def find_spikes(samples: Samples) -> Bools:
         yardstick = np.maximum(nearby, np.quantile(steps, 0.8))
         inside = (samples.position[rows] > 1) & (np.roll(samples.position[rows], -2) > 1)
         marks[rows] = (distance > _SPIKE * yardstick) & (distance > known.std()) & inside
-        marks[rows] &= yardstick > 0  # Among constant values, whatever moves is the signal.
+        # Where most values repeat, whatever moves is the signal.
+        marks &= np.quantile(steps, 0.6) > 0
         if marks.any() and (_is_featureless(known[~marks[rows]]) or _recur(marks, samples.inputs)):
             marks[:] = False
     return spikes

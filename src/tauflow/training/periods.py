@@ -53,7 +53,9 @@ def _whitened(values: Floats) -> Floats:
     """Return what a trend and a short autoregression leave, so that no slope hides a line."""
     order = int(np.clip(len(values) // 60, 1, 8))
     rows = np.arange(order, len(values))
-    design = np.c_[np.ones(len(rows)), rows / len(rows), values[rows[:, None] - 1 - np.arange(order)]]
+    design = np.c_[
+        np.ones(len(rows)), rows / len(rows), values[rows[:, None] - 1 - np.arange(order)]
+    ]
     return np.pad(values[rows] - design @ np.linalg.lstsq(design, values[rows])[0], (order, 0))
 
 

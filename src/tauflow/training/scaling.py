@@ -13,6 +13,7 @@ from tauflow.training.season import Season
 # Standardised values are rounded to this grid, far below any error that a fit reaches. The same
 # series in another unit then gives the very same numbers, and so the very same model.
 _GRID = 2.0**-30
+HEAP = 0.25  # Of the values, all at the least.
 _CLEARLY = 5.0  # Nats.
 POWERS = {"none": 1.0, "sqrt": 0.5, "log": 0.0}
 
@@ -35,7 +36,13 @@ class Scaling:
         return cls(np.zeros(columns), np.ones(columns), np.zeros(columns))
 
     @classmethod
-    def of(cls, samples: Samples, power: float = 1.0, bent: Bools | None = None, shifts: Floats | None = None) -> Self:
+    def of(
+        cls,
+        samples: Samples,
+        power: float = 1.0,
+        bent: Bools | None = None,
+        shifts: Floats | None = None,
+    ) -> Self:
         """Standardise the samples, after transforming the signals that are marked as ``bent``."""
         values = np.hstack([samples.measured, samples.inputs])
         shift = np.zeros(values.shape[1])
@@ -112,7 +119,7 @@ def skewed(samples: Samples) -> Bools:
     least = np.nanmin(values, axis=0)
     near_zero = (least >= 0) & (least < 0.4 * np.nanmean(values, axis=0))
     # No transform spreads out a heap of exact zeros.
-    unheaped = (values == least).mean(axis=0) < 0.25
+    unheaped = (values == least).mean(axis=0) < HEAP
     return near_zero & unheaped & (np.nanmean(scores**3, axis=0) > 0.4)
 
 
@@ -138,5 +145,9 @@ class Scales(NamedTuple):
     @classmethod
     def of(cls, samples: Samples, plain: Scaling) -> Self:
         least, bent = np.nanmin(samples.measured, axis=0), proportional(samples)
-        root = Scaling.of(samples, 0.5, least >= 0) if (least >= 0).any() else plain
-        return cls(plain, root, Scaling.of(samples, 0.0, bent, least / 100) if bent.any() else plain)
+        # No transform spreads out a heap of exact zeros.
+        rooted = (least >= 0) & ((samples.measured == 0).mean(axis=0) < HEAP)
+        root = Scaling.of(samples, 0.5, rooted) if rooted.any() else plain
+        return cls(
+            plain, root, Scaling.of(samples, 0.0, bent, least / 100) if bent.any() else plain
+        )

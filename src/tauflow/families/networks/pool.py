@@ -8,8 +8,9 @@ from tauflow.arrays import Floats
 from tauflow.discovery.choices import Choices
 from tauflow.families.networks.free_runs import NetworkFit
 from tauflow.training.scaling import View
-from tauflow.training.trainer import evidences
+from tauflow.training.trainer import common_rows, evidences
 
+_TEMPERING = 0.15  # Nats a sample.
 
 
 def scores(fits: Iterable[NetworkFit]) -> Floats:
@@ -47,3 +48,17 @@ class Pool:
         for fit in ranked:
             shapes.setdefault((fit.network.all_taps, fit.network.width), fit)
         return list(shapes.values())[: 20 if view == next(iter(self.by_view)) else 9]
+
+    def tempered_evidence(self, fits: Sequence[NetworkFit], signals: Floats) -> Floats:
+        """Return weights up to 1, from the best evidence here for each one's taps and view.
+
+        ``signals`` are the training samples in the user's units. No model is true, so the evidence
+        counts as if there were only a few of them.
+        """
+        pooled = self.fits
+        common = common_rows([fit.trained for fit in pooled])
+        own = scores(pooled) + [fit.view.scaling.log_slopes(signals) @ common for fit in pooled]
+        best = {(pooled[i].network.all_taps, pooled[i].view): own[i] for i in own.argsort()}
+        found = np.array([best.get((fit.network.all_taps, fit.view), own.min()) for fit in fits])
+        nats = (found - own.max()) / max(common.sum() * signals.shape[1], 1)
+        return np.exp(np.maximum(np.round(nats / _TEMPERING, 6), -30))

@@ -14,18 +14,17 @@ from tauflow.compose.views import through
 from tauflow.discovery.contest import EXACT
 from tauflow.errors import DataError
 from tauflow.families.family import Candidate, Family, Merits
-from tauflow.families.networks.free_runs import SMALL, NetworkFit, lengthened, race
+from tauflow.families.networks.free_runs import SMALL, NetworkFit, race
 from tauflow.families.networks.pool import Pool, scores
 from tauflow.families.networks.recipes import Recipe
 from tauflow.families.problem import DECIDED, LONGEST_RUN, Problem
-from tauflow.tuning import TUNING
 from tauflow.forecasters.forecaster import Forecaster
 from tauflow.forecasters.network import NetworkForecaster
 from tauflow.forecasters.track_record import usual_errors
-from tauflow.parallel import parallel_map
 from tauflow.training.lag_training import train
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import View
+from tauflow.tuning import TUNING
 
 _ITERATIONS = 60
 _MOST_WEIGHTS = 360
@@ -67,6 +66,9 @@ class Networks(Family):
         # The linear model may be chosen too, if the user left everything open.
         self._linear = [self.baseline] * (self.options.open and not self._imposed)
         self.pool.add(self._linear * (not self.solved))
+        fits = [*self.pool.fits, self.baseline]
+        nats, curved = scores(fits), np.array([fit.network.width > 0 for fit in fits])
+        self._gain = (nats[curved].max(initial=-np.inf) - nats[~curved].max()) / len(self._samples)
 
     def propose(self) -> list[Recipe]:
         """The first round: structures other than those of the search for delays."""
@@ -107,13 +109,10 @@ class Networks(Family):
             self._restart(fits, merits([Candidate(self, fit) for fit in fits]))
 
     def _promising(self, merits: Merits) -> bool:
-        """Say whether there is something nonlinear to gain."""
-        fits = self.pool.ranked(self.view)
-        nats, curved = scores(fits) / len(self._samples), np.array([f.network.width for f in fits]) > 0
-        gain = nats[curved].max(initial=-np.inf) - nats[~curved].max()
-        share = merits([Candidate(self, fit) for fit in fits]).sum()
-        self.problem.log = gain, share, self.problem.deterministic
-        return gain > TUNING.nonlinear_gain
+        """Say whether there is something nonlinear to gain, or the first networks lead already."""
+        share = merits([Candidate(self, fit) for fit in self.pool.ranked(self.view)]).sum()
+        self.problem.log = self._gain, share, self.problem.deterministic
+        return bool(share > 0.5 or self._gain > TUNING.nonlinear_gain)
 
     def shortlist(self) -> list[NetworkFit]:
         return self._contenders() + self._linear
@@ -129,7 +128,15 @@ class Networks(Family):
         return through(view, NetworkForecaster(dynamics, pace, run_errors))
 
     def priors(self, fits: Sequence[NetworkFit]) -> Floats:
-        return np.full(len(fits), TUNING.networks * (100 if self.solved else 1) / len(fits))
+        """They count for more, the more their evidence shows the system to be nonlinear.
+
+        Among them it judges the next step, which says little of a plant.
+        """
+        total = TUNING.networks * np.exp(np.clip(TUNING.nonlinear_credit * self._gain, 0, 10))
+        weights = np.ones(len(fits))
+        if not (self.plant or self.options.hidden_states or TUNING.x5):
+            weights = self.pool.tempered_evidence(fits, self._samples.states)
+        return total * weights / weights.sum()
 
     def size(self, fit: NetworkFit) -> int:
         return len(fit.network.weights)
