@@ -119,9 +119,19 @@ MAKERS = {
 }
 
 
+# Kinds that version 1 did not have.
+MAKERS_SINCE_2 = {
+    "learners": lambda: tauflow.fit(_waves(80, 1) + 0.02 * _noise(80, 1), effort=0.1),
+    "processes": lambda: tauflow.fit(
+        tauflow.systems.lorenz().generate(150, dt=0.03)[:, 0], effort=0.1
+    ),
+    "rare_events": lambda: tauflow.fit(1.5 * (_noise(80) > 1), effort=0.1),
+}
+
+
 def write_missing():
     FOLDERS[FORMAT_VERSION].mkdir(exist_ok=True)
-    for name, make in MAKERS.items():
+    for name, make in (MAKERS | MAKERS_SINCE_2).items():
         path = FOLDERS[FORMAT_VERSION] / f"{name}.tauflow"
         if not path.exists():
             model = make()

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.panel import chaotic, measured
+from benchmarks.panel import chaotic, competitions, measured
 
-SECTIONS = {"measured": measured.main, "chaotic": chaotic.main}
+SECTIONS = {"measured": measured.main, "chaotic": chaotic.main, "competitions": competitions.main}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks.panel")

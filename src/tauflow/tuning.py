@@ -23,16 +23,12 @@ class Tuning:
     """The networks' prior grows with this power of their likelihood ratio for one sample."""
     calibration_doubt: float = 4.0
     """With so many independent origins, a band goes halfway to the width that they ask for."""
+    caution: float = 1.5
+    """Few origins hide the errors of estimation, so a band's logarithm grows by this over them."""
     volatility_memory: float = 15.0
     """The steps whose errors tell how large the next ones will be."""
     volatility_share: float = 0.8
     """How far those errors decide, against all the earlier ones."""
-    x5: float = 0
-    x6: float = 0
-    x1: float = 0
-    x2: float = 0
-    x3: float = 0
-    x4: float = 0
 
 
 TUNING = Tuning()

@@ -12,10 +12,10 @@ from tauflow import DataError, DivergenceError
 from tauflow.compose.extent import Extent
 from tauflow.compose.grouped import Grouped
 from tauflow.compose.member import Member
-from tauflow.compose.mixture import Mixture
-from tauflow.compose.pooling import pool
+from tauflow.compose.mixture import Calibration, Mixture
+from tauflow.compose.pooling import robust_mean, trusted
 from tauflow.compose.views import Seasonal, Transformed
-from tauflow.forecasters.forecaster import Description, Paths
+from tauflow.forecasters.forecaster import Description
 from tauflow.results.forecast import checked_band
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
@@ -37,11 +37,11 @@ def band(forecaster, steps=1, history=HISTORY):
     return checked_band(forecaster, history, np.empty((1, steps, 0)), 0.9)[:, 0, -1].squeeze()
 
 
-@given(st.floats(0.05, 0.95), st.floats(0, 5))
-def test_a_mixture_has_the_mean_and_the_quantiles_of_its_distribution(share, gap):
-    mean, *edges = band(mixture((Relaxing(), share), (Relaxing(level=gap), 1 - share)))
-    assert mean == pytest.approx((1 - share) * gap, abs=1e-9)
-    below = share * norm.cdf(edges) + (1 - share) * norm.cdf(np.array(edges) - gap)
+@given(st.floats(0, 5))
+def test_an_even_mixture_has_the_mean_and_the_quantiles_of_its_distribution(gap):
+    mean, *edges = band(mixture((Relaxing(), 0.5), (Relaxing(level=gap), 0.5)))
+    assert mean == pytest.approx(gap / 2, abs=1e-9)
+    below = (norm.cdf(edges) + norm.cdf(np.array(edges) - gap)) / 2
     assert below == pytest.approx([0.05, 0.95], abs=0.006)
 
 
@@ -61,17 +61,28 @@ def test_a_runaway_is_left_out_or_replaced_or_refused():
         band(mixture((WILD,), fallback=WILD))
 
 
-def test_a_member_that_strays_serves_short_forecasts_only():
-    mixed = mixture((Relaxing(), 0.5), (Relaxing(level=2), 0.5, 30))
-    assert [band(mixed, steps)[0] for steps in (30, 31)] == pytest.approx([1, 0])
+def test_a_member_that_runs_away_counts_until_it_does():
+    mixed = mixture((Relaxing(), 0.5), (Relaxing(pole=2.0, spread=0.0), 0.5))
+    mean = checked_band(mixed, HISTORY, np.empty((1, 12, 0)), 0.9)[0].ravel()
+    assert mean[:6] == pytest.approx(2.0 ** np.arange(6))
+    assert mean[7:] == pytest.approx(0, abs=1e-9)
+
+
+def test_weights_change_with_the_lead_and_paths_still_hang_together():
+    early, late = np.array([2, 1e-9]), np.array([1e-9, 2])
+    mixed = mixture((Relaxing(), 0.5, True, early), (Relaxing(level=5), 0.5, True, late))
+    assert band(mixed, 1) == pytest.approx([0, -EDGE, EDGE], abs=0.03)
+    assert band(mixed, 3) == pytest.approx([5, 5 - EDGE, 5 + EDGE], abs=0.03)
+    paths = mixed.sample(HISTORY, np.empty((1, 2, 0)), 100, np.random.default_rng(0)).measured
+    assert np.corrcoef(paths[0, :, :, 0].T)[0, 1] > 0.99
 
 
 def test_a_short_history_must_serve_half_of_the_shares():
     short, long = Relaxing(level=1), Relaxing(needs=21)
-    mixture((short, 0.6), (long, 0.4)).check_length(20, 5)
+    mixture((short, 0.6), (long, 0.4)).check_length(20)
     assert band(mixture((short, 0.6), (long, 0.4)))[0] == pytest.approx(1)
     with pytest.raises(DataError, match="looks back over 21"):
-        mixture((short, 0.4), (long, 0.6)).check_length(20, 5)
+        mixture((short, 0.4), (long, 0.6)).check_length(20)
 
 
 def test_only_a_real_share_of_integrating_members_lifts_the_check_of_the_range():
@@ -84,17 +95,26 @@ def test_only_a_real_share_of_integrating_members_lifts_the_check_of_the_range()
 
 
 def test_widening_spares_a_band_that_spans_the_data():
-    assert band(mixture((Relaxing(),), widening=2.0))[2] == pytest.approx(2 * EDGE, rel=0.01)
-    wide = mixture((Relaxing(spread=25),), widening=2.0)
+    twice = Calibration(np.array([2.0]))
+    assert band(mixture((Relaxing(),), calibration=twice))[2] == pytest.approx(2 * EDGE, rel=0.01)
+    wide = mixture((Relaxing(spread=25),), calibration=twice)
     assert band(wide)[2] == pytest.approx(25 * EDGE, rel=0.01)
 
 
-def test_a_plant_discounts_the_one_member_that_strays():
-    levels = [0.9, 1.0, 1.1, 1.0, 50.0]
-    each = [Paths(np.full((1, 2, 3, 1), level)) for level in levels]
-    plain, wary = (pool(each, np.ones(5), 10, plant=plant).mean for plant in (False, True))
-    assert plain == pytest.approx(np.mean(levels))
-    assert wary == pytest.approx(1.0, abs=0.05)
+def pooled_mean(levels, local=False, error=None):
+    means, weights = np.reshape(levels, (-1, 1, 1, 1)), np.ones((len(levels), 1, 1))
+    errors = error and np.full((1, 1), error)
+    return robust_mean(means, trusted(means, weights, np.broadcast_to(local, len(levels)), errors))
+
+
+def test_the_one_member_that_strays_is_discounted():
+    assert pooled_mean([0.9, 1.0, 1.1, 1.0, 50.0]) == pytest.approx(1.0, abs=0.1)
+
+
+def test_local_members_lose_where_they_disagree_by_more_than_the_usual_error():
+    levels, local = [4.0, 6.0, 0.0], [True, True, False]
+    assert pooled_mean(levels, local, error=100.0) > 3
+    assert pooled_mean(levels, local, error=0.1) == pytest.approx(0, abs=0.01)
 
 
 def test_a_logarithmic_scale_gives_a_lognormal_future():

@@ -46,7 +46,7 @@ def test_the_member_that_has_lately_done_better_counts_for_more(pole):
     linear = {"width": 0, "delays": [], "latent": False, "continuous": False, "free_run": 1}
     models = [tauflow.fit(y, effort=0.1, integrating=False, **linear) for y in series.values()]
     both = with_members(models[0], (replace(m.members[0], share=0.5) for m in models))
-    history = np.append(series[pole], 4.0)
+    history = np.append(lfilter([1], [1, -pole], NOISE[400:800]), 4.0)
     # With equal shares the two would cancel.
     assert both.forecast(history, 1).mean[0] / (4 * pole) > 0.15
 

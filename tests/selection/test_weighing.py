@@ -1,4 +1,4 @@
-"""Shares from errors, and the choice among forecasters of a process whose law is known."""
+"""Weights from errors, and the choice among forecasters of a process whose law is known."""
 
 import numpy as np
 import pytest
@@ -8,86 +8,92 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 from tauflow.compose.extent import Extent
-from tauflow.forecasters.forecaster import Description
+from tauflow.compose.weights import refreshed, relative, weighed
+from tauflow.forecasters.autoregression import Autoregression
 from tauflow.selection.judge import Judge
-from tauflow.selection.shares import Sharing, largest, merits
 from tauflow.training.samples import Samples
 from tauflow.training.split import Split
 
-NOISE = np.random.default_rng(0).standard_normal((3, 40, 5, 1))
+SQUARES = np.random.default_rng(0).standard_normal((40, 30)) ** 2
 POLE = 0.95
-SAMPLES = Samples.of(lfilter([1], [1, -POLE], np.random.default_rng(1).normal(size=8000))[:, None])
+NOISE = np.random.default_rng(1).normal(size=(8000, 1))
+SAMPLES = Samples.of(lfilter([1], [1, -POLE], NOISE, axis=0))
 
 
-def select(*forecasters, prior=None, horizon=1):
-    judge = Judge(forecasters, Split.of(SAMPLES), Extent.of(SAMPLES), horizon, 0)
-    prior = np.ones(len(forecasters)) if prior is None else np.array(prior)
-    return judge.select(forecasters, Relaxing(), prior)
+def judge(horizon=1, samples=SAMPLES):
+    return Judge([Relaxing()], Split.of(samples), Extent.of(samples), horizon, 0)
 
 
-def test_twice_the_error_has_a_sixteenth_of_the_merit_times_its_prior():
-    errors = NOISE[:1] * np.array([1, 2, 2])[:, None, None, None]
-    assert merits(errors, np.array([1, 1, 0.5])) == pytest.approx([1, 1 / 16, 1 / 32])
+def verdict(*forecasters, **options):
+    return judge(**options).verdict(forecasters, np.ones(len(forecasters)), Relaxing())
 
 
-@given(st.integers(1, 40), st.integers(0, 99), st.booleans())
-def test_shares_add_up_and_depend_on_neither_the_unit_nor_the_order(count, seed, plant):
-    rng = np.random.default_rng(seed)
-    errors = rng.standard_normal((count, 9, 4, 2)) * rng.uniform(1, 3, (count, 1, 1, 1))
-    sharing, order = Sharing(np.ones(count), 0, plant), rng.permutation(count)
-    shares = sharing.shares(errors)
-    assert shares.sum() == pytest.approx(1)
-    assert 0 < np.count_nonzero(shares) <= 20
-    assert sharing.shares(1e3 * errors[order]) == pytest.approx(shares[order])
+@given(st.floats(1e-6, 1e6), st.floats(0.1, 10))
+def test_relative_errors_depend_on_neither_the_unit_nor_the_origins_tried(unit, factor):
+    squares = unit * np.array([SQUARES, factor * SQUARES])
+    squares[1, :25] = np.nan
+    assert relative(squares, unit * SQUARES) / [[1], [factor]] == pytest.approx(1)
 
 
-def test_of_equal_members_the_one_that_is_no_copy_gains():
-    unit = NOISE / np.sqrt((NOISE**2).mean(axis=1, keepdims=True))
-    shares = Sharing(np.ones(3), 0, plant=False).shares(unit[[0, 0, 1]])
-    assert shares[2] > 1 / 3 + 0.02
+def test_each_lead_goes_to_the_member_that_is_better_there():
+    growing = np.arange(1, 31) ** 2 / 25
+    errors = relative(np.array([SQUARES, SQUARES * growing]), SQUARES)
+    weights = weighed(errors, np.ones(2), np.full(30, 40))
+    assert weights[1, 0] > 0.9 > 0.1 > weights[1, -1]
 
 
-def test_the_smallest_weights_are_dropped():
-    assert largest(np.array([3, 0.001, 1, 0.5]), 3) == pytest.approx([6 / 9, 0, 2 / 9, 1 / 9])
+def test_with_few_origins_the_prior_decides_and_with_many_the_errors():
+    errors, prior = np.array([[1.0, 1.0], [4.0, 4.0]]), np.array([1.0, 3.0])
+    none, many = weighed(errors, prior, np.array([0, 1000]))[0]
+    assert none == pytest.approx(0.25)
+    assert many > 0.9
 
 
-def test_the_reported_error_is_not_flattered_by_choosing():
-    # Each member is perfect on one half of the origins, and errs by 1 on the other.
-    errors = np.kron(np.eye(2), np.ones(10))[:, :, None, None]
-    honest = Sharing(np.ones(2), 0, plant=False).honest_errors(errors, np.ones((2, 20)))
-    assert honest == pytest.approx(1)
+def test_new_errors_move_the_weights_as_far_as_there_are_many():
+    weights, squares = np.full((2, 30), 0.5), np.array([SQUARES, 9 * SQUARES])
+    few, many = (refreshed(weights, squares, new, 3000)[0, 0] for new in (2, 2000))
+    assert 0.5 < few < 0.55
+    assert many > 0.95
 
 
 def test_the_true_law_wins_and_its_errors_are_those_of_theory():
-    selection = select(Relaxing(-0.5), Relaxing(POLE), Relaxing(0.3))
-    assert selection.leader == 1
-    assert selection.shares[1] > 0.9
-    scores = selection.validation.scores
+    forecasters = Relaxing(-0.5), Relaxing(POLE), Relaxing(0.3)
+    assert judge().weights(forecasters, np.ones(3))[1, 0] > 0.9
+    scores = verdict(*forecasters)[0].scores
     assert scores["model"] == pytest.approx(np.sqrt(1 - POLE**2), rel=0.25)
     assert scores["linear"] == pytest.approx(1, rel=0.25)
 
 
-def test_the_prior_decides_between_equals():
-    shares = select(Relaxing(POLE), Relaxing(POLE), prior=[0.1, 1]).shares
-    assert shares == pytest.approx([0.068, 0.932], abs=0.01)
+def test_a_learner_is_tried_before_the_held_out_samples_too_and_never_sees_ahead():
+    changed = Samples.of(np.where(np.arange(8000)[:, None] > 5000, NOISE, SAMPLES.states))
+    first, second = (judge(samples=each) for each in (SAMPLES, changed))
+    (fixed, before), (after,) = (
+        first.trials([Relaxing(), Autoregression()]),
+        second.trials([Autoregression()]),
+    )
+    assert first.rows[fixed.tried].min() >= 5999 > 4000 > first.rows[before.tried].min()
+    early = first.rows <= 5000
+    assert np.array_equal(before.means[early], after.means[early])
+
+
+def test_the_reported_error_is_not_flattered_by_choosing():
+    # Each member is perfect on one half of the held-out samples, and errs by 2 on the other.
+    samples = Samples.of(np.where(np.arange(800) < 700, 1.0, -1.0)[:, None])
+    found = verdict(Relaxing(level=1), Relaxing(level=-1), samples=samples)[0]
+    assert found.model[0] * samples.states.std() == pytest.approx(2, rel=0.1)
 
 
 def test_a_band_that_is_too_narrow_is_widened_and_an_honest_one_is_not():
-    honest, narrow = (select(Relaxing(POLE, spread=spread)) for spread in (1.0, 0.25))
-    assert honest.widening == pytest.approx(1, abs=0.2)
-    assert 2.5 < narrow.widening < 4.5
-    assert narrow.validation.coverage == pytest.approx(0.3, abs=0.15)
+    honest, narrow = (verdict(Relaxing(POLE, spread=spread)) for spread in (1.0, 0.25))
+    assert honest[1].widening == pytest.approx(1, abs=0.25)
+    assert 2.5 < narrow[1].widening[0] < 4.5
+    assert narrow[0].coverage == pytest.approx(0.3, abs=0.15)
 
 
-def test_long_runs_keep_a_member_although_the_best_one_strays():
-    selection = select(Relaxing(1.03), Relaxing(0.2))
-    assert selection.steady.tolist() == [False, True]
-    assert selection.leader == 1
-    assert 0.15 <= selection.shares[1] < 0.25
+def test_a_band_is_widened_lead_by_lead():
+    widening = verdict(Relaxing(POLE), horizon=40)[1].widening
+    assert widening[-1] / widening[0] > 1.5
 
 
-def test_the_leader_has_no_hidden_states_if_that_can_be():
-    hiding = Relaxing(POLE, description=Description("hiding", hidden_states=1))
-    selection = select(hiding, Relaxing(0.2))
-    assert selection.leader == 1
-    assert 0 < selection.shares[1] < 0.05
+def test_only_a_forecaster_that_stays_near_the_data_is_steady():
+    assert [judge().steady(Relaxing(pole)) for pole in (1.03, 0.2)] == [False, True]

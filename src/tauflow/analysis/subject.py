@@ -57,6 +57,7 @@ class Subject:
     seasonal: bool = False
     emitted: tuple[str, ...] = ()
     context: float | None = None
+    caveats: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, model: Any, dt: float | None = None, along: str | None = None) -> "Subject":
@@ -95,7 +96,7 @@ class Subject:
             notes.append(f"This is of the network's states, not of {', '.join(self.emitted)}.")
         if self.context is not None:
             notes.append(f"The context is held at its last value, {self.context:.3g}.")
-        return tuple(notes)
+        return (*notes, *self.caveats)
 
     def check_signals(self) -> None:
         """Refuse to pass the states off as the measured signals."""

@@ -47,6 +47,7 @@ from .report import write_report
     "--feedthrough/--no-feedthrough", default=None, help="Whether an input may act at once."
 )
 @click.option("--free-run", type=int, metavar="STEPS", help="The length of the runs to train on.")
+@click.option("--outliers/--no-outliers", default=True, help="Whether to set outliers aside.")
 @options.effort
 @click.option("--each", is_flag=True, help="Fit each recording on its own. -o names a new folder.")
 @options.scheduler

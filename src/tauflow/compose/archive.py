@@ -5,13 +5,16 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tauflow.arrays import Floats
+from tauflow.errors import DataError
 from tauflow.training.periods import in_phase
 from tauflow.training.samples import Samples
 
 ARCHIVE_ROWS = 10_000
 _LEAST_OVERLAP = 6
+_WINDOW = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +46,11 @@ class Archive:
     def joined(self, history: Samples) -> tuple[Samples, int]:
         """Return all that is known, ending as the history does, and how many rows of it are new.
 
-        Rows that both hold count once. They are recognised by their values, as arrays have no times.
+        Rows that both hold count once. Arrays have no times, so their values must tell.
         """
         kept = self.samples
         if (first := _offset(kept.measured, history.measured)) is None:
+            _check_unit(kept, history)
             own = in_phase(history, self.periods, max(kept.recordings(), key=len))
             return Samples.join([kept, own])[-ARCHIVE_ROWS:], min(len(history), ARCHIVE_ROWS)
         end = first + len(history)
@@ -56,6 +60,20 @@ class Archive:
         if new:
             known = _continued(known, _clocked(history[-new:], known.clock[-1] + 1))
         return Samples.join([kept[end:], known])[-ARCHIVE_ROWS:], min(new, ARCHIVE_ROWS)
+
+
+def _check_unit(kept: Samples, history: Samples) -> None:
+    """A smaller unit may leave a history within the range of the data, but far too calm."""
+    if history.inputs.size or min(len(history), len(kept)) < _WINDOW:
+        return
+    calmest = np.ptp(sliding_window_view(kept.states, _WINDOW, axis=0), axis=2).min(axis=0)
+    spans = np.ptp(history.states, axis=0)
+    if (too_calm := (spans > 0) & (10 * spans < calmest)).any():
+        raise DataError(
+            f"The history spans only {spans[too_calm][0]:.3g}, where any {_WINDOW} of the training "
+            f"samples span {calmest[too_calm][0]:.3g} or more. Check the unit, or fit a model to "
+            "data like these."
+        )
 
 
 def _clocked(samples: Samples, first: int) -> Samples:

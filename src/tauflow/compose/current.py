@@ -1,34 +1,67 @@
 """Bring a mixture's members and weights up to the end of one history."""
 
-from collections.abc import Sequence
+import functools
+from dataclasses import dataclass
 
 import numpy as np
 
 from tauflow.arrays import Floats
+from tauflow.compose.archive import Archive
 from tauflow.compose.extent import Extent
+from tauflow.compose.member import Member
 from tauflow.compose.weights import refreshed, squares_of
 from tauflow.forecasters.forecaster import Forecaster
+from tauflow.training.outliers import find_spikes, levelled
 from tauflow.training.samples import Samples
 
 _ORIGINS = 10
 _MOST_LEADS = 200
 
+Start = tuple[Forecaster, Samples]
+"""A member as it now is, and the history that it is to go on from."""
 
-def reweighed(
-    weights: Floats,
-    forecasters: Sequence[Forecaster | None],
-    known: Samples,
-    new: int,
-    extent: Extent,
-) -> Floats:
-    """Try forecasters on the ``new`` rows at the end of the ``known`` ones, which none has seen."""
-    needs = max(each.needs for each in forecasters if each)
-    if (span := min(new, known.position[-1] + 1 - needs)) < 1:
-        return weights
-    # The latest errors say most, so origins thin out with age.
-    ages = np.unique(np.rint(1 + (span - 1) * np.linspace(0, 1, _ORIGINS) ** 2).astype(int))
-    rows = len(known) - 1 - ages
-    inputs, truth = known.futures(rows, min(span, weights.shape[1], _MOST_LEADS))
-    means = [extent.expected(each, known, rows, inputs) for each in forecasters]
-    squares = squares_of(np.array(means), truth, known.states.std(axis=0) + 1e-300)
-    return refreshed(weights, squares, span, max(len(known) - new, extent.rows // 10))
+
+@dataclass(frozen=True, eq=False)
+class Current:
+    members: tuple[Member, ...]
+    archive: Archive
+    extent: Extent
+
+    @functools.cached_property
+    def _as_fitted(self) -> list[Forecaster | None]:
+        return [member.forecaster.learned(self.archive.samples) for member in self.members]
+
+    def at(self, history: Samples, weights: Floats) -> tuple[dict[int, Start], Floats]:
+        """Return the members that can start, by their places, and the present ``weights``."""
+        known, new = self.archive.joined(history)
+        if new and self.members[0].description.screens:
+            known = known.without(find_spikes(known))
+        lesson = known if known.inputs.size else levelled(known)
+        same = lesson is known and not new and known.clock[-1] == self.archive.samples.clock[-1]
+        past, starts = lesson[-lesson.position[-1] - 1 :], {}
+        for k, forecaster in enumerate(member.forecaster for member in self.members):
+            if not forecaster.learns:
+                starts[k] = forecaster, history
+                continue
+            taught = self._as_fitted[k] if same else forecaster.learned(lesson)
+            if taught and taught.needs <= len(past):
+                starts[k] = taught, past
+        return starts, self.reweighed(weights, known, new) if new else weights
+
+    def reweighed(self, weights: Floats, known: Samples, new: int) -> Floats:
+        """Try the members as they were fitted on the ``new`` rows that end the ``known`` ones."""
+        length = known.position[-1] + 1
+        able = {k: f for k, f in enumerate(self._as_fitted) if f and 2 * f.needs <= length}
+        if len(able) < 2:
+            return weights
+        span = min(new, length - max(each.needs for each in able.values()))
+        # The latest errors say most, so origins thin out with age.
+        ages = np.unique(np.rint(1 + (span - 1) * np.linspace(0, 1, _ORIGINS) ** 2).astype(int))
+        rows = len(known) - 1 - ages
+        inputs, truth = known.futures(rows, min(span, weights.shape[1], _MOST_LEADS))
+        means = np.array([self.extent.expected(f, known, rows, inputs) for f in able.values()])
+        squares = squares_of(means, truth, known.states.std(axis=0) + 1e-300)
+        tried, result = list(able), weights.copy()
+        fresh = refreshed(weights[tried], squares, span, len(self.archive.series))
+        result[tried] = fresh * weights[tried].sum(axis=0)
+        return result

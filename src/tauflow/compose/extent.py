@@ -92,11 +92,9 @@ class Extent:
         return np.where(self.capped or False, np.minimum(values, top), values)
 
     def expected(
-        self, forecaster: Forecaster | None, samples: Samples, rows: Ints, inputs: Floats
+        self, forecaster: Forecaster, samples: Samples, rows: Ints, inputs: Floats
     ) -> Floats:
         """Return `Forecaster.expected` from ``rows`` of the samples, until it passes the limits."""
-        if forecaster is None:
-            return np.full((*inputs.shape[:2], len(self.step)), np.nan)
         history = samples.histories(rows, forecaster.memory, forecaster.needs)
         with np.errstate(all="ignore"):
             means = forecaster.expected(history, inputs)[:, None]

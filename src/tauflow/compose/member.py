@@ -32,6 +32,11 @@ class Member:
         return self.forecaster.describe()
 
     @property
+    def adapts(self) -> bool:
+        """Whether it expects the system to change."""
+        return self.forecaster.learns or (self.dynamical and bool(self.within[1].pace))
+
+    @property
     def dynamical(self) -> bool:
         """Whether it runs a network. Only then does it have the attributes below."""
         return network_within(self.forecaster) is not None

@@ -12,7 +12,7 @@ import numpy as np
 from tauflow.arrays import Floats, Rng
 from tauflow.compose.archive import ARCHIVE_ROWS, Archive
 from tauflow.compose.bridging import bridged
-from tauflow.compose.current import reweighed
+from tauflow.compose.current import Current, Start
 from tauflow.compose.extent import Extent
 from tauflow.compose.member import Member
 from tauflow.compose.pooling import pool, trusted
@@ -20,15 +20,12 @@ from tauflow.compose.weights import LEAST_WEIGHT, at_leads, normalised
 from tauflow.errors import DataError
 from tauflow.forecasters.forecaster import Forecaster, Paths
 from tauflow.training.gaps import fill_gaps
-from tauflow.training.outliers import find_spikes, levelled
 from tauflow.training.samples import Samples
 
 _FEWEST_PATHS = 12  # Of each member.
 _SMOOTHED_ROWS = 40_000
 _LONG_GAP = 8
 _INTEGRATING = 0.25  # With this share of such members, a model is taken to hold at any level.
-
-Start = tuple[Forecaster | None, Samples]  # None for a learner that lacks the samples.
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +64,7 @@ class Mixture(Ensemble):
     fallback : Forecaster or None
         A linear model, for a history from which every member runs away.
     archive : Archive or None
-        What its learners learn from, beside each history.
+        With one, its members learn from each history, and are weighed again by it.
     """
 
     members: tuple[Member, ...]
@@ -105,7 +102,7 @@ class Mixture(Ensemble):
         return replace(samples, states=view.scaling.inverse(filled.states))
 
     def _able(self, forecaster: Forecaster, rows: int) -> bool:
-        """Say whether a history is long enough for a network."""
+        """Say whether a history is long enough."""
         # A driven system forgets, so its unknown past is estimated.
         return len(self.extent.low) > len(self.extent.step) or forecaster.needs <= rows
 
@@ -139,67 +136,41 @@ class Mixture(Ensemble):
         return np.array([m.share * at_leads(m.by_lead, leads) for m in self.members])
 
     @functools.cached_property
-    def _as_fitted(self) -> list[Forecaster | None]:
-        assert self.archive
-        return [member.forecaster.learned(self.archive.samples) for member in self.members]
+    def _current(self) -> Current | None:
+        return self.archive and Current(self.members, self.archive, self.extent)
 
     def sample(self, history: Samples, inputs: Floats, count: int, rng: Rng) -> Paths:
         history = self.filled(history)
-        if self.archive is None:
-            starts = [(member.forecaster, history) for member in self.members]
+        if self._current is None:
+            starts = {k: (member.forecaster, history) for k, member in enumerate(self.members)}
             return self._pooled(starts, self._weights, inputs, count, rng)
         each = [
-            self._pooled(*self._current(self.archive, own), future[None], count, rng)
+            self._pooled(*self._current.at(own, self._weights), future[None], count, rng)
             for own, future in zip(history.recordings(), inputs, strict=True)
         ]
         return Paths(np.vstack([p.measured for p in each]), best=np.vstack([p.mean for p in each]))
 
-    def _current(self, archive: Archive, history: Samples) -> tuple[list[Start], Floats]:
-        """Let the members learn from a history, and weigh them again by their errors in it."""
-        known, new = archive.joined(history)
-        if new and self.members[0].description.screens:
-            known = known.without(find_spikes(known))
-        lesson = known if known.inputs.size else levelled(known)
-        unchanged = lesson is known and not new and known.clock[-1] == archive.samples.clock[-1]
-        starts: list[Start] = []
-        for k, forecaster in enumerate(member.forecaster for member in self.members):
-            if not forecaster.learns:
-                starts.append((forecaster, history))
-                continue
-            taught = self._as_fitted[k] if unchanged else forecaster.learned(lesson)
-            able = taught and taught.needs <= lesson.position[-1] + 1
-            starts.append((taught if able else None, lesson[-lesson.position[-1] - 1 :]))
-        if not new:
-            return starts, self._weights
-        tried = [
-            old if now else None for old, (now, _) in zip(self._as_fitted, starts, strict=True)
-        ]
-        return starts, reweighed(self._weights, tried, known, new, self.extent)
-
     def _pooled(
-        self, starts: Sequence[Start], weights: Floats, inputs: Floats, count: int, rng: Rng
+        self, starts: dict[int, Start], weights: Floats, inputs: Floats, count: int, rng: Rng
     ) -> Paths:
         history, steps = starts[0][1], inputs.shape[1]
-        rows = history.position[history.ends].min() + 1
-        able = [
-            bool(each) and (member.forecaster.learns or self._able(member.forecaster, rows))
-            for member, (each, _) in zip(self.members, starts, strict=True)
-        ]
-        taking_part = np.flatnonzero(able) if any(able) else np.arange(1)
-        weights, rngs = normalised(weights[taking_part]), rng.spawn(len(taking_part) + 1)
+        taking_part = [
+            k
+            for k, (each, own) in starts.items()
+            if self._able(each, own.position[own.ends].min() + 1)
+        ] or [0]
+        weights, rngs = normalised(weights[taking_part]), rng.spawn(len(self.members) + 1)
 
-        def run(forecaster: Forecaster | None, own: Samples, share: float, rng: Rng) -> Paths:
-            assert forecaster
+        def run(start: Start, share: float, rng: Rng) -> Paths:
             pairs = max(round(share * count / 2), min(_FEWEST_PATHS, count // 4) // 2, 1)
-            return self.extent.guarded(forecaster, own, own.ends, inputs, 2 * pairs, rng)
+            return self.extent.guarded(*start, start[1].ends, inputs, 2 * pairs, rng)
 
         each = [
-            run(*starts[k], share, own)
-            for k, share, own in zip(taking_part, weights.max(axis=1), rngs, strict=False)
+            run(starts[k], own.max(), rngs[k]) for k, own in zip(taking_part, weights, strict=True)
         ]
         local = [self.members[k].description.local for k in taking_part]
         if self.fallback and not np.any([paths.sound for paths in each], axis=0).all():
-            each.append(run(self.fallback, history, 1.0, rngs[-1]))
+            each.append(run((self.fallback, history), 1.0, rngs[-1]))
             weights = np.pad(weights, ((0, 1), (0, 0)), constant_values=LEAST_WEIGHT**2)
             local.append(False)
         means, by_step = np.array([p.mean for p in each]), at_leads(weights, steps, 1)[:, None]

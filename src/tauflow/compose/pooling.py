@@ -17,36 +17,39 @@ _IMPOSSIBLE = 1e-9  # The mass of a path that counts only where no other is left
 
 
 def trusted(means: Floats, weights: Floats, local: Bools, errors: Floats | None) -> Floats:
-    """Lower the weights of members whose ``means`` disagree; shape ``(members, origins, steps)``.
+    """Return the weights of members with these ``means``; shape ``(members, origins, steps)``.
 
     ``local`` members know nothing beyond their data, and it is there that they part ways. So they
     lose as their variance nears the mixture's usual ``errors``, of shape ``(leads, channels)``.
-    Then any one member that strays from the rest loses, as with Cauchy errors.
     """
     weights = normalised(weights * np.isfinite(means).all(axis=3))
-    if len(means) == 1:
-        return weights
-    means = np.nan_to_num(means)
     if errors is not None:
         among, unit = normalised(weights[local]), (errors**2).mean(axis=0) + 1e-300
-        variance = weighted_mean(_distances(means[local], among), among) @ (1 / unit)
+        squares = _distances(np.nan_to_num(means[local]), among)
+        variance = _weighted_mean(squares, among) @ (1 / unit)
         usual = (at_leads(errors, means.shape[2]) ** 2 @ (1 / unit)).cumsum() + 1e-300
         weights[local] *= (1 + TUNING.disagreement * variance / usual) ** -TUNING.sharpness
-    result = weights = normalised(weights)
-    for _ in range(_ROUNDS):
+    return normalised(weights)
+
+
+def robust_mean(means: Floats, weights: Floats) -> Floats:
+    """Average the members, and discount any that strays from the rest, as Cauchy errors would."""
+    means, result = np.nan_to_num(means), weights
+    for _ in range(_ROUNDS * (len(means) > 1)):
         squares = _distances(means, result) + 1e-300
-        typical = np.exp(weighted_mean(np.log(squares), result))
-        result = normalised(weights / (1 + (squares / typical).mean(axis=3) / TUNING.straying))
-    return result
+        typical = np.exp(_weighted_mean(np.log(squares), result))
+        with np.errstate(over="ignore"):
+            result = normalised(weights / (1 + (squares / typical).mean(axis=3) / TUNING.straying))
+    return _weighted_mean(means, result)
 
 
 def _distances(means: Floats, weights: Floats) -> Floats:
     """Return the square distances from the weighted mean, added up to each step."""
-    return ((means - weighted_mean(means, weights)) ** 2).cumsum(axis=2)
+    return ((means - _weighted_mean(means, weights)) ** 2).cumsum(axis=2)
 
 
-def weighted_mean(means: Floats, weights: Floats) -> Floats:
-    return np.einsum("mos,mosc->osc", weights, np.nan_to_num(means))
+def _weighted_mean(means: Floats, weights: Floats) -> Floats:
+    return np.einsum("mos,mosc->osc", weights, means)
 
 
 def pool(
@@ -58,7 +61,7 @@ def pool(
     those do (Schefzik, Thorarinsdottir and Gneiting, 2013). One that runs away is handed over,
     as is one at zero in a ``positive`` channel.
     """
-    mean = weighted_mean(np.array([paths.mean for paths in each]), weights)
+    mean = robust_mean(np.array([paths.mean for paths in each]), weights)
     values = np.hstack([paths.measured for paths in each]).transpose(0, 2, 3, 1)
     masses = np.where(positive[:, None] & (values <= 0), _IMPOSSIBLE, ~np.isnan(values))
     sizes = [paths.measured.shape[1] for paths in each]
@@ -76,7 +79,7 @@ def pool(
 
 
 def _spaced(masses: Floats, count: int) -> np.ndarray:
-    """Pick places along the last axis by their masses: evenly, which adds less noise than chance."""
+    """Pick places along the last axis by their masses. Even picks add less noise than chance."""
     totals = masses.cumsum(axis=-1)
     reached = (count * totals / (totals[..., -1:] + 1e-300) + 0.5).astype(int)
     reached[..., -1] = count

@@ -9,7 +9,6 @@ from tauflow.training.likelihood import Noise
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import POWERS, Scaling, View
 from tauflow.training.season import Season
-from tauflow.tuning import TUNING
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +43,7 @@ class Transformed(Forecaster):
 
     def sample(self, history: Samples, inputs: Floats, count: int, rng: Rng) -> Paths:
         paths = self.inner.sample(*self._inward(history, inputs), count, rng)
-        if TUNING.x1 and self.scaling.power != 1:
-            paths = paths._replace(best=None)
+        # Over a bent scale a best guess becomes a median, which erred less than the paths' mean.
         return Paths(*map(self.scaling.inverse, (paths.measured, paths.averaged)))
 
     def smooth(self, samples: Samples) -> Floats:

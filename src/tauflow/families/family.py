@@ -62,6 +62,10 @@ class Family(abc.ABC):
         """Return how many weights `refit` has to train, by which the dearest are left out."""
         return 0
 
+    def twins(self, fits: Sequence[Any], samples: Samples) -> dict[Any, Any]:
+        """Fit some of them again from scratch, where luck decides much of a fit."""
+        return {}
+
 
 class Candidate(NamedTuple):
     family: Family

@@ -26,6 +26,7 @@ class Options(Choices):
     max_delay: float | None = None
     transform: str | None = None
     seasonal: bool | None = None
+    outliers: bool = True
     jointly: int = JOINTLY
     regimes: int | str | None = None
     labels: Any = None
@@ -44,6 +45,8 @@ class Options(Choices):
         as_count(self.seed, "seed", 0, 2**63 - 1)
         if not isinstance(self.effort, int | float) or not 0.1 <= self.effort <= 100:
             raise TauflowError(f"effort must be a number from 0.1 to 100, not {self.effort!r}.")
+        if self.outliers not in (True, False):
+            raise TauflowError(f"outliers must be True or False, not {self.outliers!r:.60}.")
         if self.transform not in (None, *POWERS):
             raise TauflowError(
                 f"transform must be 'none', 'sqrt' or 'log', not {self.transform!r}."

@@ -43,7 +43,9 @@ class Problem:
 
     @classmethod
     def of(cls, records: Sequence[Record], options: Options) -> Self:
-        prepared = prepare([with_time_input(record, options.model) for record in records])
+        prepared = prepare(
+            [with_time_input(record, options.model) for record in records], options.outliers
+        )
         return cls(prepared, Layout.of(records[0], prepared.dt), options)
 
     @functools.cached_property
@@ -67,7 +69,9 @@ class Problem:
         longest = max(self.prepared.samples.recordings(), key=len)[-ARCHIVE_ROWS:]
         scale = self.scales.root if self.scales.log is self.scales.plain else self.scales.log
         customary = calendar_periods(self.layout.dt, self.layout.unit)
-        return find_periods(scale.forward(longest.states), customary)
+        found = find_periods(scale.forward(longest.states), customary)
+        demanded = self.options.seasonal and self.views[0].season
+        return found or ((max(demanded.period, 2.0),) if demanded else ())
 
     @functools.cached_property
     def extent(self) -> Extent:

@@ -30,8 +30,9 @@ def assemble(
     """Analyses start from the ``ending``: by default the last recording that is long enough."""
     prepared = problem.prepared
     filler = problem.forecaster(prepared.filler)
-    learning = any(member.forecaster.learns for member in members)
-    archive = Archive.of(problem.split.samples, problem.periods) if learning else None
+    # A regime's history is cut from others', and a drift's has a context that is inferred anew.
+    adapting = any(member.adapts for member in members) and not problem.options.changing
+    archive = Archive.of(problem.split.samples, problem.periods) if adapting else None
     mixture = Mixture(tuple(members), filler, fallback, problem.extent, calibration, archive)
     if ending is None:
         enough, latest_first = 3 * mixture.needs, reversed(prepared.samples.recordings())

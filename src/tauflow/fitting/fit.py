@@ -38,6 +38,7 @@ def fit(
     feedthrough: bool | None = None,
     free_run: int | None = None,
     hold_inputs: bool = True,
+    outliers: bool = True,
     jointly: int = JOINTLY,
     regimes: int | str | None = None,
     labels: Any = None,
@@ -53,8 +54,8 @@ def fit(
 ) -> Model:
     """Learn a model of a time series. Whatever is not given is chosen from the data.
 
-    Candidates are trained on the first three quarters of the data, and weighted by their forecasts
-    of the rest. Those chosen are then trained on all of it.
+    Networks and simpler members are weighted by their forecasts of samples that they have not seen.
+    Options that settle a network's form or delays leave the networks alone in the model.
 
     Parameters
     ----------
@@ -92,6 +93,8 @@ def fit(
         The number of steps that the model runs free in training. With 1 it learns single steps.
     hold_inputs : bool
         Whether inputs are constant between samples. If not, they are interpolated linearly.
+    outliers : bool
+        Whether to set aside lone values far from their neighbours. If not, all count as measured.
     jointly : int
         The most signals to model together. More are split into groups by their couplings, and the
         result is a `GroupedModel`. Regimes and your own models are never split.

@@ -44,11 +44,12 @@ def fit_by_search(records: Sequence[Record], options: Options) -> Model:
     finalists = Finalists(problem, families, baseline)
 
     finished = _unless_interrupted(finalists.search)
-    validation, calibration = finalists.select()
+    validation, calibration = finalists.select(networks.plant)
     # Whatever their shares, these two stand in for the mixture and time its delays.
     timekeeper = Candidate(networks, networks.timekeeper)
     needed = [candidate for candidate in (baseline, timekeeper) if candidate.fit]
     finished = finished and _unless_interrupted(lambda: finalists.refit(needed))
+    finished = finished and (not networks.plant or _unless_interrupted(finalists.retry))
 
     timed = finalists.latest(timekeeper).fit
     delays = Delays.of(problem.discovery, timed and timed.trained, problem.layout)

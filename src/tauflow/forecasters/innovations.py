@@ -55,7 +55,7 @@ class Innovations(NamedTuple):
     def of(cls, errors: Floats) -> Self:
         usual, gain = (errors**2).mean(axis=0) + 1e-300, 1 / TUNING.volatility_memory
         lately = filtered(errors**2 - usual, np.array([gain]), np.array([1, gain - 1]))
-        variances = usual + TUNING.volatility_share * np.vstack([0 * usual, lately])
+        variances = usual + min(TUNING.volatility_share, 0.99) * np.vstack([0 * usual, lately])
         return cls(errors / np.sqrt(variances[:-1]), variances[-1], usual)
 
     def drawn(self, steps: int, series: int, rng: Rng) -> Floats:

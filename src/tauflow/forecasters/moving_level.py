@@ -71,7 +71,8 @@ class MovingLevel(Learner):
         spread = spread_of(own.inputs - own.inputs.mean(axis=0))
         terms = _Terms(frequencies, spread, 1 / len(own))
         design = terms.of(own.clock, own.inputs)
-        drift = np.array([1e-12 if self.damped else 10.0])
+        # A steady drift is expected to do as much as a random walk does over the same rows.
+        drift = np.array([1e-12 if self.damped else float(min(len(own), _ROWS))])
         prior = Prior.of(np.array([FREE]), drift, *seasons, np.ones(own.inputs.shape[1]))
         grid, channels, errors = _TRENDS if self.damped else _LEVELS, [], []
         for values, measured in zip(own.states.T, own.measured.T, strict=True):

@@ -46,7 +46,7 @@ def _last_rows(dynamics: Dynamics, samples: Samples) -> Ints:
 
 
 def _central(dynamics: Dynamics, samples: Samples, inputs: Floats) -> tuple[Latent | None, Floats]:
-    """Estimate the present. Also returns it, followed by the inputs: ``(origins, rows, columns)``."""
+    """Estimate the present, and lay the inputs after it: ``(origins, rows, columns)``."""
     latent = dynamics.estimate(samples)
     states = samples.states if latent is None else latent.best_states()
     present = np.hstack([states, samples.inputs])[_last_rows(dynamics, samples)]
@@ -74,7 +74,7 @@ def _errors(
     pairs: int,
     rng: Rng,
 ) -> Floats:
-    """Return ``(origins, pairs, rows, columns)``: of states and inputs, and a kick for each state."""
+    """Return ``(origins, pairs, rows, columns)``: of states and inputs, and then the kicks."""
     (origins, length, width), needs = central.shape, dynamics.needs
     states, rows = samples.states.shape[1], _last_rows(dynamics, samples)
     draw = np.arange(pairs) % len(dynamics.draws)

@@ -69,6 +69,11 @@ def ensemble_spectrum(
         mean[-1] = _median(values[:, -1], shares[bounded])
     order = np.argsort(-mean[:-1], kind="stable")
     verdict, reason = _verdict(validation, members, results, faint=mean[0] < 2 * error[0])
+    if verdict == "chaotic" and sum(m.share for m in mixture.members if m.description.local) < 0.5:
+        verdict, reason = (
+            "cannot tell",
+            "The networks are chaotic, but other members forecast as well.",
+        )
     if all(member.description.linear for member in mixture.members):
         verdict = "not chaotic"
         reason = "A linear model with noise forecasts as well as any that was tried."

@@ -19,8 +19,9 @@ def cleaned(ensemble: Ensemble, record: Record, samples: Samples, dt: float) -> 
     if not samples[: int(steps[head - 1] - steps[0]) + 1].complete:
         result[:head] = _interpolated_head(steps, record.signals, result, head)
     # Before a channel's first value nothing can be interpolated, so a forecast runs backwards.
-    leading = np.isnan(record.signals).cumprod(axis=0)
-    return bridged(np.where(leading, np.nan, result), result, 1, ())
+    missing = np.isnan(record.signals)
+    leading, rough = missing.cumprod(axis=0), np.where(missing, result, record.signals)
+    return np.where(leading, bridged(np.where(leading, np.nan, rough), rough, 1, ()), result)
 
 
 def _at_rows(states: Floats, rows: Floats) -> Floats:

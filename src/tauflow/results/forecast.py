@@ -16,13 +16,17 @@ from tauflow.training.samples import Samples
 
 def checked_band(forecaster: Forecaster, history: Samples, inputs: Floats, level: float) -> Floats:
     """Return `Forecaster.forecast`, if it is sound from every origin."""
-    band = forecaster.forecast(history, inputs, level)
-    if not np.isfinite(band).all():
+    return checked(forecaster.forecast(history, inputs, level))
+
+
+def checked(values: Floats) -> Floats:
+    """Take a band or paths, with the steps and the channels last."""
+    if not np.isfinite(values).all():
         raise DivergenceError(
-            f"The forecast ran away within {inputs.shape[1]} steps. Ask for fewer steps, and "
+            f"The forecast ran away within {values.shape[-2]} steps. Ask for fewer steps, and "
             "check that the history and the inputs resemble the training data."
         )
-    return band
+    return values
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -26,7 +26,7 @@ from tauflow.results import backtests, summary
 from tauflow.results.backtest_result import Backtest
 from tauflow.results.chaos import ensemble_spectrum
 from tauflow.results.cleaning import cleaned
-from tauflow.results.forecast import Forecast, checked_band
+from tauflow.results.forecast import Forecast, checked, checked_band
 from tauflow.results.histories import Grid
 from tauflow.results.subjects import Subjects
 from tauflow.selection.validation import Validation
@@ -35,6 +35,8 @@ from tauflow.storage.schema import bind
 from tauflow.training.samples import Samples
 
 MAX_STEPS = 1_000_000
+MAX_DRAWN = 20_000_000  # Paths, times steps, times columns.
+_FEWEST_PATHS = 8
 INTERRUPTED = "The fit was interrupted, so this is the best model found until then."
 
 
@@ -152,7 +154,7 @@ class Model(Displayed):
             summary.title(self.layout, self.network),
             self.estimates.describe(self.parameters) if self.estimates else repr(self.discovery),
             summary.kernels(self.network),
-            *summary.member_lines(self.members, self.layout.signal_names),
+            *summary.member_lines(self.members, self.layout, self.validation),
             repr(self.validation),
             *(f"Note: {note}" for note in self.notes),
         ]
@@ -219,7 +221,7 @@ class Model(Displayed):
         Parameters
         ----------
         history : array of shape (n,) or (n, channels), table or Record
-            It may be noisy and have gaps. Only its end is used.
+            It may be noisy and have gaps. Members that can do so learn from it too.
         steps : int
         inputs : array of shape (n + steps,) or (n + steps, inputs)
             The past and future inputs. If the history holds the past ones, ``steps`` rows will do.
@@ -239,11 +241,41 @@ class Model(Displayed):
         """
         steps = as_count(steps, "steps", 1, MAX_STEPS // len(self.layout.signal_names))
         check_level(level)
-        record, samples, future = self.grid.origin(history, steps, inputs, time)
-        self._check(samples.states[-20:], len(samples))
+        record, samples, future = self._origin(history, steps, inputs, time)
         band = checked_band(self.forecaster, samples, future, level)
         mean, lower, upper = _like(history, band[:, 0])
         return Forecast(mean, lower, upper, level, record)
+
+    @single_blas
+    def sample(
+        self,
+        history: Any,
+        steps: int,
+        n: int = 200,
+        *,
+        inputs: Any = None,
+        time: Any = None,
+        seed: int = 0,
+    ) -> Floats:
+        """Draw ``n`` equally likely futures of what will be measured, as `forecast` does.
+
+        Returns shape ``(n, steps)``, or ``(n, steps, channels)`` if the history has channels.
+        """
+        most = MAX_DRAWN // len(self.layout.names)
+        as_count(
+            n, "n", 1, most // as_count(steps, "steps", 1, MAX_STEPS // len(self.layout.names))
+        )
+        _, samples, future = self._origin(history, steps, inputs, time)
+        rng = np.random.default_rng(as_count(seed, "seed", 0, 2**63 - 1))
+        paths = self.forecaster.sample(samples, future, max(n + n % 2, _FEWEST_PATHS), rng)
+        return _like(history, checked(rng.permutation(paths.measured[0])[:n]))
+
+    def _origin(
+        self, history: Any, steps: int, inputs: Any, time: Any
+    ) -> tuple[Record, Samples, Floats]:
+        record, samples, future = self.grid.origin(history, steps, inputs, time)
+        self._check(samples.states[-20:], len(samples))
+        return record, samples, future
 
     @single_blas
     def backtest(

@@ -15,6 +15,7 @@ from tauflow.errors import TauflowError
 from tauflow.models.given import Sampled, in_order, input_count
 from tauflow.models.lag_network import LagNetwork
 from tauflow.models.simulation import as_history, as_inputs, as_times
+from tauflow.results.summary import caveats
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
 
@@ -63,6 +64,7 @@ class Subjects:
             extent=np.array([low, high]),
             lead=layout.dt if isinstance(network, LagNetwork) and network.discrete else 0.0,
             seasonal=member.view.season is not None,
+            caveats=caveats(self.mixture.members),
             emitted=tuple(n for i, n in enumerate(layout.signal_names) if i not in seen.columns),
         )
 

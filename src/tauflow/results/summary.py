@@ -1,5 +1,6 @@
 """Say what a model's members are, in words and as plain data."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from tauflow.display import figures
 from tauflow.engine.distributed import Kernel
 from tauflow.equations.equations import Equations
 from tauflow.forecasters.forecaster import Training
+from tauflow.selection.validation import Validation
 
 
 def noise_levels(members: Sequence[Member]) -> Floats:
@@ -25,9 +27,21 @@ def noise_levels(members: Sequence[Member]) -> Floats:
     return np.average(levels, axis=0, weights=[share for _, share in known])
 
 
+def caveats(members: Sequence[Member]) -> tuple[str, ...]:
+    """Say so if the networks, from which all analyses come, are not what forecasts best."""
+    if (share := sum(member.share for member in members if member.dynamical)) > 0.5:
+        return ()
+    return (
+        "Delays, exponents and other analyses come from the networks, which forecast "
+        f"{'no better' if share > 0.1 else 'worse'} than the other members, and have {share:.0%}.",
+    )
+
+
 def member_facts(member: Member) -> dict[str, Any]:
     own = member.description
     training = f"{own.steps} steps" if own.steps > 1 else "one step"
+    learns = member.forecaster.learns
+    training = "every sample so far" if learns else training
     return {
         "share": member.share,
         "kind": own.kind,
@@ -36,7 +50,7 @@ def member_facts(member: Member) -> dict[str, Any]:
         "hidden_states": own.hidden_states,
         "integrating": own.integrating,
         "feedthrough": own.feedthrough,
-        "looks_back": member.forecaster.needs,
+        "looks_back": None if learns else member.forecaster.needs,
         "transform": own.transform,
         "season": own.season,
         "trained_on": "latent trajectory" if own.training is Training.LATENT else training,
@@ -60,21 +74,25 @@ def kernels(network: Any) -> str:
     return f"Kernels: {', '.join(found)}" * bool(found)
 
 
-def member_lines(members: Sequence[Member], names: Sequence[str]) -> list[str]:
-    """List the kinds of member by their shares, and then the noise of each named signal."""
-    shares: dict[str, float] = {}
-    for member in map(member_facts, members):
-        words = f"{member['time']}-time {member['kind']}"
-        words += f" of {member['units']} units" * bool(member["units"])
-        words += f", hidden states: {member['hidden_states']}" * bool(member["hidden_states"])
-        words += ", integrating" * member["integrating"] + ", feedthrough" * member["feedthrough"]
-        words += f", looks back {member['looks_back']} sample" + "s" * (member["looks_back"] > 1)
-        words += f", {member['transform']} scale" * (member["transform"] != "none")
-        words += f", season of {member['season']:.4g} samples" if member["season"] else ""
-        words += f", trained on {member['trained_on']}"
-        shares[words] = shares.get(words, 0.0) + member["share"]
-    lines = [f"Chosen: {len(members)} member{'s' * (len(members) > 1)}"]
-    lines += [f"  {shares[key]:4.0%}  {key}" for key in sorted(shares, key=lambda k: -shares[k])]
+def member_lines(members: Sequence[Member], layout: Layout, validation: Validation) -> list[str]:
+    """Say what kinds of member won and why they can be trusted, and then each signal's noise."""
+    shares: defaultdict[str, float] = defaultdict(float)
+    for member in members:
+        own = member.description
+        time = "continuous-time " * own.continuous
+        shares[time + {"linear": "linear network"}.get(own.kind, own.kind)] += member.share
+    greatest = sorted(shares, key=lambda kind: -shares[kind])[:3]
+    kinds = ", ".join(f"{shares[kind]:.0%} {kind}" for kind in greatest if shares[kind] > 0.05)
+    period = max(members, key=lambda member: member.share).description.season
+    season = f"; a season of {layout.duration(round(period, 2) * layout.dt)}" if period else ""
+    lines = [f"Chosen: {len(members)} member{'s' * (len(members) > 1)}: {kinds}{season}"]
+    if validation.coverage is not None:
+        lines.append(
+            f"Tested by {validation.origins} forecasts of samples that it had not seen, of which "
+            f"its 90 % band held {validation.coverage:.0%} before it was calibrated."
+        )
+    lines += [f"Note: {note}" for note in caveats(members)]
+    names = layout.signal_names
     for name, measured, added in zip(names, *noise_levels(members), strict=True):
         sensed = f"{figures(measured)} in each measurement"
         sensed = sensed if measured else "none found in the measurements"

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from tauflow.arrays import Floats
+from tauflow.compose.archive import ARCHIVE_ROWS
 from tauflow.compose.member import Member
 from tauflow.compose.mixture import Calibration
+from tauflow.compose.weights import normalised
 from tauflow.errors import DataError
 from tauflow.families.family import Candidate, Family, priors
 from tauflow.families.problem import Problem
@@ -16,7 +18,7 @@ from tauflow.selection.judge import Judge
 from tauflow.selection.validation import Validation
 
 _WORK = 20_000_000  # Rows times weights, over all the members, at an effort of 1.
-_FEWEST, _MOST = 4, 12  # Of the members that need training.
+_FEWEST, _MOST, _MOST_FOR_A_PLANT = 4, 12, 18  # Of the members that need training.
 _NEGLIGIBLE = 0.003  # A mean weight.
 
 
@@ -44,7 +46,7 @@ class Finalists:
         found = (Candidate(family, fit) for family in self._families for fit in family.shortlist())
         return list(dict.fromkeys(found))
 
-    def select(self) -> tuple[Validation, Calibration]:
+    def select(self, plant: bool) -> tuple[Validation, Calibration]:
         """Weight those that matter, and that can be fitted again."""
         candidates = self._candidates()
         judge, prior = self._judged(candidates), priors(candidates)
@@ -54,7 +56,7 @@ class Finalists:
         field = np.union1d(np.flatnonzero(merits > _NEGLIGIBLE / 30), [leader])
         shares = np.zeros(len(candidates))
         shares[field] = judge.weights([forecasters[k] for k in field], prior[field]).mean(axis=1)
-        chosen = list(dict.fromkeys([leader, *self._affordable(candidates, shares)]))
+        chosen = list(dict.fromkeys([leader, *self._affordable(candidates, shares, plant)]))
         self._chosen, forecasters = (
             [candidates[k] for k in chosen],
             [forecasters[k] for k in chosen],
@@ -62,7 +64,8 @@ class Finalists:
         # Those that were dropped for their cost leave their family's prior to the others.
         prior = priors(self._chosen)
         self._weights = judge.weights(forecasters, prior)
-        self._steady = [Member(each).dynamical and judge.steady(each) for each in forecasters]
+        pairs = zip(self._chosen, forecasters, strict=True)
+        self._straying = {c for c, f in pairs if Member(f).dynamical and not judge.steady(f)}
         return judge.verdict(forecasters, prior, *self._built([self._baseline]))
 
     def _leader(self, forecasters: Sequence[Forecaster], merits: Floats) -> int:
@@ -77,13 +80,15 @@ class Finalists:
         able.sort(key=lambda k: (bool(members[k].description.hidden_states), -merits[k]))
         return next((k for k in able if self._judged([]).steady(forecasters[k])), able[0])
 
-    def _affordable(self, candidates: Sequence[Candidate], shares: Floats) -> list[int]:
+    def _affordable(
+        self, candidates: Sequence[Candidate], shares: Floats, plant: bool
+    ) -> list[int]:
         """Much data leaves less to average out, so little is lost where few can be afforded."""
         problem, order = self._problem, np.argsort(-shares, kind="stable")
         sizes = np.array([family.size(fit) for family, fit in candidates])[order]
         cheap = sizes.cumsum() * len(problem.final_samples) <= _WORK * problem.options.effort
-        rank = np.cumsum(sizes > 0) * (sizes > 0)
-        kept = (shares[order] > _NEGLIGIBLE) & ((rank <= _FEWEST) | cheap & (rank <= _MOST))
+        rank, most = np.cumsum(sizes > 0) * (sizes > 0), _MOST_FOR_A_PLANT if plant else _MOST
+        kept = (shares[order] > _NEGLIGIBLE) & ((rank <= _FEWEST) | cheap & (rank <= most))
         lasting = [not each.describe().leads for each in self._built(candidates)]
         return [*order[kept].tolist(), next(int(k) for k in order if lasting[k])]
 
@@ -95,19 +100,47 @@ class Finalists:
         pairs = zip(chosen, fits, strict=True)
         self._refitted = {old: old._replace(fit=fit) for old, fit in pairs if fit is not None}
 
+    def retry(self) -> None:
+        """Weigh a plant's members again, with twins, by their runs over all the samples.
+
+        Its held-out runs are few, and may hold events that none of the members had met by then.
+        They still decide among the families.
+        """
+        problem, chosen, prior = self._problem, [], []
+        for family in self._families:
+            if own := [k for k, each in enumerate(self._chosen) if each.family is family]:
+                fits = [self._chosen[k].fit for k in own]
+                fits += family.twins(fits, problem.final_samples).values()
+                chosen += [Candidate(family, fit) for fit in fits]
+                prior += [self._weights[own].mean(axis=1).sum() / len(fits)] * len(fits)
+        split = problem.split._replace(held_out=np.ones_like(problem.split.held_out))
+        built, samples = self._built(map(self.latest, chosen)), split.samples[-ARCHIVE_ROWS:]
+        taught = [each.learned(samples) or each for each in built]
+        judge = Judge(built, split, problem.extent, problem.horizon, problem.options.seed)
+        # They have seen these samples, so their errors count for half.
+        weights = normalised(np.sqrt(judge.weights(taught, np.square(prior))))
+        shares = weights.mean(axis=1)
+        worthy = np.flatnonzero(shares > _NEGLIGIBLE).tolist()
+        kept = list(dict.fromkeys([self._leader(built, shares), *worthy]))
+        self._chosen, self._weights = [chosen[k] for k in kept], weights[kept]
+
     def latest(self, candidate: Candidate) -> Candidate:
         return self._refitted.get(candidate, candidate)
 
     def members(self) -> list[Member]:
         """The leader comes first, and then the others by their shares."""
-        shares = self._weights.mean(axis=1)
-        parts = zip(self._built(map(self.latest, self._chosen)), self._weights, strict=True)
-        leader, *others = (
-            Member(forecaster, float(share), steady, weights / share)
-            for (forecaster, weights), share, steady in zip(
-                parts, shares / shares.sum(), self._steady, strict=True
+        total = self._weights.mean(axis=1).sum()
+
+        def member(candidate: Candidate, weights: Floats) -> Member:
+            (forecaster,), steady = (
+                self._built([self.latest(candidate)]),
+                candidate not in self._straying,
             )
-        )
+            return Member(
+                forecaster, float(weights.mean() / total), steady, weights / weights.mean()
+            )
+
+        leader, *others = map(member, self._chosen, self._weights)
         return [leader, *sorted(others, key=lambda member: -member.share)]
 
     def _built(self, candidates: Iterable[Candidate]) -> list[Forecaster]:

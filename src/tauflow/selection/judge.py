@@ -9,7 +9,7 @@ from tauflow.arrays import Bools, Floats, Ints
 from tauflow.compose.archive import ARCHIVE_ROWS
 from tauflow.compose.extent import Extent
 from tauflow.compose.mixture import Calibration
-from tauflow.compose.pooling import pool, trusted, weighted_mean
+from tauflow.compose.pooling import pool, robust_mean, trusted
 from tauflow.compose.weights import relative, squares_of, weighed
 from tauflow.forecasters.forecaster import Forecaster, Paths
 from tauflow.parallel import parallel_map
@@ -114,14 +114,14 @@ class Judge:
         before, after = (self._weights(trials, prior, half) for half in (~late, late))
         weights = np.where((late | ~held)[:, None], before[:, None], after[:, None])
         local = np.array([forecaster.describe().local for forecaster in forecasters])
-        plain = weighted_mean(means, trusted(means, weights, local, None))
+        plain = robust_mean(means, trusted(means, weights, local, None))
         errors = validation.typical_errors(plain[held], truth[held])
         by_step, shares = trusted(means, weights, local, errors), weights.mean(axis=(1, 2))
         band = pool(each, by_step, shares, 100, self.extent.positive).band(0.9)
 
         # An origin that most of the mixture sat out says little of the mixture's band.
         present = np.einsum("mol,mo->ol", weights, np.array([trial.tried for trial in trials]))
-        widening = validation.widening(band, truth, present, np.ptp(self.rows) + 1)
+        widening = validation.widening(band, truth, present, int(np.ptp(self.rows)) + 1)
         last = np.broadcast_to(self.samples.states[self.rows][:, None], truth.shape)
         squares = squares_of(np.array([band[0], linear.means, last]), truth, self.spread)[:, held]
         scores = validation.by_lead(squares)

@@ -122,7 +122,7 @@ def coverage(band: Floats, truth: Floats) -> float:
 
 
 def widening(band: Floats, truth: Floats, weights: Floats, span: int) -> Floats:
-    """Return by lead the factor by which a 90 % band must grow, drawn towards 1.
+    """Return by lead the factor by which a 90 % band must grow.
 
     ``weights`` have shape ``(origins, leads)``, and the origins ``span`` so many rows.
     """
@@ -139,5 +139,6 @@ def widening(band: Floats, truth: Floats, weights: Floats, span: int) -> Floats:
         totals = mass[order].cumsum()
         factor = np.clip(needed[order][np.searchsorted(totals, 0.9 * totals[-1])], 0.02, 50)
         independent = weights[:, 0].mean() * min(span / knot, len(truth))
-        logs.append(np.log(factor) * independent / (independent + TUNING.calibration_doubt))
+        total = np.log(factor) * independent + TUNING.caution
+        logs.append(total / (independent + TUNING.calibration_doubt))
     return np.exp(np.interp(np.log(leads), np.log(knots), logs))

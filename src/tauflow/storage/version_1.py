@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from tauflow.compose.archive import ARCHIVE_ROWS
+from tauflow.storage.records import written
+
 Record = dict[str, Any]
 
 # The others became their names in lower case, with underscores between the words.
@@ -47,14 +50,17 @@ def _reshaped(record: Record) -> Record:
     match record["kind"]:
         case "single_model":
             record |= {"forecaster": record.pop("ensemble"), "delays": record.pop("discovery")}
+            record["forecaster"]["archive"] = _archive(record)
             record["interrupted"] = _INTERRUPTED in record["notes"]
         case "grouped_model":
             del record["estimates"]
             record["interrupted"] = _INTERRUPTED in record["notes"]
         case "regime_model":
             del record["estimates"]
+            for regime in record["regimes"]:
+                del regime["forecaster"]["archive"]
         case "drift_model":  # Its notes follow from its parts.
-            del record["estimates"], record["notes"]
+            del record["estimates"], record["notes"], record["driven"]["forecaster"]["archive"]
         case "mixture":
             screens, fallback = record.pop("contaminated"), record["fallback"]
             record["members"] = [_member(old, screens) for old in record["members"]]
@@ -62,7 +68,7 @@ def _reshaped(record: Record) -> Record:
             record["fallback"] = fallback and _member(fallback, screens)["forecaster"]
             record["calibration"] = {
                 "kind": "calibration",
-                "widening": _one(record.pop("widening")),
+                "widening": _array([record.pop("widening")]),
             }
             record.pop("wary", None)  # Every mixture now is.
         case "extent":
@@ -84,14 +90,13 @@ def _member(old: Record, screens: bool) -> Record:
     scaling, window, errors = old["scaling"], old["window"], old.get("usual_errors")
     season, training = scaling.pop("season", None), "exact" if window else "latent"
     dynamics = {key: old[key] for key in ("network", "scheme", "noise", "scale", "rest", "draws")}
-    centre = np.frombuffer(base64.b64decode(scaling["centre"]["data"]), "<f8")
     dynamics |= {
         "kind": "dynamics",
         "training": "washed" if old["kind"] == "washed_member" else training,
         "steps": max(window, 1),
         "output_noise": old.get("output_noise", 0),
         "screens": screens,
-        "standardised": bool(centre.any()),
+        "standardised": bool(_values(scaling["centre"]).any()),
     }
     inner = {
         "kind": "network_forecaster",
@@ -106,9 +111,24 @@ def _member(old: Record, screens: bool) -> Record:
         "forecaster": {"kind": "transformed", "inner": inner, "scaling": scaling},
         "share": old["share"],
         "steady": old.get("longest_forecast") is None,
-        "by_lead": _one(1.0),
+        "by_lead": _array([1.0]),
     }
 
 
-def _one(value: float) -> Record:
-    return {"shape": [1], "data": base64.b64encode(np.array(value, "<f8").tobytes()).decode()}
+def _archive(model: Record) -> Record | None:
+    """The end of the training data serves a mixture whose members adapt."""
+    inner = model["forecaster"]["members"][0]["forecaster"]["inner"]
+    if not inner.get("inner", inner)["pace"]:
+        return None
+    series = _values(model["recent"])[-ARCHIVE_ROWS:]
+    measured = series[:, : len(model["delays"]["layout"]["signal_names"])]
+    rows = {"measured": _array(measured), "series": _array(series), "lengths": [len(series)]}
+    return {"kind": "archive", **rows, "clocks": [0], "periods": []}
+
+
+def _array(values: Any) -> Record:
+    return written(np.array(values, dtype=float))
+
+
+def _values(array: Record) -> np.ndarray:
+    return np.frombuffer(base64.b64decode(array["data"]), "<f8").reshape(array["shape"])

@@ -115,11 +115,11 @@ def _rises_evenly(values: Floats) -> bool:
     return bool(len(steps) > 9 and steps[0] > 0 and np.ptp(steps) <= 1e-9 * steps[0])
 
 
-def prepare(records: Sequence[Record]) -> Prepared:
-    """Check recordings, set their outliers aside, and estimate what is missing."""
+def prepare(records: Sequence[Record], screen: bool = True) -> Prepared:
+    """Check recordings, ``screen`` them for outliers, and estimate what is missing."""
     samples, dt = checked_samples(records)
     missing = int(np.isnan(samples.measured).sum())
-    spikes = find_spikes(samples)
+    spikes = find_spikes(samples) & bool(screen)
     if spikes.any():
         samples = samples.without(spikes)
     scaling = Scaling.of(samples)

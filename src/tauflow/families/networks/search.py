@@ -14,13 +14,14 @@ from tauflow.compose.views import through
 from tauflow.discovery.contest import EXACT
 from tauflow.errors import DataError
 from tauflow.families.family import Candidate, Family, Merits
-from tauflow.families.networks.free_runs import SMALL, NetworkFit, race
+from tauflow.families.networks.free_runs import SMALL, NetworkFit, lengthened, race
 from tauflow.families.networks.pool import Pool, scores
 from tauflow.families.networks.recipes import Recipe
 from tauflow.families.problem import DECIDED, LONGEST_RUN, Problem
 from tauflow.forecasters.forecaster import Forecaster
 from tauflow.forecasters.network import NetworkForecaster
 from tauflow.forecasters.track_record import usual_errors
+from tauflow.parallel import parallel_map
 from tauflow.training.lag_training import train
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import View
@@ -29,6 +30,7 @@ from tauflow.tuning import TUNING
 _ITERATIONS = 60
 _MOST_WEIGHTS = 360
 _GROWTH_WORK = 2e9  # Rows times the square of the weights.
+_TWINS_WORK = 20_000_000 // 6  # Rows times weights.
 _HIDDEN_STATES = [1, 2, 1, 1, 1, 2]  # Tried on a plant, each from other random weights.
 _FEW_ROWS = 1500  # With fewer, luck decides more of a close fit, and more tries are cheap.
 
@@ -111,7 +113,6 @@ class Networks(Family):
     def _promising(self, merits: Merits) -> bool:
         """Say whether there is something nonlinear to gain, or the first networks lead already."""
         share = merits([Candidate(self, fit) for fit in self.pool.ranked(self.view)]).sum()
-        self.problem.log = self._gain, share, self.problem.deterministic
         return bool(share > 0.5 or self._gain > TUNING.nonlinear_gain)
 
     def shortlist(self) -> list[NetworkFit]:
@@ -134,12 +135,27 @@ class Networks(Family):
         """
         total = TUNING.networks * np.exp(np.clip(TUNING.nonlinear_credit * self._gain, 0, 10))
         weights = np.ones(len(fits))
-        if not (self.plant or self.options.hidden_states or TUNING.x5):
+        if not (self.plant or self.options.hidden_states):
             weights = self.pool.tempered_evidence(fits, self._samples.states)
         return total * weights / weights.sum()
 
     def size(self, fit: NetworkFit) -> int:
         return len(fit.network.weights)
+
+    def twins(self, fits: Sequence[NetworkFit], samples: Samples) -> dict[NetworkFit, NetworkFit]:
+        """One that goes on from part of a short record tends to stay in the valley it found."""
+        fits = [fit for fit in fits if fit.network.width and fit.trained.steps > 1]
+        if sum(map(self.size, fits)) * len(samples) > _TWINS_WORK * self.options.effort:
+            return {}
+
+        def twin_of(job: tuple[int, NetworkFit]) -> NetworkFit | None:
+            number, fit = job
+            seed = self.options.seed, number, 1
+            fresh = train(fit.network, fit.view.of(samples), _ITERATIONS, seed)
+            return lengthened(fit._replace(trained=fresh), fit.trained.steps) if fresh else None
+
+        twins = parallel_map(twin_of, list(enumerate(fits)))
+        return {fit: twin for fit, twin in zip(fits, twins, strict=True) if twin}
 
     @property
     def timekeeper(self) -> NetworkFit | None:

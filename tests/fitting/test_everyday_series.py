@@ -1,0 +1,128 @@
+"""Default fits of kinds of series that users often bring, and whose futures are plain."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from oracles import mackey_glass, noisy
+from scipy.signal import lfilter
+
+import tauflow
+from tauflow import fit
+
+NOISE = np.random.default_rng(5).standard_normal(1200)
+CYCLE = lfilter([1], [1, -1.6, 0.8], NOISE)
+
+
+def rms(values):
+    return np.sqrt(np.mean(np.square(values)))
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fit(CYCLE[:300])
+
+
+def test_a_longer_forecast_starts_as_a_shorter_one(model):
+    short, long = (model.forecast(CYCLE[:350], steps) for steps in (7, 400))
+    assert long.table()[:7].to_numpy() == pytest.approx(short.table().to_numpy())
+
+
+def test_samples_have_the_band_of_the_forecast_and_the_memory_of_the_process(model):
+    paths, forecast = model.sample(CYCLE[:300], 30, n=2001), model.forecast(CYCLE[:300], 30)
+    assert paths.shape == (2001, 30)
+    inside = (forecast.lower < paths) & (paths < forecast.upper)
+    assert inside.mean() == pytest.approx(0.9, abs=0.02)
+    assert np.corrcoef(paths[:, -2:].T)[0, 1] == pytest.approx(1.6 / 1.8, abs=0.08)
+    again, other = (model.sample(CYCLE[:300, None], 3, n=1, seed=seed) for seed in (0, 1))
+    assert again.shape == (1, 3, 1)
+    assert not np.array_equal(again, other)
+
+
+def test_a_change_of_law_since_the_fit_is_learned(model):
+    changed = np.append(CYCLE[:300], lfilter([2], [1, 0.9], NOISE[300:]))
+    ends = range(1000, 1200, 20)
+    errors = [model.forecast(changed[:end], 1).mean[0] + 0.9 * changed[end - 1] for end in ends]
+    assert rms(errors) < 0.4 * changed[300:].std()
+
+
+def test_the_summary_says_when_the_networks_are_not_what_forecasts():
+    shapes = np.tile(NOISE[:24], 15) + 0.1 * NOISE[24:384]
+    assert "come from the networks, which forecast" in repr(fit(shapes, effort=0.3))
+
+
+def test_rare_counts_are_kept():
+    y = (NOISE[:400] > 1.5) * np.ceil(4 * np.abs(NOISE[400:800]))
+    model = fit(y)
+    forecast = model.forecast(y, 20)
+    assert forecast.mean == pytest.approx(y.mean(), rel=0.5)
+    assert not any("outlier" in note for note in model.notes)
+    assert model.smooth(y).sum() == pytest.approx(y.sum(), rel=0.2)
+
+
+def test_yes_or_no_stays_within_zero_and_one():
+    y = 1.0 * (CYCLE[:300] > -2)
+    forecast = fit(y).forecast(y, 40)
+    assert (forecast.lower.min(), forecast.upper.max()) == (0, 1)
+
+
+def test_outliers_can_be_taken_as_measured():
+    y = CYCLE[:200] + 80.0 * (np.arange(200) == 90)
+    options = {"width": 0, "delays": [], "effort": 0.1}
+    assert [len(fit(y, outliers=flag, **options).notes) for flag in (True, False)] == [1, 0]
+
+
+def test_compound_growth_goes_on():
+    truth = 7 * 1.05 ** np.arange(120)
+    y = truth[:70] * np.exp(0.03 * NOISE[:70])
+    assert fit(y).forecast(y, 50).mean == pytest.approx(truth[70:], rel=0.15)
+
+
+def test_the_band_of_a_price_stays_above_zero():
+    y = 5 * np.exp(0.05 * NOISE[:200].cumsum())
+    assert fit(y).forecast(y, 300).lower.min() > 0
+
+
+def test_a_fall_in_equal_steps_may_pass_zero():
+    truth = 104 - np.arange(130.0)
+    y = truth[:100] + 0.3 * NOISE[:100]
+    assert fit(y).forecast(y, 30).mean == pytest.approx(truth[100:], abs=3)
+
+
+@pytest.mark.parametrize("fitted", [140, 150])
+def test_a_recent_jump_in_level_lasts(fitted):
+    y = 40 - 25.0 * (np.arange(150) >= 146) + NOISE[:150]
+    assert rms(fit(y[:fitted]).forecast(y, 25).mean - 15) < 3
+
+
+def test_weekdays_and_hours_are_both_seasons():
+    hours = np.arange(168 * 5)
+    truth = 10 + 5 * (hours % 24 > 8) * (hours % 168 < 120)
+    y = truth + 0.5 * NOISE[: len(hours)]
+    assert rms(fit(y[:-168], effort=0.3).forecast(y[:-168], 168).mean - truth[-168:]) < 0.5
+
+
+def test_three_years_of_months_make_a_season():
+    months = pd.date_range("2019-01-01", periods=36, freq="MS")
+    y = pd.Series(50 + 30.0 * (months.month == 7) + NOISE[:36], months)
+    expected = 50 + 30 * (np.arange(12) == 6)
+    assert fit(y).forecast(y, 12).mean == pytest.approx(expected, abs=7)
+
+
+def test_a_gap_at_the_start_follows_the_dynamics():
+    clean = mackey_glass(700)
+    y = noisy(clean, 0.02)
+    model = fit(y, effort=0.3)
+    y[250:258] = np.nan
+    assert rms(model.smooth(y[250:])[:8] - clean[250:258]) < 0.2 * clean.std()
+
+
+def test_a_long_gap_in_a_random_cycle_is_filled_better_than_by_the_mean(model):
+    y, gaps = CYCLE.copy(), np.arange(1200) % 200 >= 160
+    y[gaps] = np.nan
+    assert rms((model.smooth(y) - CYCLE)[gaps]) < rms(CYCLE[gaps])
+
+
+def test_a_model_with_learners_loads_to_the_bit(model, tmp_path):
+    model.save(tmp_path / "model")
+    loaded = tauflow.load(tmp_path / "model")
+    assert loaded.forecast(CYCLE[:330], 9).table().equals(model.forecast(CYCLE[:330], 9).table())
