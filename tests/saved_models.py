@@ -121,10 +121,8 @@ MAKERS = {
 
 # Kinds that version 1 did not have.
 MAKERS_SINCE_2 = {
-    "learners": lambda: tauflow.fit(_waves(80, 1) + 0.02 * _noise(80, 1), effort=0.1),
-    "processes": lambda: tauflow.fit(
-        tauflow.systems.lorenz().generate(150, dt=0.03)[:, 0], effort=0.1
-    ),
+    "learners": lambda: tauflow.fit(_relaxing(1 + _noise(2, 80)[1]), effort=0.1),
+    "processes": lambda: tauflow.fit(_waves(120, 1) + 0.002 * _noise(120, 1), effort=0.1),
     "rare_events": lambda: tauflow.fit(1.5 * (_noise(80) > 1), effort=0.1),
 }
 

@@ -21,8 +21,8 @@ class Tuning:
     """Nats a sample over a linear model, for which networks get a full search."""
     nonlinear_credit: float = 1.0
     """The networks' prior grows with this power of their likelihood ratio for one sample."""
-    calibration_doubt: float = 4.0
-    """With so many independent origins, a band goes halfway to the width that they ask for."""
+    calibration_doubt: float = 2.0
+    """The variance, from one origin, of the log factor that a band seems to need."""
     caution: float = 1.5
     """Few origins hide the errors of estimation, so a band's logarithm grows by this over them."""
     volatility_memory: float = 15.0

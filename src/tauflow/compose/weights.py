@@ -52,11 +52,11 @@ def weighed(errors: Floats, prior: Floats, origins: Floats) -> Floats:
 
 
 def refreshed(weights: Floats, squares: Floats, new: int, old: int) -> Floats:
-    """Blend the errors that weights stand for, from ``old`` rows, with those of ``new`` ones."""
-    tried = squares.shape[2]
+    """Carry weights from ``old`` rows on, by the errors at some origins among ``new`` ones."""
+    (_, origins, tried), leads = squares.shape, np.arange(1, weights.shape[1] + 1)
     reference = np.einsum("ml,mol->ol", normalised(weights[:, :tried]), squares)
-    lately = at_leads(relative(squares, reference), weights.shape[1], axis=1)
-    before = weights ** (-1 / TUNING.sharpness)
-    before /= (normalised(weights) * before).sum(axis=0)
-    trust = new / (new + old / TUNING.freshness + np.arange(1, weights.shape[1] + 1))
-    return normalised((before + trust * (lately - before)) ** -TUNING.sharpness)
+    lately = at_leads(relative(squares, reference), len(leads), axis=1)
+    trust = new / (new + old / TUNING.freshness + leads) * origins / (origins + TUNING.doubt)
+    # The old weights hold priors too, so they are never wholly forgotten.
+    kept = weights ** (1 - trust / 2)
+    return normalised(kept * (lately.min(axis=0) / lately) ** (TUNING.sharpness * trust))

@@ -49,11 +49,11 @@ class NetworkForecaster(Forecaster):
         measured = clean + dynamics.channel_noise.measurement * balanced_normal(
             sensors, clean.shape
         )
-        if self.run_errors is not None:
+        if dynamics.training is not Training.LATENT:
             # A path that runs away must not take the others with it.
             far = np.nan_to_num(measured, nan=np.inf)
             centre = np.median(far, axis=1, keepdims=True)
-            scale = band_scale(far - centre, self.run_errors)
+            scale = band_scale(dynamics, samples, far - centre, self.run_errors)
             measured = centre + scale * (measured - centre)
         # Training on free runs has made the undisturbed run the best guess.
         return Paths(measured, clean, clean[:, 0] if dynamics.steps > 1 else None)

@@ -15,6 +15,7 @@ from tauflow.forecasters.learner import Learner
 from tauflow.training.samples import Samples
 
 _GAINS = np.array([0.0, 0.003, 0.01, 0.03, 0.1])
+_LOG_PRIOR = np.log([4, 1, 1, 1, 1])  # As likely steady as not.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,7 @@ class RareEvents(Learner):
             moving = [filtered(surprises, g * np.ones(1), np.array([1, g - 1])) for g in _GAINS]
             paths = np.clip(usual + np.pad(moving, ((0, 0), (1, 0))), 1e-9, 1 - 1e-9)
             fits = np.log(np.where(events, paths[:, :-1], 1 - paths[:, :-1])).sum(axis=1)
-            chances.append(softmax(fits) @ paths[:, -1])
+            chances.append(softmax(fits + _LOG_PRIOR) @ paths[:, -1])
             sizes.append(values[events])
         return _Fitted(np.array(chances), sizes)
 

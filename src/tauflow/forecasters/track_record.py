@@ -1,7 +1,7 @@
-"""What a network's errors say about its next forecast.
+"""What a network's errors at the end of a history say about its next forecast.
 
-One that persists at the end of a history is taken to go on for a while, and those of long runs in
-training set the spread of its paths.
+Measured systems change. An error that persists is taken to go on for a while, and large errors
+widen the band.
 """
 
 import numpy as np
@@ -13,6 +13,7 @@ from tauflow.forecasters.forecaster import Training
 from tauflow.training.samples import Samples
 
 PACES_REMEMBERED = 12
+_LATEST = 40  # Steps whose errors tell how restless the system is now.
 _TRAINING_STEPS = 12_000  # Over all the runs that measure the usual errors.
 _MEDIAN_SQUARE = 0.55  # Of some ten standard normal values, on average.
 _BIAS_FADES = 3  # Paces, into the past. Into the future it takes twice as long.
@@ -47,16 +48,21 @@ def usual_errors(dynamics: Dynamics, samples: Samples, steps: int) -> Floats | N
     return usual if usual.all() else None
 
 
-def band_scale(deviations: Floats, usual: Floats) -> Floats:
+def band_scale(
+    dynamics: Dynamics, samples: Samples, deviations: Floats, usual: Floats | None
+) -> Floats:
     """Return the factor for paths' ``deviations``, shape ``(origins, paths, steps, channels)``.
 
     ``usual`` are the `usual_errors` of long runs.
     """
+    scale = _unrest(dynamics, samples)[:, None, None]
+    if usual is None:
+        return scale
     # Drawn paths pile up each step's error, though in a plant most of it is the sensor's, and goes.
     leads = np.minimum(np.arange(deviations.shape[2]), len(usual) - 1)
     drawn = np.median(deviations[:, :, : len(usual)] ** 2, axis=1, keepdims=True) / _MEDIAN_SQUARE
     ratio = _later_half(usual[: drawn.shape[2]]) / (_later_half(drawn) + 1e-300)
-    return np.clip(np.nan_to_num(ratio, nan=1.0) ** 0.5, 0.02, 3.0)[:, :, leads]
+    return scale * np.clip(np.nan_to_num(ratio, nan=1.0) ** 0.5, 0.02, 3.0)[:, :, leads]
 
 
 def _later_half(squares: Floats) -> Floats:
@@ -65,10 +71,25 @@ def _later_half(squares: Floats) -> Floats:
     return totals - (totals - squares)[..., np.arange(squares.shape[-2]) // 2, :]
 
 
+def _unrest(dynamics: Dynamics, samples: Samples) -> Floats:
+    """Return each recording's latest errors over those of training, but at least 1."""
+    if len(dynamics.observation.hidden):
+        return np.ones((len(samples.ends), 1))
+    squares = (_step_errors(dynamics, samples, _LATEST) / dynamics.noise.process) ** 2
+    count = _starts(dynamics, samples, np.arange(1, _LATEST + 1))[1].sum(axis=1, keepdims=True)
+    ratio = (np.nansum(squares, axis=1) + _LATEST / 4) / (count + _LATEST / 4)
+    return np.clip(np.sqrt(ratio), 1.0, 4.0)
+
+
+def _starts(dynamics: Dynamics, samples: Samples, ages: Ints) -> tuple[Ints, np.ndarray]:
+    """Return the rows so long before each recording's end, and which have the past for a run."""
+    ends = samples.ends[:, None]
+    return ends - ages, ages <= samples.position[ends] - dynamics.setting.reach
+
+
 def _step_errors(dynamics: Dynamics, samples: Samples, count: int) -> Floats:
     """Return the errors of each recording's last steps, the newest first. NaN where unknown."""
-    ends, ages = samples.ends[:, None], np.arange(1, count + 1)
-    starts, own = ends - ages, ages <= samples.position[ends] - dynamics.setting.reach
+    starts, own = _starts(dynamics, samples, np.arange(1, count + 1))
     errors, weights = np.full((*own.shape, len(dynamics.scale)), np.nan), dynamics.network.weights
     if own.any():
         stepped = dynamics.setting.stepper(weights).run(weights, samples.series, starts[own])

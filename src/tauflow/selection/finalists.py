@@ -49,6 +49,11 @@ class Finalists:
     def select(self, plant: bool) -> tuple[Validation, Calibration]:
         """Weight those that matter, and that can be fitted again."""
         candidates = self._candidates()
+        if not any(Member(each).dynamical for each in self._built(candidates)):
+            raise DataError(
+                "No model of the form that you asked for could be trained. Ask for a shorter "
+                "free_run or fewer hidden_states, or pass longer recordings."
+            )
         judge, prior = self._judged(candidates), priors(candidates)
         forecasters, merits = self._built(candidates), self._merits(candidates)
         leader = self._leader(forecasters, merits)
@@ -72,11 +77,6 @@ class Finalists:
         """Analyses need a network that stays near the data, whose variables are the signals."""
         members = {k: Member(each) for k, each in enumerate(forecasters)}
         able = [k for k, member in members.items() if member.dynamical]
-        if not able:
-            raise DataError(
-                "No model of the form that you asked for could be trained. Ask for a shorter "
-                "free_run or fewer hidden_states, or pass longer recordings."
-            )
         able.sort(key=lambda k: (bool(members[k].description.hidden_states), -merits[k]))
         return next((k for k in able if self._judged([]).steady(forecasters[k])), able[0])
 

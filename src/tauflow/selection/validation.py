@@ -139,6 +139,8 @@ def widening(band: Floats, truth: Floats, weights: Floats, span: int) -> Floats:
         totals = mass[order].cumsum()
         factor = np.clip(needed[order][np.searchsorted(totals, 0.9 * totals[-1])], 0.02, 50)
         independent = weights[:, 0].mean() * min(span / knot, len(truth))
-        total = np.log(factor) * independent + TUNING.caution
-        logs.append(total / (independent + TUNING.calibration_doubt))
+        # As James and Stein would, keep only what chance does not explain.
+        signal = np.log(factor) ** 2 * independent
+        kept = np.log(factor) * signal / (signal + TUNING.calibration_doubt)
+        logs.append(kept + TUNING.caution / (independent + TUNING.doubt))
     return np.exp(np.interp(np.log(leads), np.log(knots), logs))

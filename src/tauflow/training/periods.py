@@ -13,6 +13,7 @@ CUSTOMARY = 4, 7, 12, 24, 48, 365.25 / 7, 96, 144, 168, 288, 336, 365.25, 1440, 
 _DAYS = {"s": 1 / 86400, "min": 1 / 1440, "h": 1 / 24, "day": 1, "month": 365.25 / 12}
 _HARMONICS = 12  # Of each period, beside those that shorter periods have.
 _NEIGHBOURS = 12  # Frequencies, whose power a line must stand out from.
+_MOST_FROM_AN_OVERTONE = 4.0  # Nats.
 # Over a few cycles a free oscillation looks as steady as a forced one.
 _CYCLES_FOR_ANY_PERIOD = 20
 # A harmonic's power over the background's, and how likely each is beforehand.
@@ -85,7 +86,10 @@ def _evidence(errors: Floats, period: float, found: Sequence[float]) -> float:
     nearest = np.argsort(np.abs(between - lines[:, None]), kind="stable")[:, :count]
     ratios = power[lines] / power[between[nearest]].sum(axis=1)
     factors = ((1 + ratios) / (1 + ratios / (1 + _STRENGTHS))) ** (count + 1) / (1 + _STRENGTHS)
-    return float(np.log(_ODDS @ factors).cumsum().max())
+    nats = np.log(_ODDS @ factors)
+    # Some high harmonic of a long period is sure to lie near any free oscillation.
+    nats[2:] = np.minimum(nats[2:], _MOST_FROM_AN_OVERTONE)
+    return float(nats.cumsum().max())
 
 
 def harmonics(periods: Sequence[float], rows: int) -> tuple[Floats, list[Floats]]:

@@ -31,6 +31,7 @@ _ITERATIONS = 60
 _MOST_WEIGHTS = 360
 _GROWTH_WORK = 2e9  # Rows times the square of the weights.
 _TWINS_WORK = 20_000_000 // 6  # Rows times weights.
+_EXPLAINED = 100.0  # More prior, where a network with delays is far ahead in evidence.
 _HIDDEN_STATES = [1, 2, 1, 1, 1, 2]  # Tried on a plant, each from other random weights.
 _FEW_ROWS = 1500  # With fewer, luck decides more of a close fit, and more tries are cheap.
 
@@ -63,6 +64,7 @@ class Networks(Family):
         best, *rest = self.pool.ranked(self.view)
         lead = np.diff(scores([rest[0], best]))[0] / len(self._samples) if rest else 0.0
         exact = best.trained.unexplained < 3 * EXACT or (len(best.network.delays) and lead > 0.05)
+        self._explained = bool(exact and len(best.network.delays))
         enough = exact and not best.network.discrete and not self.options.demand_a_shape
         self.solved = bool(self._imposed or enough)
         # The linear model may be chosen too, if the user left everything open.
@@ -134,6 +136,7 @@ class Networks(Family):
         Among them it judges the next step, which says little of a plant.
         """
         total = TUNING.networks * np.exp(np.clip(TUNING.nonlinear_credit * self._gain, 0, 10))
+        total *= _EXPLAINED if self._explained else 1.0
         weights = np.ones(len(fits))
         if not (self.plant or self.options.hidden_states):
             weights = self.pool.tempered_evidence(fits, self._samples.states)
