@@ -10,7 +10,7 @@ biases nothing.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from tauflow.arrays import Bools, Floats
 from tauflow.discovery.ace import spline_basis
@@ -60,18 +60,18 @@ class Scanner:
 
     def __init__(self, target: Floats, base: Floats, usable: Bools, longest: int) -> None:
         self.rows, self.longest = int(usable.sum()), longest
-        self._size = fft.next_fast_len(len(target) + longest + 1, real=True)
+        self._size = scipy.fft.next_fast_len(len(target) + longest + 1, real=True)
         base = np.column_stack([np.ones(len(base)), base]) * usable[:, None]
         orthonormal = base @ whitener(base.T @ base, relative=1e-13)
         residual = target * usable
         residual -= orthonormal @ (residual @ orthonormal)
         self._total = max(residual @ residual, 1e-300)
-        self._spectra = fft.rfft(np.vstack([residual, orthonormal.T]), self._size)
-        self._usable = fft.rfft(usable.astype(float), self._size)
+        self._spectra = scipy.fft.rfft(np.vstack([residual, orthonormal.T]), self._size)
+        self._usable = scipy.fft.rfft(usable.astype(float), self._size)
 
     def _correlate(self, spectra: np.ndarray, values: Floats) -> Floats:
-        products = spectra * fft.rfft(values, self._size).conj()
-        return fft.irfft(products, self._size)[..., : self.longest + 1].copy()
+        products = spectra * scipy.fft.rfft(values, self._size).conj()
+        return scipy.fft.irfft(products, self._size)[..., : self.longest + 1].copy()
 
     def remaining(self, features: Floats) -> Floats:
         """Return the share left by ``features[t - lag]``, for each lag."""

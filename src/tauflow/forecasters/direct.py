@@ -4,7 +4,7 @@ import abc
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from tauflow.arrays import Floats, Ints, Rng
 from tauflow.forecasters.forecaster import Description, Forecaster, Paths
@@ -37,7 +37,7 @@ class Examples:
 
     def nearest(self, points: Floats, count: float) -> tuple[Ints, Floats]:
         """Return the places of ``count`` times the root of their number, and square distances."""
-        squares = cdist(points, self.pasts, "sqeuclidean")
+        squares = scipy.spatial.distance.cdist(points, self.pasts, "sqeuclidean")
         last = int(np.clip(count * np.sqrt(len(self.pasts)), 3, len(self.pasts) - 1))
         places = np.sort(np.argpartition(squares, last)[:, : last + 1])
         return places, np.take_along_axis(squares, places, axis=1)

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from scipy.linalg import cholesky, lapack
-from scipy.spatial.distance import cdist
-from scipy.special import softmax
 
 from tauflow.arrays import Floats
 from tauflow.forecasters.direct import Direct, Examples, FittedDirect
@@ -43,7 +42,7 @@ class KernelRegression(Direct):
 
 
 def _gaussian(points: Floats, centres: Floats, width: float) -> Floats:
-    return np.exp(cdist(points, centres, "sqeuclidean") * (-0.5 / width**2))
+    return np.exp(scipy.spatial.distance.cdist(points, centres, "sqeuclidean") * (-0.5 / width**2))
 
 
 class _Features(NamedTuple):
@@ -69,7 +68,7 @@ def _cross_validated(design: Floats, targets: Floats, leads: int) -> Floats:
         own, agreement = turned.T @ turned, turned.T @ truth
         weights = pulls / (values + _PENALTIES[:, None])[..., None]
         errors += (weights * (own @ weights - 2 * agreement)).sum(axis=1) + (truth**2).sum(axis=0)
-    odds = softmax(-np.log(np.abs(errors)) * (len(design) / leads / 2 + 5), axis=0)
+    odds = scipy.special.softmax(-np.log(np.abs(errors)) * (len(design) / leads / 2 + 5), axis=0)
     values, vectors = np.linalg.eigh(gram)
     return vectors @ ((vectors.T @ moments) * ((1 / (values[:, None] + _PENALTIES)) @ odds))
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from tauflow.arrays import Floats, Ints, Rng
 from tauflow.forecasters.forecaster import Description, Forecaster, Paths
@@ -80,7 +80,7 @@ class MovingLevel(Learner):
             table = np.column_stack([np.ones(len(own)), table - table[0]])
             whitened = [filtered(table, *gains.polynomials) for gains in grid]
             fits = [ridge(each[~np.isnan(measured)], prior, 2) for each in whitened]
-            odds = softmax([fit.evidence for fit in fits])
+            odds = scipy.special.softmax([fit.evidence for fit in fits])
             order = [k for k in np.argsort(-odds) if odds[k] > _NEGLIGIBLE]
             total, best = odds[order].sum(), order[0]
             channels.append([_Smoother(grid[k], fits[k].weights, odds[k] / total) for k in order])

@@ -6,7 +6,7 @@ This is the method of Teunter, Syntetos and Babai (2011), averaged over its gain
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from tauflow.arrays import Floats, Rng
 from tauflow.forecasters.forecaster import Description, Forecaster, Paths
@@ -35,7 +35,7 @@ class RareEvents(Learner):
             moving = [filtered(surprises, g * np.ones(1), np.array([1, g - 1])) for g in _GAINS]
             paths = np.clip(usual + np.pad(moving, ((0, 0), (1, 0))), 1e-9, 1 - 1e-9)
             fits = np.log(np.where(events, paths[:, :-1], 1 - paths[:, :-1])).sum(axis=1)
-            chances.append(softmax(fits + _LOG_PRIOR) @ paths[:, -1])
+            chances.append(scipy.special.softmax(fits + _LOG_PRIOR) @ paths[:, -1])
             sizes.append(values[events])
         return _Fitted(np.array(chances), sizes)
 

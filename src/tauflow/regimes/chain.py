@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+import scipy
 
 from tauflow.arrays import Floats, Ints
 from tauflow.engine.compiling import kernel
@@ -51,20 +51,22 @@ class Chain:
         wanted = np.eye(size)[labels[rows]]
 
         def cost(flat: Floats) -> tuple[float, Floats]:
-            logs = log_softmax(design @ flat.reshape(-1, size), axis=1)
+            logs = scipy.special.log_softmax(design @ flat.reshape(-1, size), axis=1)
             slope = design.T @ (np.exp(logs) - wanted)
             value = flat @ flat / (2 * _ODDS_VARIANCE) - (logs * wanted).sum()
             return value, flat / _ODDS_VARIANCE + slope.ravel()
 
         best = minimize(cost, np.zeros((size + 2) * size), jac=True, method="L-BFGS-B").x
         odds, gate = np.split(best.reshape(-1, size), [size])
-        return cls(softmax(odds, axis=1), gate)
+        return cls(scipy.special.softmax(odds, axis=1), gate)
 
     def steps(self, driver: Floats | None) -> Floats:
         """Return the transitions into each row, or one matrix for all: ``(rows or 1, j, k)``."""
         steps = self.transitions[None]
         if self.gate is not None and driver is not None:
-            steps = softmax(np.log(steps + 1e-300) + (_powers(driver) @ self.gate)[:, None], axis=2)
+            steps = scipy.special.softmax(
+                np.log(steps + 1e-300) + (_powers(driver) @ self.gate)[:, None], axis=2
+            )
         return np.maximum(steps, _LEAST_CHANCE)
 
     def beliefs(self, scores: Floats, position: Ints, driver: Floats | None = None) -> Beliefs:

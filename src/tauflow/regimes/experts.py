@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+import scipy
 
 from tauflow.arrays import Floats
 from tauflow.regimes.terms import Past, Terms
@@ -49,7 +49,7 @@ class Expert:
 
 
 def _log_student(errors: Floats) -> Floats:
-    constant = -np.log(_FREEDOM) / 2 - special.betaln(0.5, _FREEDOM / 2)
+    constant = -np.log(_FREEDOM) / 2 - scipy.special.betaln(0.5, _FREEDOM / 2)
     return constant - (_FREEDOM + 1) / 2 * np.log1p(errors**2 / _FREEDOM)
 
 

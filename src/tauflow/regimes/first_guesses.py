@@ -3,9 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.cluster.hierarchy import cut_tree, linkage
-from scipy.cluster.vq import vq
-from scipy.ndimage import median_filter, uniform_filter1d
+import scipy
 
 from tauflow.arrays import Floats
 from tauflow.discovery.whitening import whitener
@@ -36,7 +34,7 @@ def contrasts(
     width = int(np.clip(np.sqrt(len(rows)) * 0.7, 5, 100))
 
     def slow(values: Floats) -> Floats:
-        values = uniform_filter1d(values, width, axis=0)
+        values = scipy.ndimage.uniform_filter1d(values, width, axis=0)
         return values - values.mean(axis=0)
 
     robust = (errors * trust(errors)[:, None])[rows]
@@ -51,11 +49,13 @@ def contrasts(
 
 def levels(fitter: ExpertFitter, size: int) -> Floats:
     """Cluster the rows by their local median. Returns memberships, shape ``(size, rows)``."""
-    values = median_filter(fitter.samples.states, (_MEDIAN_WINDOW, 1), mode="nearest")
+    values = scipy.ndimage.median_filter(fitter.samples.states, (_MEDIAN_WINDOW, 1), mode="nearest")
     picks = np.linspace(0, len(values) - 1, min(len(values), _CLUSTERED_ROWS)).astype(int)
-    clusters = cut_tree(linkage(values[picks], "ward"), size)[:, 0]
+    clusters = scipy.cluster.hierarchy.cut_tree(
+        scipy.cluster.hierarchy.linkage(values[picks], "ward"), size
+    )[:, 0]
     centres = np.array([values[picks][clusters == k].mean(axis=0) for k in range(size)])
-    return np.eye(size)[vq(values, centres)[0]].T
+    return np.eye(size)[scipy.cluster.vq.vq(values, centres)[0]].T
 
 
 def _components(values: Floats, most: int) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import boxcox1p, inv_boxcox1p
+import scipy
 
 from tauflow.arrays import Bools, Floats
 from tauflow.training.samples import Samples
@@ -58,7 +58,7 @@ class Scaling:
         columns = slice(first, first + values.shape[-1])
         if (shift := self.shift[columns]).any():
             ratio = values / np.where(shift > 0, shift, 1.0)
-            bent = boxcox1p(np.maximum(ratio, 0), self.power)
+            bent = scipy.special.boxcox1p(np.maximum(ratio, 0), self.power)
             values = np.where(shift > 0, bent + np.minimum(ratio, 0), values)
         return (values - self.centre[columns]) / self.spread[columns]
 
@@ -67,7 +67,9 @@ class Scaling:
         columns = slice(values.shape[-1])
         values = values * self.spread[columns] + self.centre[columns]
         if (shift := self.shift[columns]).any():
-            ratio = inv_boxcox1p(np.maximum(values, 0), self.power) + np.minimum(values, 0)
+            ratio = scipy.special.inv_boxcox1p(np.maximum(values, 0), self.power) + np.minimum(
+                values, 0
+            )
             values = np.where(shift > 0, shift * ratio, values)
         return values
 
