@@ -137,7 +137,7 @@ class Mixture(Ensemble):
 
     @functools.cached_property
     def _current(self) -> Current | None:
-        return self.archive and Current(self.members, self.archive, self.extent)
+        return Current(self.members, self.archive, self.extent) if self.archive else None
 
     def sample(self, history: Samples, inputs: Floats, count: int, rng: Rng) -> Paths:
         history = self.filled(history)

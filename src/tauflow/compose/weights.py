@@ -40,7 +40,7 @@ def relative(squares: Floats, reference: Floats) -> Floats:
     kernel = np.exp(-0.5 * ((leads[:, None] - knots) / _BLUR) ** 2 - leads[:, None] / 2)
     kernel /= (usual + 1e-30)[:, None]
     own, theirs = (each @ kernel + 1e-30 for each in (own, theirs))
-    logs = np.where(tried.any(axis=1).any(axis=1, keepdims=True), np.log(own / theirs), 700.0)
+    logs = np.where(tried.sum(axis=(1, 2))[:, None] > 0, np.log(own / theirs), 700.0)
     return np.exp([np.interp(leads, knots, each) for each in logs])
 
 
