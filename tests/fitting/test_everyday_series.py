@@ -61,7 +61,8 @@ def test_rare_counts_are_kept():
 
 def test_yes_or_no_stays_within_zero_and_one():
     y = 1.0 * (CYCLE[:300] > -2)
-    forecast = fit(y).forecast(y, 40)
+    forecast = (model := fit(y)).forecast(y, 40)
+    assert set(model.sample(y, 40).ravel()) == {0, 1}
     assert (forecast.lower.min(), forecast.upper.max()) == (0, 1)
 
 
@@ -126,3 +127,21 @@ def test_a_model_with_learners_loads_to_the_bit(model, tmp_path):
     model.save(tmp_path / "model")
     loaded = tauflow.load(tmp_path / "model")
     assert loaded.forecast(CYCLE[:330], 9).table().equals(model.forecast(CYCLE[:330], 9).table())
+
+
+def test_a_history_below_zero_lifts_the_floor():
+    walk = 80 + NOISE[:150].cumsum()
+    model, fallen = fit(walk), np.append(walk, np.linspace(walk[-1], -20, 200) + NOISE[200:400])
+    assert model.forecast(fallen, 3).mean == pytest.approx(-21, abs=4)
+    assert model.smooth(fallen)[-3:] == pytest.approx(fallen[-3:], abs=4)
+
+
+def test_the_band_of_white_noise_hardly_grows_far_beyond_the_validated_leads():
+    y = 10 + NOISE[:100]
+    forecast = fit(y).forecast(y, 2000)
+    assert np.mean((forecast.upper - forecast.lower)[-100:]) < 1.6 * 3.29
+
+
+def test_a_wild_last_value_is_refused(model):
+    with pytest.raises(tauflow.DataError, match="mark it as missing"):
+        model.forecast(np.append(CYCLE[:300], 999), 5)

@@ -35,7 +35,9 @@ class Current:
         """Return the members that can start, by their places, and the present ``weights``."""
         known, new = self.archive.joined(history)
         if new and self.members[0].description.screens:
-            known = known.without(find_spikes(known))
+            spikes = find_spikes(known)
+            spikes[-1] = self.extent.wild(known.states)
+            known = known.without(spikes)
         lesson = known if known.inputs.size else levelled(known)
         same = lesson is known and not new and known.clock[-1] == self.archive.samples.clock[-1]
         past, starts = lesson[-lesson.position[-1] - 1 :], {}

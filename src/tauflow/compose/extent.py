@@ -1,6 +1,6 @@
 """The range of the training data, by which a path that runs away is recognised."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -39,14 +39,14 @@ class Extent:
     capped: tuple[bool, ...] | None = None
 
     @classmethod
-    def of(cls, samples: Samples, equations: bool = False) -> Self:
+    def of(cls, samples: Samples, equations: bool = False, free: bool = False) -> Self:
+        """A `proportional` signal is floored only with a ``free`` choice of members and scales."""
         values, measured = samples.series, samples.measured
         step = np.abs(samples.steps).mean(axis=0)
         counts = (np.nan_to_num(measured) % 1 == 0).all(axis=0)
         heaped = (measured == 0).mean(axis=0) > 0.1
         floored = (np.nanmin(measured, axis=0) >= 0) & (counts | skewed(samples) | heaped)
-        # Inputs or equations may take a signal anywhere, whatever its noise.
-        floored |= proportional(samples) & (not equations and not samples.inputs.size)
+        floored |= proportional(samples) & (free and not samples.inputs.size)
         top = np.nanmax(measured, axis=0)
         capped = np.isin(top, (1, 100)) & ((measured == top).mean(axis=0) > 0.02) & floored
         last = max(samples.recordings(), key=len).states
@@ -80,6 +80,17 @@ class Extent:
         low, high = self.low[: len(self.step)], self.high[: len(self.step)]
         median = np.median(signals, axis=0)
         return np.maximum(median - high, low - median) / (high - low)
+
+    def given(self, signals: Floats) -> Self:
+        """Lift the floors and the caps that some signals have passed."""
+        floored = np.array(self.floored) & (signals.min(axis=0) >= 0)
+        capped = np.array(self.capped or False) & (signals.max(axis=0) <= self.high[: len(floored)])
+        return replace(self, floored=(*floored.tolist(),), capped=(*capped.tolist(),))
+
+    def wild(self, signals: Floats) -> Bools:
+        """Mark the last values that leap further than anything in the data could explain."""
+        leap = np.abs(signals[-1] - np.median(signals[-6:], axis=0))
+        return np.asarray(leap > 5 * (self.high - self.low)[: len(leap)])
 
     @property
     def positive(self) -> Bools:

@@ -15,7 +15,7 @@ from tauflow.compose.bridging import bridged
 from tauflow.compose.current import Current, Start
 from tauflow.compose.extent import Extent
 from tauflow.compose.member import Member
-from tauflow.compose.pooling import pool, trusted
+from tauflow.compose.pooling import growth, pool, trusted
 from tauflow.compose.weights import LEAST_WEIGHT, at_leads, normalised
 from tauflow.errors import DataError
 from tauflow.forecasters.forecaster import Forecaster, Paths
@@ -25,6 +25,8 @@ from tauflow.training.samples import Samples
 _FEWEST_PATHS = 12  # Of each member.
 _SMOOTHED_ROWS = 40_000
 _LONG_GAP = 8
+_SHORT_FORECAST = 100  # Steps.
+_LATEST = 20  # Rows of a history.
 _INTEGRATING = 0.25  # With this share of such members, a model is taken to hold at any level.
 
 
@@ -114,6 +116,16 @@ class Mixture(Ensemble):
                 "Pass a longer history, or fit again with a smaller max_delay."
             )
 
+    def check_end(self, signals: Floats, names: Sequence[str]) -> None:
+        """One value cannot tell a fault from a new level, unless faults are known to be common."""
+        wild = self.extent.wild(signals)
+        if wild.any() and self.archive and not self.members[0].description.screens:
+            raise DataError(
+                f"The last value of {names[wild.argmax()]!r}, {signals[-1][wild][0]:.3g}, leaps by "
+                "over five times the range of the training data. If it is a fault, mark it as "
+                "missing. If not, fit a model to data like these."
+            )
+
     def check_range(self, signals: Floats, names: Sequence[str]) -> None:
         """A learned network knows nothing far from its data, unless it models only changes."""
         excess, extent = self.extent.excess(signals), self.extent
@@ -154,29 +166,41 @@ class Mixture(Ensemble):
         self, starts: dict[int, Start], weights: Floats, inputs: Floats, count: int, rng: Rng
     ) -> Paths:
         history, steps = starts[0][1], inputs.shape[1]
+        extent = self.extent.given(history.histories(history.ends, _LATEST).states)
         taking_part = [
             k
             for k, (each, own) in starts.items()
             if self._able(each, own.position[own.ends].min() + 1)
+            # A bent scale has no room below zero.
+            and (
+                extent.floored == self.extent.floored
+                or self.members[k].description.transform == "none"
+            )
         ] or [0]
         weights, rngs = normalised(weights[taking_part]), rng.spawn(len(self.members) + 1)
 
         def run(start: Start, share: float, rng: Rng) -> Paths:
             pairs = max(round(share * count / 2), min(_FEWEST_PATHS, count // 4) // 2, 1)
-            return self.extent.guarded(*start, start[1].ends, inputs, 2 * pairs, rng)
+            return extent.guarded(*start, start[1].ends, inputs, 2 * pairs, rng)
 
         each = [
             run(starts[k], own.max(), rngs[k]) for k, own in zip(taking_part, weights, strict=True)
         ]
         local = [self.members[k].description.local for k in taking_part]
+        straying = [not self.members[k].steady for k in taking_part]
         if self.fallback and not np.any([paths.sound for paths in each], axis=0).all():
             each.append(run((self.fallback, history), 1.0, rngs[-1]))
             weights = np.pad(weights, ((0, 1), (0, 0)), constant_values=LEAST_WEIGHT**2)
-            local.append(False)
+            local, straying = [*local, False], [*straying, False]
         means, by_step = np.array([p.mean for p in each]), at_leads(weights, steps, 1)[:, None]
+        # Those known to stray in the end fade out, once well past the leads that were validated.
+        late = np.maximum(np.arange(steps) / max(2 * weights.shape[1], _SHORT_FORECAST), 1)
+        by_step = by_step / late ** (8.0 * np.array(straying)[:, None, None])
+        if weights.shape[1] > 1:
+            by_step = by_step / growth(each, weights.shape[1])
         by_step = trusted(means, by_step, np.array(local), self.calibration.errors)
-        paths = pool(each, by_step, weights.mean(axis=1), count, self.extent.positive)
-        return self.extent.widened(paths, self.calibration.widening)
+        paths = pool(each, by_step, weights.mean(axis=1), count, extent.positive)
+        return extent.widened(paths, self.calibration.widening)
 
     def smooth(self, samples: Samples) -> Floats:
         margin = self.settling
@@ -200,7 +224,7 @@ class Mixture(Ensemble):
             # The learners have their share of the long gaps, which they bridge as they forecast.
             linear = bridged(samples.measured, mean, _LONG_GAP, self.archive.periods)
             mean += (linear - mean) * _total([m for m in self.members if m.forecaster.learns])
-        return self.extent.clipped(mean)
+        return self.extent.given(samples.states).clipped(mean)
 
 
 def _total(members: Sequence[Member]) -> float:

@@ -32,6 +32,23 @@ def trusted(means: Floats, weights: Floats, local: Bools, errors: Floats | None)
     return normalised(weights)
 
 
+def growth(each: Sequence[Paths], leads: int) -> Floats:
+    """Return by how much each member's paths have spread since the ``leads`` that were validated.
+
+    Nothing else tells its errors beyond those. The shape is ``(members, origins, steps)``.
+    """
+    origins, _, steps, _ = each[0].measured.shape
+    if steps <= leads:
+        return np.ones((len(each), origins, steps))
+    squares = [(np.nan_to_num(p.measured - p.mean[:, None]) ** 2).mean(axis=1) for p in each]
+    means = np.cumsum(squares, axis=2) / np.arange(1, steps + 1)[:, None] + 1e-300
+    with np.errstate(over="ignore"):
+        ratios = (means / means[:, :, leads - 1, None]).mean(axis=3)
+    ratios = np.where(np.arange(steps) < leads, 1.0, np.clip(ratios, 1, 1e9))
+    # A random walk's growth may well be the truth, so up to that it counts for half.
+    return ratios / np.sqrt(np.minimum(ratios, np.arange(1, steps + 1) / leads).clip(1))
+
+
 def robust_mean(means: Floats, weights: Floats) -> Floats:
     """Average the members, and discount any that strays from the rest, as Cauchy errors would."""
     means, result = np.nan_to_num(means), weights

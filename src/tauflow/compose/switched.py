@@ -121,7 +121,8 @@ class Switched(Ensemble):
             position = np.arange(len(rows)) % forecaster.needs
             pasts = replace(Samples.of(states, drives[rows]), position=position)
             run = self._united.extent.guarded(forecaster, pasts, pasts.ends, ahead, 2, rng)
-            values = np.where(np.isnan(values), run.measured[:, 0], values)
-            if not np.isnan(values).any():
+            lost = (np.isnan(values) & (leads < lengths)[..., None]).any(axis=(1, 2))
+            values[lost] = run.measured[lost, 0]
+            if not np.isnan(values[leads < lengths]).any():
                 break
         return values[leads < lengths]

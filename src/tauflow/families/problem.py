@@ -75,7 +75,8 @@ class Problem:
 
     @functools.cached_property
     def extent(self) -> Extent:
-        return Extent.of(self.prepared.samples, isinstance(self.options.model, Equations))
+        equations = isinstance(self.options.model, Equations)
+        return Extent.of(self.prepared.samples, equations, self.options.admit_learners)
 
     @functools.cached_property
     def views(self) -> list[View]:

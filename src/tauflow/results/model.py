@@ -260,6 +260,7 @@ class Model(Displayed):
         """Draw ``n`` equally likely futures of what will be measured, as `forecast` does.
 
         Returns shape ``(n, steps)``, or ``(n, steps, channels)`` if the history has channels.
+        Counts are whole.
         """
         most = MAX_DRAWN // len(self.layout.names)
         as_count(
@@ -268,7 +269,9 @@ class Model(Displayed):
         _, samples, future = self._origin(history, steps, inputs, time)
         rng = np.random.default_rng(as_count(seed, "seed", 0, 2**63 - 1))
         paths = self.forecaster.sample(samples, future, max(n + n % 2, _FEWEST_PATHS), rng)
-        return _like(history, checked(rng.permutation(paths.measured[0])[:n]))
+        values = checked(rng.permutation(paths.measured[0])[:n])
+        counts = (self.recent[:, : values.shape[2]] % 1 == 0).mean(axis=0) > 0.9
+        return _like(history, np.where(counts, np.rint(values), values))
 
     def _origin(
         self, history: Any, steps: int, inputs: Any, time: Any
@@ -325,8 +328,10 @@ class Model(Displayed):
     def _check(self, signals: Floats, rows: int = 0) -> None:
         """Check the range of a history and, for a forecast, its number of ``rows``."""
         for mixture, channels in self.forecaster.mixtures:
-            mixture.check_range(signals[:, channels], [self.layout.names[k] for k in channels])
+            own = signals[:, channels], [self.layout.names[k] for k in channels]
+            mixture.check_range(*own)
             if rows:
+                mixture.check_end(*own)
                 mixture.check_length(rows)
 
 

@@ -44,7 +44,8 @@ def written(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     if not isinstance(value, dict | str | int | float | None):
-        raise TauflowError(f"The model file has no place for a {type(value).__name__}.")
+        kind = type(value).__name__
+        raise TauflowError(f"The model file has no place for {kind}. See docs/model-file.md.")
     return value
 
 
