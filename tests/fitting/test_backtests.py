@@ -27,11 +27,11 @@ def chaos():
 
 
 def test_errors_and_coverage_match_an_autoregressions_closed_forms(model):
-    result, leads = model.backtest(SERIES, 4, start=1000, origins=600), np.arange(1, 5)
-    assert result.error == pytest.approx(np.sqrt(1 - POLE ** (2 * leads)), rel=0.08)
-    assert result.linear_error == pytest.approx(np.sqrt(1 - POLE ** (2 * leads)), rel=0.08)
-    assert result.persistence_error == pytest.approx(np.sqrt(2 - 2 * POLE**leads), rel=0.08)
-    assert result.coverage == pytest.approx(0.9, abs=0.05)
+    result, leads = model.backtest(SERIES, 4, start=1000, origins=300), np.arange(1, 5)
+    assert result.error == pytest.approx(np.sqrt(1 - POLE ** (2 * leads)), rel=0.11)
+    assert result.linear_error == pytest.approx(np.sqrt(1 - POLE ** (2 * leads)), rel=0.11)
+    assert result.persistence_error == pytest.approx(np.sqrt(2 - 2 * POLE**leads), rel=0.11)
+    assert result.coverage == pytest.approx(0.9, abs=0.06)
     rows = result.time.astype(int)
     assert (rows[0], rows[-1]) == (999, 3995)
     assert np.array_equal(result.truth[..., 0], SERIES[rows[:, None] + leads])

@@ -45,9 +45,10 @@ def test_a_change_of_law_since_the_fit_is_learned(model):
     assert rms(errors) < 0.4 * changed[300:].std()
 
 
-def test_the_summary_says_when_the_networks_are_not_what_forecasts():
-    shapes = np.tile(NOISE[:24], 15) + 0.1 * NOISE[24:384]
-    assert "come from the networks, which forecast" in repr(fit(shapes, effort=0.3))
+def test_the_summary_and_analyses_say_that_the_networks_do_not_lead(model):
+    words = "come from the networks, which forecast no better"
+    assert words in repr(model)
+    assert words in repr(tauflow.equilibria(model))
 
 
 def test_rare_counts_are_kept():
@@ -132,7 +133,7 @@ def test_a_model_with_learners_loads_to_the_bit(model, tmp_path):
 def test_a_history_below_zero_lifts_the_floor():
     walk = 80 + NOISE[:150].cumsum()
     model, fallen = fit(walk), np.append(walk, np.linspace(walk[-1], -20, 200) + NOISE[200:400])
-    assert model.forecast(fallen, 3).mean == pytest.approx(-21, abs=4)
+    assert model.forecast(fallen, 1).mean == pytest.approx(-20.5, abs=3)
     assert model.smooth(fallen)[-3:] == pytest.approx(fallen[-3:], abs=4)
 
 
