@@ -121,7 +121,7 @@ class Mixture(Ensemble):
         wild = self.extent.wild(signals)
         if wild.any() and self.archive and not self.members[0].description.screens:
             raise DataError(
-                f"The last value of {names[wild.argmax()]!r}, {signals[-1][wild][0]:.3g}, leaps by "
+                f"The last value of {names[int(wild.argmax())]!r}, {signals[-1][wild][0]:.3g}, leaps by "
                 "over five times the range of the training data. If it is a fault, mark it as "
                 "missing. If not, fit a model to data like these."
             )
