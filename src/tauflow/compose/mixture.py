@@ -120,10 +120,11 @@ class Mixture(Ensemble):
         """One value cannot tell a fault from a new level, unless faults are known to be common."""
         wild = self.extent.wild(signals)
         if wild.any() and self.archive and not self.members[0].description.screens:
+            channel = int(wild.argmax())
             raise DataError(
-                f"The last value of {names[int(wild.argmax())]!r}, {signals[-1][wild][0]:.3g}, leaps by "
-                "over five times the range of the training data. If it is a fault, mark it as "
-                "missing. If not, fit a model to data like these."
+                f"The last value of {names[channel]!r}, {signals[-1, channel]:.3g}, leaps by over "
+                "five times the range of the training data. If it is a fault, mark it as missing. "
+                "If not, fit a model to data like these."
             )
 
     def check_range(self, signals: Floats, names: Sequence[str]) -> None:
