@@ -26,7 +26,7 @@ _FEWEST_PATHS = 12  # Of each member.
 _SMOOTHED_ROWS = 40_000
 _LONG_GAP = 8
 _SHORT_FORECAST = 100  # Steps.
-_LATEST = 20  # Rows of a history.
+LATEST_ROWS = 20  # Of a history, which are held against the range of the data.
 _INTEGRATING = 0.25  # With this share of such members, a model is taken to hold at any level.
 
 
@@ -167,7 +167,7 @@ class Mixture(Ensemble):
         self, starts: dict[int, Start], weights: Floats, inputs: Floats, count: int, rng: Rng
     ) -> Paths:
         history, steps = starts[0][1], inputs.shape[1]
-        extent = self.extent.given(history.histories(history.ends, _LATEST).states)
+        extent = self.extent.given(history.histories(history.ends, LATEST_ROWS).states)
         taking_part = [
             k
             for k, (each, own) in starts.items()

@@ -11,7 +11,7 @@ from tauflow.arrays import Bools, Floats, Rng
 from tauflow.training.likelihood import Noise
 from tauflow.training.samples import Samples
 
-_FEWEST_PATHS, _PATHS = 8, 320
+FEWEST_PATHS, _PATHS = 8, 320
 _PATH_VALUES = 4_000_000  # Held at once.
 
 
@@ -120,7 +120,7 @@ class Forecaster(abc.ABC):
 
     def expected(self, history: Samples, inputs: Floats) -> Floats:
         """Return a quick estimate of the mean, by which it is weighted."""
-        return self.sample(history, inputs, 2 * _FEWEST_PATHS, np.random.default_rng(0)).mean
+        return self.sample(history, inputs, 2 * FEWEST_PATHS, np.random.default_rng(0)).mean
 
     def smooth(self, samples: Samples) -> Floats:
         """Estimate the signals behind one recording."""
@@ -132,7 +132,7 @@ class Forecaster(abc.ABC):
     def forecast(self, history: Samples, inputs: Floats, level: float) -> Floats:
         """Return `Paths.band`, from as many paths as a bounded memory holds."""
         length = (inputs.shape[1] + self.needs) * history.series.shape[1]
-        count = int(np.clip(_PATH_VALUES // length, _FEWEST_PATHS, _PATHS)) // 2 * 2
+        count = int(np.clip(_PATH_VALUES // length, FEWEST_PATHS, _PATHS)) // 2 * 2
         together, bands = max(_PATH_VALUES // (length * count), 1), []
         for first in range(0, len(inputs), together):
             own, rng = slice(first, first + together), np.random.default_rng(0)

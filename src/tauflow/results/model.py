@@ -12,7 +12,7 @@ from tauflow.arrays import Floats
 from tauflow.blas import single_blas
 from tauflow.checks import as_count, check_level
 from tauflow.compose.member import Member
-from tauflow.compose.mixture import Ensemble
+from tauflow.compose.mixture import LATEST_ROWS, Ensemble
 from tauflow.data.arguments import each_recording, lists_recordings, one_or_list
 from tauflow.data.layout import Layout
 from tauflow.data.record import Record
@@ -22,6 +22,7 @@ from tauflow.engine.system import Network
 from tauflow.errors import TauflowError
 from tauflow.families.given.estimates import Estimates
 from tauflow.files import PathLike
+from tauflow.forecasters.forecaster import FEWEST_PATHS
 from tauflow.results import backtests, summary
 from tauflow.results.backtest_result import Backtest
 from tauflow.results.chaos import ensemble_spectrum
@@ -36,7 +37,6 @@ from tauflow.training.samples import Samples
 
 MAX_STEPS = 1_000_000
 MAX_DRAWN = 20_000_000  # Paths, times steps, times columns.
-_FEWEST_PATHS = 8
 INTERRUPTED = "The fit was interrupted, so this is the best model found until then."
 
 
@@ -262,13 +262,12 @@ class Model(Displayed):
         Returns shape ``(n, steps)``, or ``(n, steps, channels)`` if the history has channels.
         Counts are whole.
         """
-        most = MAX_DRAWN // len(self.layout.names)
-        as_count(
-            n, "n", 1, most // as_count(steps, "steps", 1, MAX_STEPS // len(self.layout.names))
-        )
+        columns = len(self.layout.names)
+        steps = as_count(steps, "steps", 1, MAX_STEPS // columns)
+        as_count(n, "n", 1, MAX_DRAWN // columns // steps)
         _, samples, future = self._origin(history, steps, inputs, time)
         rng = np.random.default_rng(as_count(seed, "seed", 0, 2**63 - 1))
-        paths = self.forecaster.sample(samples, future, max(n + n % 2, _FEWEST_PATHS), rng)
+        paths = self.forecaster.sample(samples, future, max(n + n % 2, FEWEST_PATHS), rng)
         values = checked(rng.permutation(paths.measured[0])[:n])
         counts = (self.recent[:, : values.shape[2]] % 1 == 0).mean(axis=0) > 0.9
         return _like(history, np.where(counts, np.rint(values), values))
@@ -277,7 +276,7 @@ class Model(Displayed):
         self, history: Any, steps: int, inputs: Any, time: Any
     ) -> tuple[Record, Samples, Floats]:
         record, samples, future = self.grid.origin(history, steps, inputs, time)
-        self._check(samples.states[-20:], len(samples))
+        self._check(samples.states[-LATEST_ROWS:], len(samples))
         return record, samples, future
 
     @single_blas

@@ -81,9 +81,9 @@ def member_lines(members: Sequence[Member], layout: Layout, validation: Validati
         own = member.description
         time = "continuous-time " * own.continuous
         shares[time + {"linear": "linear network"}.get(own.kind, own.kind)] += member.share
-    greatest = sorted(shares, key=lambda kind: -shares[kind])[:3]
-    kinds = ", ".join(f"{shares[kind]:.0%} {kind}" for kind in greatest if shares[kind] > 0.05)
-    kinds += ", and others" * (kinds.count("%") < len(shares))
+    named = [kind for kind in sorted(shares, key=lambda k: -shares[k])[:3] if shares[kind] > 0.05]
+    kinds = ", ".join(f"{shares[kind]:.0%} {kind}" for kind in named)
+    kinds += ", and others" * (len(named) < len(shares))
     period = max(members, key=lambda member: member.share).description.season
     season = f"; a season of {layout.duration(round(period, 2) * layout.dt)}" if period else ""
     lines = [f"Chosen: {len(members)} member{'s' * (len(members) > 1)}: {kinds}{season}"]

@@ -62,10 +62,8 @@ class Finalists:
         shares = np.zeros(len(candidates))
         shares[field] = judge.weights([forecasters[k] for k in field], prior[field]).mean(axis=1)
         chosen = list(dict.fromkeys([leader, *self._affordable(candidates, shares, plant)]))
-        self._chosen, forecasters = (
-            [candidates[k] for k in chosen],
-            [forecasters[k] for k in chosen],
-        )
+        self._chosen = [candidates[k] for k in chosen]
+        forecasters = self._built(self._chosen)
         # Those that were dropped for their cost leave their family's prior to the others.
         prior = priors(self._chosen)
         self._weights = judge.weights(forecasters, prior)
@@ -132,13 +130,9 @@ class Finalists:
         total = self._weights.mean(axis=1).sum()
 
         def member(candidate: Candidate, weights: Floats) -> Member:
-            (forecaster,), steady = (
-                self._built([self.latest(candidate)]),
-                candidate not in self._straying,
-            )
-            return Member(
-                forecaster, float(weights.mean() / total), steady, weights / weights.mean()
-            )
+            (forecaster,), share = self._built([self.latest(candidate)]), weights.mean()
+            steady = candidate not in self._straying
+            return Member(forecaster, float(share / total), steady, weights / share)
 
         leader, *others = map(member, self._chosen, self._weights)
         return [leader, *sorted(others, key=lambda member: -member.share)]

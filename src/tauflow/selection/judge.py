@@ -19,7 +19,7 @@ from tauflow.training.split import Split
 
 _ORIGINS = 32  # Among the held-out samples, and as many before them.
 _ROWS = 40_000  # Of history and future together, over those origins. Long ones make them fewer.
-_LESSONS = 3  # How often a learner learns again, among either kind of origin.
+_LESSONS = 6  # How often a learner learns again along the origins.
 _PATHS = 16
 _HOPELESS = 0.85  # Standard deviations. Leads beyond the first with this error are not reported.
 _LONG_RUN = 400
@@ -58,7 +58,7 @@ class Judge:
         means, tried = np.full(self.truth.shape, np.nan), np.zeros(len(rows), dtype=bool)
         groups, lessons = [np.flatnonzero(self.held_out)], []
         if rolling:
-            groups = np.array_split(np.arange(len(rows)), min(2 * _LESSONS, len(rows)))
+            groups = np.array_split(np.arange(len(rows)), min(_LESSONS, len(rows)))
         for own in groups:
             end = rows[own[0]] + 1
             if (taught := forecaster.learned(samples[max(end - ARCHIVE_ROWS, 0) : end])) is None:
