@@ -23,6 +23,7 @@ from .reproduce import reproduce
 from .segment import segment
 from .simulate import simulate
 from .smooth import smooth
+from .update import update
 
 
 class _Refusal(click.ClickException):
@@ -58,6 +59,6 @@ def main() -> None:
     """Learn delay dynamical systems from measured time series."""
 
 
-_MODELLING = (delays, fit, forecast, backtest, smooth, segment, analyze, report)
+_MODELLING = (delays, fit, update, forecast, backtest, smooth, segment, analyze, report)
 for _command in (inspect, simulate, demo, *_MODELLING, reproduce):
     main.add_command(_command)

@@ -8,7 +8,7 @@ from ..files import unused_name
 from . import options
 from .equation_options import assignments, equation_options, interval
 from .fit_each import fit_each
-from .output import check_outputs, echo_json, show_notes
+from .output import check_outputs, show_model, show_notes
 from .report import write_report
 
 
@@ -47,7 +47,7 @@ from .report import write_report
     "--feedthrough/--no-feedthrough", default=None, help="Whether an input may act at once."
 )
 @click.option("--free-run", type=int, metavar="STEPS", help="The length of the runs to train on.")
-@click.option("--outliers/--no-outliers", default=True, help="Whether to set outliers aside.")
+@options.outliers
 @options.effort
 @click.option("--each", is_flag=True, help="Fit each recording on its own. -o names a new folder.")
 @options.scheduler
@@ -89,12 +89,7 @@ def fit(
         if model.interrupted:  # It must not replace a finished model.
             output = unused_name(output)
         model.save(output)
-    if as_json:
-        echo_json(model.to_dict())
-    else:
-        click.echo(model)
-    fate = f"Saved as {output}" if output else "Not saved: add -o FILE to keep the model."
-    click.echo(fate, err=True)
+    show_model(model, output, as_json)
     if page is not None:
         write_report(model, records, page, settings["progress"])
 

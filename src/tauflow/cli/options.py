@@ -20,6 +20,9 @@ output = click.option(
 )
 progress = click.option("--progress/--quiet", default=True, help="Whether to announce the stages.")
 effort = defaulted("--effort", default=1.0, help="More is slower, and may be better.")
+outliers = click.option(
+    "--outliers/--no-outliers", default=True, help="Whether to set outliers aside."
+)
 level = defaulted("--level", default=0.9, help="The band's probability.")
 plot = click.option("--plot", metavar="FILE", help="Draw the result as PNG, PDF or SVG.")
 

@@ -82,3 +82,14 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def show_model(model: Any, path: str | None, as_json: bool) -> None:
+    """Print the summary, and say where the model was saved."""
+    if as_json:
+        echo_json(model.to_dict())
+    else:
+        click.echo(model)
+    click.echo(
+        f"Saved as {path}" if path else "Not saved: add -o FILE to keep the model.", err=True
+    )

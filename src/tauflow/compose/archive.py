@@ -54,12 +54,36 @@ class Archive:
             own = in_phase(history, self.periods, max(kept.recordings(), key=len))
             return Samples.join([kept, own])[-ARCHIVE_ROWS:], min(len(history), ARCHIVE_ROWS)
         end = first + len(history)
-        new, known = max(end - len(kept), 0), kept[:end]
-        if first < 0:
-            known = _continued(_clocked(history[:-first], kept.clock[0] + first), known)
-        if new:
-            known = _continued(known, _clocked(history[-new:], known.clock[-1] + 1))
-        return Samples.join([kept[end:], known])[-ARCHIVE_ROWS:], min(new, ARCHIVE_ROWS)
+        start = max(first - kept.position[max(first, 0)], 0)
+        known = _overlaid(kept[start:end], history, first - start)
+        new = min(max(end - len(kept), 0), ARCHIVE_ROWS)
+        return Samples.join([kept[end:], kept[:start], known])[-ARCHIVE_ROWS:], new
+
+
+def merged(kept: Samples, new: Samples, periods: tuple[float, ...], follows: bool) -> Samples:
+    """Add one recording, as the last. Those that it overlaps become part of it.
+
+    If there are none, it either ``follows`` the last directly or stands apart.
+    """
+    others, joined = [], False
+    for old in kept.recordings():
+        if (first := _offset(old.measured, new.measured)) is None:
+            others.append(old)
+        else:
+            new, joined = _overlaid(old, new, first), True
+    if joined:
+        return Samples.join([*others, new])
+    _check_unit(kept, new)
+    if follows:
+        return Samples.join([*others[:-1], _overlaid(others[-1], new, len(others[-1]))])
+    return Samples.join([kept, in_phase(new, periods, max(others, key=len))])
+
+
+def _overlaid(old: Samples, new: Samples, first: int) -> Samples:
+    """Make one recording of two, of which ``new`` starts at the row ``first`` of ``old``."""
+    whole = Samples.join([new[: max(-first, 0)], old, new[len(old) - first :]])
+    position = np.arange(len(whole))
+    return replace(whole, position=position, clock=old.clock[0] + min(first, 0) + position)
 
 
 def _check_unit(kept: Samples, history: Samples) -> None:
@@ -74,17 +98,6 @@ def _check_unit(kept: Samples, history: Samples) -> None:
             f"samples span {calmest[too_calm][0]:.3g} or more. Check the unit, or fit a model to "
             "data like these."
         )
-
-
-def _clocked(samples: Samples, first: int) -> Samples:
-    return replace(samples, clock=first + samples.position)
-
-
-def _continued(earlier: Samples, later: Samples) -> Samples:
-    """Make one recording of the last of some samples and the first of others."""
-    first = later.position == np.arange(len(later))
-    position = later.position + first * (earlier.position[-1] + 1)
-    return Samples.join([earlier, replace(later, position=position)])
 
 
 def _offset(kept: Floats, history: Floats) -> int | None:

@@ -37,7 +37,7 @@ class Drifting(Ensemble):
         """Hold the context, and spread the paths by the effect of its error, to first order."""
         path, last, leads = self.drift.infer(history), history.ends[:, None], inputs.shape[1]
         error = np.sqrt(path.variance[last] + self.drift.step**2 * np.arange(1, leads + 1))
-        samples, normal = _with_input(history, path.mean), rng.standard_normal((count, 1, 1))
+        samples, normal = history.with_input(path.mean), rng.standard_normal((count, 1, 1))
 
         def run(side: int) -> Paths:
             context = path.mean[last] + side * error
@@ -50,8 +50,4 @@ class Drifting(Ensemble):
         return held._replace(measured=self.driven.extent.clipped(held.measured + normal * effect))
 
     def smooth(self, samples: Samples) -> Floats:
-        return self.driven.smooth(_with_input(samples, self.drift.infer(samples).mean))
-
-
-def _with_input(samples: Samples, values: Floats) -> Samples:
-    return replace(samples, inputs=np.column_stack([samples.inputs, values]))
+        return self.driven.smooth(samples.with_input(self.drift.infer(samples).mean))

@@ -87,6 +87,13 @@ class Extent:
         capped = np.array(self.capped or False) & (signals.max(axis=0) <= self.high[: len(floored)])
         return replace(self, floored=(*floored.tolist(),), capped=(*capped.tolist(),))
 
+    def covering(self, samples: Samples) -> Self:
+        """Stretch it to hold more training samples."""
+        low, high = samples.series.min(axis=0), samples.series.max(axis=0)
+        ends = {"low": np.minimum(self.low, low), "high": np.maximum(self.high, high)}
+        rows = max(self.rows, int(samples.position.max()) + 1)
+        return replace(self.given(samples.states), rows=rows, **ends)
+
     def wild(self, signals: Floats) -> Bools:
         """Mark the last values that leap further than anything in the data could explain."""
         leap = np.abs(signals[-1] - np.median(signals[-6:], axis=0))

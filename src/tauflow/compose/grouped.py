@@ -39,11 +39,7 @@ class Grouped(Ensemble):
 
     def _each(self, samples: Samples, work: Callable[[int, Samples], Result]) -> list[Result]:
         """Hand each group's number and its own channels to a function."""
-        by_channel = "measured", "states", "counts", "offsets"
-        parts = [
-            replace(samples, **{name: getattr(samples, name).take(own, 1) for name in by_channel})
-            for own in self.channels
-        ]
+        parts = [samples.of_channels(own) for own in self.channels]
         return parallel_map(lambda job: work(*job), list(enumerate(parts)))
 
     def sample(self, history: Samples, inputs: Floats, count: int, rng: Rng) -> Paths:

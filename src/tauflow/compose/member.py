@@ -1,7 +1,8 @@
 """A forecaster's place in a mixture."""
 
 import functools
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -62,3 +63,13 @@ class Member:
     @property
     def network(self) -> Network:
         return self.dynamics.network
+
+
+def weighted(members: Sequence[Member], weights: Floats) -> tuple[Member, ...]:
+    """Take weights by member and lead. The first stays first, and the others follow by share."""
+    means = weights.mean(axis=1)
+    leader, *others = (
+        replace(member, share=float(mean / means.sum()), by_lead=own / mean)
+        for member, own, mean in zip(members, weights, means, strict=True)
+    )
+    return leader, *sorted(others, key=lambda member: -member.share)

@@ -14,7 +14,7 @@ from tauflow.compose.archive import ARCHIVE_ROWS, Archive
 from tauflow.compose.bridging import bridged
 from tauflow.compose.current import Current, Start
 from tauflow.compose.extent import Extent
-from tauflow.compose.member import Member
+from tauflow.compose.member import Member, weighted
 from tauflow.compose.pooling import growth, pool, trusted
 from tauflow.compose.weights import LEAST_WEIGHT, at_leads, normalised
 from tauflow.errors import DataError
@@ -66,7 +66,7 @@ class Mixture(Ensemble):
     fallback : Forecaster or None
         A linear model, for a history from which every member runs away.
     archive : Archive or None
-        With one, its members learn from each history, and are weighed again by it.
+        If any member adapts, they learn from each history, and are weighed again by it.
     """
 
     members: tuple[Member, ...]
@@ -86,7 +86,7 @@ class Mixture(Ensemble):
 
     @property
     def memory(self) -> int:
-        return max(self.settling, ARCHIVE_ROWS if self.archive else 0)
+        return max(self.settling, ARCHIVE_ROWS if self._current else 0)
 
     @property
     def settling(self) -> int:
@@ -119,7 +119,7 @@ class Mixture(Ensemble):
     def check_end(self, signals: Floats, names: Sequence[str]) -> None:
         """One value cannot tell a fault from a new level, unless faults are known to be common."""
         wild = self.extent.wild(signals)
-        if wild.any() and self.archive and not self.members[0].description.screens:
+        if wild.any() and self._current and not self.members[0].description.screens:
             channel = int(wild.argmax())
             raise DataError(
                 f"The last value of {names[channel]!r}, {signals[-1, channel]:.3g}, leaps by over "
@@ -127,7 +127,7 @@ class Mixture(Ensemble):
                 "If not, fit a model to data like these."
             )
 
-    def check_range(self, signals: Floats, names: Sequence[str]) -> None:
+    def check_range(self, signals: Floats, names: Sequence[str], warn: bool = True) -> None:
         """A learned network knows nothing far from its data, unless it models only changes."""
         excess, extent = self.extent.excess(signals), self.extent
         local = any(member.description.local for member in self.members)
@@ -141,7 +141,8 @@ class Mixture(Ensemble):
         )
         if excess.max() > 5:
             raise DataError(f"{fact}. Check the unit, or fit a model to data like these.")
-        warnings.warn(f"{fact}, so the result is an extrapolation.", stacklevel=5)
+        if warn:
+            warnings.warn(f"{fact}, so the result is an extrapolation.", stacklevel=5)
 
     @functools.cached_property
     def _weights(self) -> Floats:
@@ -150,7 +151,16 @@ class Mixture(Ensemble):
 
     @functools.cached_property
     def _current(self) -> Current | None:
-        return Current(self.members, self.archive, self.extent) if self.archive else None
+        if self.archive and any(member.adapts for member in self.members):
+            return Current(self.members, self.archive, self.extent)
+        return None
+
+    def reweighed(self, known: Samples, new: int) -> tuple[Member, ...]:
+        """Return the members, weighed again by the last ``new`` of the ``known`` rows."""
+        if self._current is None:
+            return self.members
+        weights = np.maximum(self._current.reweighed(self._weights, known, new), LEAST_WEIGHT)
+        return weighted(self.members, weights)
 
     def sample(self, history: Samples, inputs: Floats, count: int, rng: Rng) -> Paths:
         history = self.filled(history)
@@ -221,9 +231,9 @@ class Mixture(Ensemble):
         members = denoising or able or [Member(self.filler)]
         estimates = [member.forecaster.smooth(samples) for member in members]
         mean = np.average(estimates, axis=0, weights=[member.share for member in members])
-        if self.archive and not samples.inputs.size:
+        if self._current and not samples.inputs.size:
             # The learners have their share of the long gaps, which they bridge as they forecast.
-            linear = bridged(samples.measured, mean, _LONG_GAP, self.archive.periods)
+            linear = bridged(samples.measured, mean, _LONG_GAP, self._current.archive.periods)
             mean += (linear - mean) * _total([m for m in self.members if m.forecaster.learns])
         return self.extent.given(samples.states).clipped(mean)
 

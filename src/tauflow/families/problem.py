@@ -29,7 +29,7 @@ from tauflow.training.trainer import Trained
 
 DECIDED = 0.2  # The most that is left unexplained of a deterministic system's steps or runs.
 _USUAL_WIDTH = 10
-_FINAL_ROWS = 30_000
+FINAL_ROWS = 30_000
 LONGEST_RUN, _LONGEST_SIMULATION = 500, 5000  # Steps.
 
 
@@ -132,7 +132,7 @@ class Problem:
     def final_samples(self) -> Samples:
         """All the samples, or as many as the effort allows."""
         # At a low effort the last training would otherwise take longer than the whole search.
-        rows = round(_FINAL_ROWS * min(self.options.effort, self.options.effort**0.5))
+        rows = round(FINAL_ROWS * min(self.options.effort, self.options.effort**0.5))
         return self.prepared.samples.thinned(rows, self.discovery.thinning[1])
 
     def dynamics(self, fit: Trained, view: View) -> Dynamics:

@@ -9,10 +9,9 @@ from tauflow.discovery.delays import Delays
 from tauflow.families.problem import Problem
 from tauflow.forecasters.forecaster import Forecaster
 from tauflow.results.model import INTERRUPTED, Model
+from tauflow.results.updating import recent_of
 from tauflow.selection.validation import Validation
 from tauflow.training.samples import Samples
-
-_RECENT_ROWS = 1000
 
 
 def assemble(
@@ -27,16 +26,12 @@ def assemble(
     interrupted: bool = False,
     ending: Samples | None = None,
 ) -> Model:
-    """Analyses start from the ``ending``: by default the last recording that is long enough."""
+    """Analyses start from the ``ending``, by default that of the samples."""
     prepared = problem.prepared
     filler = problem.forecaster(prepared.filler)
-    # A regime's history is cut from others', and a drift's has a context that is inferred anew.
-    adapting = any(member.adapts for member in members) and not problem.options.changing
-    archive = Archive.of(problem.split.samples, problem.periods) if adapting else None
+    # With an ending, the samples are not all its own.
+    archive = Archive.of(problem.split.samples, problem.periods) if ending is None else None
     mixture = Mixture(tuple(members), filler, fallback, problem.extent, calibration, archive)
-    if ending is None:
-        enough, latest_first = 3 * mixture.needs, reversed(prepared.samples.recordings())
-        ending = max(latest_first, key=lambda part: min(len(part), enough))
-    recent = ending.series[-max(_RECENT_ROWS, mixture.settling) :].copy()
+    recent = recent_of(mixture, prepared.samples if ending is None else ending)
     notes = prepared.notes + notes + (INTERRUPTED,) * interrupted
     return Model(mixture, delays, validation, recent, notes, interrupted)

@@ -19,7 +19,7 @@ from tauflow.fitting.search import fit_by_search
 from tauflow.fitting.stand_in import stand_in
 from tauflow.regimes.drift import Drift
 from tauflow.regimes.search import MOST_FOUND
-from tauflow.regimes.switching import Switching, stays_of
+from tauflow.regimes.switching import SURE, Switching, stays_of
 from tauflow.regimes.terms import Terms
 from tauflow.results.drift_model import DriftModel
 from tauflow.results.frozen import with_idle_input
@@ -29,7 +29,6 @@ from tauflow.training.preparation import checked_samples, rows_of_samples
 
 _LONGEST_DEFAULT_DELAY = 1000  # Samples.
 _MOST_COLUMNS = 20
-_SURE = 0.9  # A row trains a regime only if it belongs there with this probability.
 _SHORTEST_STAY, _FEWEST_ROWS = 16, 80  # For a regime to get a full fit, and not a stand-in.
 
 
@@ -110,7 +109,7 @@ class _Changes:
 
     def _regime(self, probabilities: np.ndarray, terms: Terms) -> Model:
         """Fit a regime's stays as separate recordings, if they are long enough for its delays."""
-        own = probabilities > _SURE * probabilities.max()
+        own = probabilities > SURE * probabilities.max()
         shortest = max([_SHORTEST_STAY, *(3 * lag for _, lag in terms.taps)])
         parts = [
             record[first:end]

@@ -15,6 +15,8 @@ from tauflow.regimes.terms import Embedding, Past, in_pieces
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
 
+SURE = 0.9  # A row trains a regime only if it belongs there with this probability.
+
 
 @dataclass(frozen=True)
 class Driver:
@@ -116,7 +118,7 @@ class Switching:
         return self.chain.labels(*arguments), self.chain.beliefs(*arguments)
 
 
-def stays_of(labels: Ints, position: Ints) -> list[tuple[int, int]]:
+def stays_of(labels: np.ndarray, position: Ints) -> list[tuple[int, int]]:
     """Return the first row, and the row after the last, of each stay in a regime."""
     firsts = np.flatnonzero((position == 0) | (labels != np.roll(labels, 1))).tolist()
     return list(zip(firsts, [*firsts[1:], len(labels)], strict=True))

@@ -20,6 +20,7 @@ from tauflow.results.frozen import frozen
 from tauflow.results.model import Model
 from tauflow.results.segmentation import Segmentation
 from tauflow.results.streams import DriftStream
+from tauflow.results.updating import Known
 from tauflow.storage.schema import bind
 from tauflow.training.samples import Samples
 
@@ -53,7 +54,8 @@ class DriftModel(ChangingModel):
     @classmethod
     def of(cls, driven: Model, drift: Drift, context: Floats) -> Self:
         last = frozen(driven, float(context[-1]))
-        forecaster = Drifting(driven.subjects.mixture, drift)
+        # The context is inferred anew from each history, so the archive's would not match it.
+        forecaster = Drifting(replace(driven.subjects.mixture, archive=None), drift)
         notes = (NO_DRIFT,) * (not drift.found) + driven.notes
         inherited = forecaster, last.discovery, last.validation, last.recent, notes
         return cls(*inherited, driven.interrupted, driven=driven, drift=drift, context=context)
@@ -87,6 +89,16 @@ class DriftModel(ChangingModel):
         """As `Model.simulate`, at one value of the context: by default its last."""
         model = self.parts[0] if context is None else self.at(context)
         return model.simulate(*arguments, **options)
+
+    def _updated(self, news: list[Samples], screen: bool) -> Self:
+        """The context is inferred again along the old samples and the new ones together."""
+        driven, infer = self.driven, self.drift.infer
+        news = [new.with_input(infer(new).mean) for new in news]
+        known = Known.of(driven.subjects.mixture, driven.recent, news)
+        bare = replace(known.samples, inputs=known.samples.inputs[:, :-1])
+        path = infer(bare).mean
+        driven = driven._carried(known._replace(samples=bare.with_input(path)), screen)
+        return self.of(driven, self.drift, np.append(self.context, path[len(path) - known.fresh :]))
 
     def _segmented(self, record: Record, samples: Samples, rows: Ints) -> Segmentation:
         path, zeros = self.drift.infer(samples), np.zeros(len(rows))

@@ -40,7 +40,10 @@ def with_idle_input(model: Model, name: str) -> Model:
 
     layout = replace(model.layout, input_names=(*model.layout.input_names, name))
     mixture, found = _reshaped(model, widened, np.append), replace(model.discovery, layout=layout)
-    recent = np.pad(model.recent, ((0, 0), (0, 1)))
+    recent, archive = np.pad(model.recent, ((0, 0), (0, 1))), model.subjects.mixture.archive
+    if archive:
+        archive = replace(archive, series=np.pad(archive.series, ((0, 0), (0, 1))))
+    mixture = replace(mixture, archive=archive)
     return replace(model, forecaster=mixture, discovery=found, recent=recent)
 
 
@@ -65,6 +68,7 @@ def _reshaped(
         members=tuple(replace(m, forecaster=changed(m.forecaster)) for m in mixture.members),
         filler=changed(mixture.filler),
         fallback=mixture.fallback and changed(mixture.fallback),
+        archive=None,
         extent=replace(extent, low=columns(extent.low, -1), high=columns(extent.high, 1)),
     )
 

@@ -9,9 +9,11 @@ from tauflow.arrays import Floats
 from tauflow.compose.grouped import Grouped, side_by_side
 from tauflow.discovery.delays import Delays
 from tauflow.discovery.grouping import Groups
+from tauflow.parallel import parallel_map
 from tauflow.results.model import Model
 from tauflow.selection.validation import Validation
 from tauflow.storage.schema import bind
+from tauflow.training.samples import Samples
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -57,6 +59,13 @@ class GroupedModel(Model):
     @property
     def parts(self) -> tuple[Model, ...]:
         return self.groups
+
+    def _updated(self, news: list[Samples], screen: bool) -> Self:
+        def of_group(k: int) -> Model:
+            return self.groups[k]._updated([n.of_channels(self.channels[k]) for n in news], screen)
+
+        groups = tuple(parallel_map(of_group, range(len(self.groups))))
+        return self.of(groups, self.channels, self.notes, self.interrupted)
 
     @property
     def measurement_noise(self) -> Floats:

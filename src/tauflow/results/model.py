@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from tauflow.discovery.delays import Delays
 from tauflow.display import Displayed, data_frame
 from tauflow.engine.system import Network
 from tauflow.errors import TauflowError
+from tauflow.families.given.delays import delays_of
 from tauflow.families.given.estimates import Estimates
 from tauflow.files import PathLike
 from tauflow.forecasters.forecaster import FEWEST_PATHS
@@ -30,14 +31,17 @@ from tauflow.results.cleaning import cleaned
 from tauflow.results.forecast import Forecast, checked, checked_band
 from tauflow.results.histories import Grid
 from tauflow.results.subjects import Subjects
+from tauflow.results.updating import Known, carried, recent_of
 from tauflow.selection.validation import Validation
 from tauflow.storage import files
 from tauflow.storage.schema import bind
+from tauflow.training.preparation import completed
 from tauflow.training.samples import Samples
 
 MAX_STEPS = 1_000_000
 MAX_DRAWN = 20_000_000  # Paths, times steps, times columns.
 INTERRUPTED = "The fit was interrupted, so this is the best model found until then."
+_UPDATED = "It has learned from more data since its errors were measured."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -278,6 +282,51 @@ class Model(Displayed):
         record, samples, future = self.grid.origin(history, steps, inputs, time)
         self._check(samples.states[-LATEST_ROWS:], len(samples))
         return record, samples, future
+
+    @single_blas
+    def update(
+        self, data: Any, inputs: Any = None, *, time: Any = None, outliers: bool = True
+    ) -> Self:
+        """Return the model as it is after learning from more data, sooner than a new fit would.
+
+        The members are weighed again and trained further. Their forms, the delays that were found
+        and the ``validation`` stay as they are, so fit anew once the data have doubled.
+
+        Parameters
+        ----------
+        data, inputs, time
+            As for `smooth`. Samples that the model has seen count once. The first recording
+            continues the training data if it begins as the model expects, and else stands apart.
+        outliers : bool
+            As for `tauflow.fit`.
+        """
+        news = [self.grid.samples(r) for r in self.layout.whole_records(data, time, inputs)]
+        for mixture, channels in self.forecaster.mixtures:
+            names = [self.layout.names[k] for k in channels]
+            for new in news:
+                mixture.check_range(new.states[:, channels], names, warn=False)
+        return self._updated(news, bool(outliers))
+
+    def _updated(self, news: list[Samples], screen: bool) -> Self:
+        """Do the work of `update`, on recordings that are checked and on the model's grid."""
+        return self._carried(Known.of(self.subjects.mixture, self.recent, news), screen)
+
+    def _carried(self, known: Known, screen: bool) -> Self:
+        if not known.fresh:
+            return self
+        prepared, found = completed(known.samples, self.dt, screen), self.discovery
+        old = self.subjects.mixture
+        mixture, estimates = carried(old, known, prepared, self.layout, self.estimates)
+        notes = [*self.notes, *prepared.notes, _UPDATED]
+        if self.estimates and estimates:
+            notes = [note for note in notes if note not in self.estimates.notes] + [
+                *estimates.notes
+            ]
+            found = delays_of(mixture.members[0].network, estimates, self.layout)
+        recent, unique = recent_of(mixture, prepared.samples), tuple(dict.fromkeys(notes))
+        return type(self)(
+            mixture, found, self.validation, recent, unique, self.interrupted, estimates
+        )
 
     @single_blas
     def backtest(

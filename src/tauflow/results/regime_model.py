@@ -9,7 +9,7 @@ from tauflow.arrays import Floats, Ints
 from tauflow.compose.switched import Switched
 from tauflow.data.record import Record
 from tauflow.display import data_frame
-from tauflow.regimes.switching import Switching
+from tauflow.regimes.switching import SURE, Switching, stays_of
 from tauflow.results.changing_model import ChangingModel
 from tauflow.results.model import Model
 from tauflow.results.segmentation import Segmentation
@@ -62,7 +62,8 @@ class RegimeModel(ChangingModel):
         cls, regimes: tuple[Model, ...], shares: Floats, switching: Switching, **others: Any
     ) -> Self:
         """``others`` are the ``names``, the ``stays`` and the ``notes``."""
-        mixtures = tuple(regime.subjects.mixture for regime in regimes)
+        # A stay is cut from other regimes' samples, and is too uncertain to learn from.
+        mixtures = tuple(replace(regime.subjects.mixture, archive=None) for regime in regimes)
         found, validations = [r.discovery for r in regimes], [r.validation for r in regimes]
         leader = max(found, key=lambda each: each.verdict in ("found", "given"))
         return cls(
@@ -91,6 +92,19 @@ class RegimeModel(ChangingModel):
 
         pairs = zip(self.names, self.regimes, strict=True)
         return pd.concat([m.couplings.assign(regime=name) for name, m in pairs], ignore_index=True)
+
+    def _updated(self, news: list[Samples], screen: bool) -> Self:
+        """Each regime learns from its own stays. What tells the regimes apart stays as it is."""
+        samples, regimes = Samples.join(news), list(self.regimes)
+        probabilities = self.switching.infer(samples)[1].probabilities
+        for k, regime in enumerate(self.regimes):
+            own = probabilities[:, k] > SURE
+            spans = stays_of(own, samples.position)
+            stays = [samples[a:b] for a, b in spans if own[a] and b - a > regime.forecaster.needs]
+            if stays and regime.validation.origins:  # A stand-in has kept no data of its own.
+                regimes[k] = regime._updated(stays, screen)
+        others = {"names": self.names, "stays": self.stays, "notes": self.notes}
+        return self.of(tuple(regimes), self.shares, self.switching, **others)
 
     def _segmented(self, record: Record, samples: Samples, rows: Ints) -> Segmentation:
         labels, beliefs = self.switching.infer(samples)

@@ -6,7 +6,7 @@ import numpy as np
 
 from tauflow.arrays import Floats
 from tauflow.compose.archive import ARCHIVE_ROWS
-from tauflow.compose.member import Member
+from tauflow.compose.member import Member, weighted
 from tauflow.compose.mixture import Calibration
 from tauflow.compose.weights import normalised
 from tauflow.errors import DataError
@@ -68,7 +68,7 @@ class Finalists:
         prior = priors(self._chosen)
         self._weights = judge.weights(forecasters, prior)
         pairs = zip(self._chosen, forecasters, strict=True)
-        self._straying = {c for c, f in pairs if Member(f).dynamical and not judge.steady(f)}
+        self._steady = {c: judge.steady(f) for c, f in pairs if Member(f).dynamical}
         return judge.verdict(forecasters, prior, *self._built([self._baseline]))
 
     def _leader(self, forecasters: Sequence[Forecaster], merits: Floats) -> int:
@@ -125,17 +125,12 @@ class Finalists:
     def latest(self, candidate: Candidate) -> Candidate:
         return self._refitted.get(candidate, candidate)
 
-    def members(self) -> list[Member]:
-        """The leader comes first, and then the others by their shares."""
-        total = self._weights.mean(axis=1).sum()
-
-        def member(candidate: Candidate, weights: Floats) -> Member:
-            (forecaster,), share = self._built([self.latest(candidate)]), weights.mean()
-            steady = candidate not in self._straying
-            return Member(forecaster, float(share / total), steady, weights / share)
-
-        leader, *others = map(member, self._chosen, self._weights)
-        return [leader, *sorted(others, key=lambda member: -member.share)]
+    def members(self) -> tuple[Member, ...]:
+        built, steady = self._built(map(self.latest, self._chosen)), self._steady.get
+        members = [
+            Member(f, steady=steady(c, True)) for f, c in zip(built, self._chosen, strict=True)
+        ]
+        return weighted(members, self._weights)
 
     def _built(self, candidates: Iterable[Candidate]) -> list[Forecaster]:
         known = self._forecasters

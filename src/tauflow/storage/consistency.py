@@ -83,10 +83,6 @@ def _switching_holds(switching: Any) -> bool:
     return fit and (driver is None or driver.index < inputs)
 
 
-def _plain(models: Any) -> bool:
-    return not any(model.forecaster.archive for model in models)
-
-
 def _groups_hold(model: Any) -> bool:
     layouts, channels = [group.layout for group in model.groups], sum(model.channels, ())
     alike = len({(layout.input_names, layout.dt) for layout in layouts}) == 1
@@ -102,8 +98,7 @@ SIZES: dict[str, Callable[[Any], dict[str, int]]] = {
 }
 RULES: dict[str, Callable[[Any], Any]] = {
     "single_model": _model_holds,
-    "regime_model": lambda model: math.isclose(model.shares.sum(), 1) and _plain(model.regimes),
-    "drift_model": lambda model: _plain([model.driven]),
+    "regime_model": lambda model: math.isclose(model.shares.sum(), 1),
     "grouped_model": _groups_hold,
     "mixture": _mixture_holds,
     "extent": lambda extent: extent.rows and (extent.low <= extent.high).all(),

@@ -57,10 +57,8 @@ def _reshaped(record: Record) -> Record:
             record["interrupted"] = _INTERRUPTED in record["notes"]
         case "regime_model":
             del record["estimates"]
-            for regime in record["regimes"]:
-                del regime["forecaster"]["archive"]
         case "drift_model":  # Its notes follow from its parts.
-            del record["estimates"], record["notes"], record["driven"]["forecaster"]["archive"]
+            del record["estimates"], record["notes"]
         case "mixture":
             screens, fallback = record.pop("contaminated"), record["fallback"]
             record["members"] = [_member(old, screens) for old in record["members"]]
@@ -115,11 +113,8 @@ def _member(old: Record, screens: bool) -> Record:
     }
 
 
-def _archive(model: Record) -> Record | None:
-    """The end of the training data serves a mixture whose members adapt."""
-    inner = model["forecaster"]["members"][0]["forecaster"]["inner"]
-    if not inner.get("inner", inner)["pace"]:
-        return None
+def _archive(model: Record) -> Record:
+    """Only the end of the training data was kept."""
     series = _values(model["recent"])[-ARCHIVE_ROWS:]
     measured = series[:, : len(model["delays"]["layout"]["signal_names"])]
     rows = {"measured": _array(measured), "series": _array(series), "lengths": [len(series)]}

@@ -44,6 +44,16 @@ class Prior:
         spread = np.clip(wanted, self.spread / _LARGEST_CHANGE, self.spread * _LARGEST_CHANGE)
         return replace(self, spread=np.where(self.learned, np.maximum(spread, 1e-9), self.spread))
 
+    def recalled(self, parameters: Floats, errors: Floats) -> Self:
+        """Return the spreads that a fit ended with, from draws of its parameters' ``errors``.
+
+        Where `adapted` comes to rest, each is the root mean square of its group's posterior.
+        """
+        size, squares = len(self.spread), (parameters - self.mean) ** 2 + (errors**2).mean(axis=0)
+        counts = np.maximum(np.bincount(self.groups, minlength=size), 1)
+        spread = np.sqrt(np.bincount(self.groups, squares, size) / counts)
+        return replace(self, spread=np.where(self.learned, np.maximum(spread, 1e-9), self.spread))
+
 
 @dataclass(frozen=True, eq=False)
 class Posterior:

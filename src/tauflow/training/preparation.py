@@ -116,8 +116,14 @@ def _rises_evenly(values: Floats) -> bool:
 
 
 def prepare(records: Sequence[Record], screen: bool = True) -> Prepared:
-    """Check recordings, ``screen`` them for outliers, and estimate what is missing."""
+    """Check recordings, and say what `completed` does with them."""
     samples, dt = checked_samples(records)
+    prepared, missing = completed(samples, dt, screen), int(np.isnan(samples.measured).sum())
+    return replace(prepared, notes=_notes(records, samples, dt, missing) + prepared.notes)
+
+
+def completed(samples: Samples, dt: float, screen: bool) -> Prepared:
+    """Estimate what is missing, after setting outliers aside if it is to ``screen`` them."""
     missing = int(np.isnan(samples.measured).sum())
     spikes = find_spikes(samples) & bool(screen)
     if spikes.any():
@@ -137,13 +143,11 @@ def prepare(records: Sequence[Record], screen: bool = True) -> Prepared:
         likelihood = filler.likelihood
         filled = fill_gaps(filler.network, likelihood.noise, likelihood.setting, standard)
         samples = replace(samples, states=scaling.inverse(filled.states), unknown=filled.unknown)
-    notes = _notes(records, samples, dt, missing, outliers)
+    notes = (f"{_were(outliers, 'outlier')} treated as missing.",) * bool(outliers)
     return Prepared(samples, dt, scaling, filler, _are_common(outliers, samples), notes)
 
 
-def _notes(
-    records: Sequence[Record], samples: Samples, dt: float, missing: int, outliers: int
-) -> tuple[str, ...]:
+def _notes(records: Sequence[Record], samples: Samples, dt: float, missing: int) -> tuple[str, ...]:
     notes = []
     if samples.offsets.any():  # The empty rows of the grid are no samples of the user's.
         missing = sum(int(np.isnan(record.signals).sum()) for record in records)
@@ -159,8 +163,6 @@ def _notes(
         notes.append(f"The model steps by {step}, and reads each uneven sample at its own time.")
     if any(np.isnan(record.inputs).any() for record in records):
         notes.append("Steps that depend on a missing input were left out of training.")
-    if outliers:
-        notes.append(f"{_were(outliers, 'outlier')} treated as missing.")
     return tuple(notes)
 
 

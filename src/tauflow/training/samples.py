@@ -168,6 +168,13 @@ class Samples:
         states = _bridged(np.where(outliers, np.nan, self.states))
         return replace(self, measured=measured, states=states)
 
+    def of_channels(self, channels: Sequence[int]) -> Self:
+        names = "measured", "states", "counts", "offsets"
+        return replace(self, **{name: getattr(self, name).take(channels, 1) for name in names})
+
+    def with_input(self, values: Floats) -> Self:
+        return replace(self, inputs=np.column_stack([self.inputs, values]))
+
     def with_states(self, states: Floats) -> Self:
         return replace(self, states=states)
 

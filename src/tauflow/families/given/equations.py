@@ -98,6 +98,10 @@ class GivenEquations(Family):
     def shortlist(self) -> list[EquationsFit]:
         return [EquationsFit(self.found[0])]
 
+    def resumed(self) -> EquationsFit | None:
+        """Take the guess as an earlier fit, in place of a search."""
+        return EquationsFit(fit) if (fit := self.fit(self.guess, self._training)) else None
+
     def refit(self, fit: EquationsFit, samples: Samples) -> EquationsFit:
         """Go on until neither more iterations nor finer steps matter."""
         old, samples = fit.trained.likelihood, self._thinned(samples, _FINAL_ROWS, 2000)
@@ -250,7 +254,8 @@ class GivenEquations(Family):
         curvature = Latent.at(setting, old.parameters, old.samples, noise).quadratic().curvature
         names, limits = self.equations.parameter_names, self.parameters.limits
         parameters = self.parameters.around(old.parameters, old)
-        return Estimates.of(names, fit.posterior, curvature, parameters, limits)
+        found = Estimates.of(names, fit.posterior, curvature, parameters, limits)
+        return replace(found, process_noise=bool(self.options.process_noise))
 
 
 def _spreads(samples: Samples) -> Floats:

@@ -31,12 +31,18 @@ class Estimates:
         Groups whose members can make up for each other. One alone has no effect on the data.
     at_bounds : tuple of str
         Those that ended on a bound.
+    limits : ndarray, shape (2, parameters)
+        The least and greatest values that the fit allowed: the same for a fixed parameter.
+    process_noise : bool
+        Whether it allowed any.
     """
 
     names: tuple[str, ...]
     covariance: Floats
     inseparable: tuple[tuple[str, ...], ...]
     at_bounds: tuple[str, ...]
+    limits: Floats | None = None
+    process_noise: bool | None = None
 
     @classmethod
     def of(
@@ -57,7 +63,7 @@ class Estimates:
         named = np.array([not is_neural(names[place]) for place in places])
         groups = _loose_groups(precision + np.diag(parameters.prior.precision), named)
         inseparable = tuple(tuple(names[i] for i in places[named][group]) for group in groups)
-        return cls(names, covariance, inseparable, at_bounds)
+        return cls(names, covariance, inseparable, at_bounds, limits)
 
     @property
     def errors(self) -> dict[str, float]:

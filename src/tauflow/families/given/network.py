@@ -94,6 +94,10 @@ class GivenNetwork(Family):
     def shortlist(self) -> list[Trained]:
         return [self._best(self.found)]
 
+    def resumed(self) -> Trained | None:
+        """Take the weights as an earlier fit, in place of a search."""
+        return self.fit(self.network.weights, self.problem.prepared.samples)
+
     def refit(self, fit: Trained, samples: Samples) -> Trained:
         samples = self._standardised(samples, _LATENT_ROWS if fit.is_latent else _WASHED_ROWS)
         final = fit.on(samples, 3 * self._iterations // 2)

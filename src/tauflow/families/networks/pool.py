@@ -46,7 +46,8 @@ class Pool:
         # The best next step need not be the best further ahead.
         shapes: dict[object, NetworkFit] = {}
         for fit in ranked:
-            shapes.setdefault((fit.network.all_taps, fit.network.width), fit)
+            own = fit.network
+            shapes.setdefault((own.taps, own.linear_taps, own.width), fit)
         return list(shapes.values())[: 20 if view == next(iter(self.by_view)) else 9]
 
     def tempered_evidence(self, fits: Sequence[NetworkFit], signals: Floats) -> Floats:

@@ -1,0 +1,119 @@
+"""Carry a mixture forward with more data, without searching again."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from tauflow.arrays import Floats
+from tauflow.compose.archive import Archive, merged
+from tauflow.compose.member import Member
+from tauflow.compose.mixture import Mixture
+from tauflow.compose.views import network_within, through
+from tauflow.data.layout import Layout
+from tauflow.errors import FitError, TauflowError
+from tauflow.families.given.equations import GivenEquations
+from tauflow.families.given.estimates import Estimates
+from tauflow.families.given.network import GivenNetwork
+from tauflow.families.networks.resuming import resumed
+from tauflow.families.options import Options
+from tauflow.families.problem import FINAL_ROWS, Problem
+from tauflow.forecasters.forecaster import Forecaster
+from tauflow.models.lag_network import LagNetwork
+from tauflow.parallel import parallel_map
+from tauflow.training.preparation import Prepared
+from tauflow.training.samples import Samples
+
+_RECENT_ROWS = 1000
+_STEPS_TO_TELL = 10  # Whether some data follow the training data.
+_FAR_OUTSIDE = 3.0  # The root mean square error of those steps, in half widths of the 90 % band.
+_STRETCH = 3000  # The fewest rows in a row, where there are too many to train on.
+
+
+class Known(NamedTuple):
+    """The training data and the new data together, of which the last ``fresh`` rows are new."""
+
+    samples: Samples
+    fresh: int
+    periods: tuple[float, ...]
+
+    @classmethod
+    def of(cls, mixture: Mixture, recent: Floats, news: Sequence[Samples]) -> Self:
+        ending = Samples.of(*np.hsplit(recent, [len(mixture.extent.step)]))
+        archive = mixture.archive or Archive.of(ending, ())
+        samples = archive.samples
+        for number, new in enumerate(news):
+            follows = not number and _follows(mixture, samples, new)
+            samples = merged(samples, new, archive.periods, follows)
+        return cls(samples, len(samples) - len(archive.series), archive.periods)
+
+
+def _follows(mixture: Mixture, kept: Samples, new: Samples) -> bool:
+    """Arrays have no times, so the forecast from the end of the kept samples must tell."""
+    first, past = new[:_STEPS_TO_TELL], kept.recordings()[-1]
+    mean, lower, upper = mixture.forecast(past, first.inputs[None], 0.9)[:, 0]
+    errors = np.abs(first.states - mean) / np.maximum((upper - lower) / 2, 1e-300)
+    return bool(np.sqrt(np.mean(np.minimum(errors, 1e9) ** 2)) < _FAR_OUTSIDE)
+
+
+def carried(
+    mixture: Mixture, known: Known, prepared: Prepared, layout: Layout, estimates: Estimates | None
+) -> tuple[Mixture, Estimates | None]:
+    """Weigh the members by their forecasts of the new rows, and then train them on all."""
+    screens, samples = mixture.members[0].description.screens, prepared.samples
+    prepared = replace(prepared, contaminated=prepared.contaminated or screens)
+    problem = Problem(prepared, layout, Options())
+    members, training = (
+        mixture.reweighed(samples, known.fresh),
+        samples.thinned(FINAL_ROWS, _STRETCH),
+    )
+
+    def trained(forecaster: Forecaster) -> Forecaster:
+        if (found := network_within(forecaster)) is None:
+            return forecaster
+        return through(found[0], resumed(found[1], found[0].of(training)))
+
+    fallback = mixture.fallback
+    if isinstance(members[0].network, LagNetwork):
+        members = tuple(
+            parallel_map(lambda m: replace(m, forecaster=trained(m.forecaster)), members)
+        )
+        fallback = fallback and trained(fallback)
+    else:
+        forecaster, estimates = _refitted(members[0], problem, estimates)
+        members = (Member(forecaster),)
+    filler, archive = problem.forecaster(prepared.filler), Archive.of(samples, known.periods)
+    extent = mixture.extent.covering(samples)
+    return Mixture(members, filler, fallback, extent, mixture.calibration, archive), estimates
+
+
+def _refitted(
+    member: Member, problem: Problem, estimates: Estimates | None
+) -> tuple[Forecaster, Estimates | None]:
+    """Go on with the user's own network or equations."""
+    options = Options(model=member.network)
+    family: Any
+    if estimates is None:
+        prepared = replace(problem.prepared, scaling=member.scaling)
+        family = GivenNetwork(Problem(prepared, problem.layout, options))
+    elif estimates.limits is None:
+        raise TauflowError(
+            "This model's file does not say which bounds its parameters had. Fit all the data "
+            "with model=model.network, which starts from their values."
+        )
+    else:
+        bounds = dict(zip(estimates.names, estimates.limits.T, strict=True))
+        options = replace(options, bounds=bounds, process_noise=bool(estimates.process_noise))
+        family = GivenEquations(replace(problem, options=options))
+    if (fit := family.resumed()) is None:
+        raise FitError("The model runs away on the new data. Check their units.")
+    fit = family.refit(fit, problem.prepared.samples)
+    return family.forecaster(fit), getattr(fit, "estimates", None)
+
+
+def recent_of(mixture: Mixture, samples: Samples) -> Floats:
+    """Return where analyses start: the end of the last recording that is long enough."""
+    enough, latest_first = 3 * mixture.needs, reversed(samples.recordings())
+    ending = max(latest_first, key=lambda part: min(len(part), enough))
+    return ending.series[-max(_RECENT_ROWS, mixture.settling) :].copy()
