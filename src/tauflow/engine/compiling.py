@@ -13,7 +13,7 @@ from numba.core import event
 
 # Numba notices a change to a function's own file but not to the files of its callees, so the
 # engine's digest goes into every cached name.
-_SOURCES = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("simd/*.py")))
+_SOURCES = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
 _DIGEST = hashlib.sha256(b"".join(_SOURCES)).hexdigest()[:8]
 
 

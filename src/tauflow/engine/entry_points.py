@@ -156,7 +156,7 @@ def sensitivities(
     starts: Ints,
     seeds: Floats,
     first_delay: int,
-    first_live: int,
+    live: Ints,
     tape: Floats,
     frames: Floats,
     tangents: Floats,
@@ -184,7 +184,7 @@ def sensitivities(
             carried,
             directions,
             first_delay,
-            first_live,
+            numbers(live),
             packs(spare),
         )
         _store(packs(tape), route.observed_rows, block, blocks, packs(out))

@@ -175,9 +175,10 @@ class Stepper:
         ):
             raise TauflowError(f"The {self.parameters} parameters need a direction each.")
         padded = np.zeros((0 if seeds is None else directions, loads, windows))
-        first_live = self._origin + int(self.route.schedule[0]) * self.program.width
+        live = np.ones(self._tape_rows, dtype=np.int64)
+        live[self.route.loaded_rows] = seeds is not None and seeds.any(axis=(0, 2))
         if seeds is not None:
-            padded[..., : len(starts)], first_live = seeds, 0
+            padded[..., : len(starts)] = seeds
         tangent_rows = self._tape_rows * directions
         _check_size(tangent_rows)
         taps = int(self.program.operations[:, TAPS].max())
@@ -186,7 +187,7 @@ class Stepper:
         values = np.empty((self.steps, self.observed, windows))
         tangents = np.empty((directions, *values.shape))
         entry_points.sensitivities(
-            *arguments, padded, first_delay, first_live, *map(allocate, sizes), values, tangents
+            *arguments, padded, first_delay, live, *map(allocate, sizes), values, tangents
         )
         return values[..., : len(starts)], tangents[..., : len(starts)]
 

@@ -147,19 +147,18 @@ def tangent(
     tangents: Span,
     directions: int,
     first_delay: int,
-    first_live: int,
+    live: Span,
     spare: Span,
 ) -> None:
     """Fill the tape, and ``tangents[row * directions + direction]`` beside it (RTRL).
 
     The first ``first_delay`` directions are the weights, and the delays follow if the program
-    learns them. Directions beyond those only carry what the history was seeded with. Frame rows
-    before ``first_live`` have no tangent and are skipped. ``spare`` holds the tangents of one
-    operation's taps.
+    learns them. Directions beyond those only carry what the history was seeded with. Only the rows
+    marked in ``live`` have tangents. ``spare`` holds those of one operation's taps.
     """
     tables, shapes, times = _tables(program), numbers(program.shapes), numbers(schedule)
     operations, count = numbers(program.operations), len(program.operations)
-    reads, entries, coefficients = tables
+    reads, entries, _ = tables
     for slot in range(len(schedule)):
         time = times[slot]
         for number in range(0 if time > 0 else program.first_emitter, count):
@@ -168,44 +167,68 @@ def tangent(
             first, taps = operation[p.FIRST_READ], operation[p.TAPS]
             out = tangents[_out_row(operation, time) * directions :]
             target = spare if operation[p.EVALUATE] else out
-            clear(target, taps * directions)
             for tap in range(taps):
-                read = reads[(first + tap) * p.READ :]
-                for entry in range(read[p.FIRST_ENTRY], read[p.END_ENTRY]):
-                    row = _row(entries, entry, time)
-                    if row < program.scratch or row >= first_live:
-                        scale, source = splat(coefficients[entry]), tangents[row * directions :]
-                        _add_scaled(scale, source, directions, target[tap * directions :])
+                read, own = reads[(first + tap) * p.READ :], target[tap * directions :]
+                if _is_gathered(operation, read, entries, time, live):
+                    clear(own, directions)
+                    _add_read(splat(1.0), read, tables, time, live, tangents, directions, own)
             for slope in range(operation[p.SLOPES]):
                 read = reads[(first + taps + slope) * p.READ :]
                 at = read[p.SLOPE_TAP] * directions + first_delay + read[p.SLOPE_DELAY]
                 target[at] += frames[operation[p.SLOPE_FRAME] + slope]
-            if operation[p.EVALUATE]:
-                arguments = _field_arguments(operation, shapes, weights, frames)
-                _push_through_field(operation, arguments, spare, directions, first_delay, out)
+            arguments = _field_arguments(operation, shapes, weights, frames)
+            # Pulling back each output in turn gives the field's Jacobian, a row at a time.
+            for output in range(operation[p.OUTPUTS] if operation[p.EVALUATE] else 0):
+                taps_bar = _pulled_back(operation, arguments, output)
+                row = out[output * directions :]
+                clear(row, directions)
+                for tap in range(taps):
+                    read, slope_of_tap = reads[(first + tap) * p.READ :], taps_bar[tap]
+                    if _is_gathered(operation, read, entries, time, live):
+                        _add_scaled(slope_of_tap, spare[tap * directions :], directions, row)
+                    else:
+                        _add_read(slope_of_tap, read, tables, time, live, tangents, directions, row)
+                if first_delay:
+                    own = row[operation[p.FIRST_WEIGHT] :]
+                    call(operation[p.ACCUMULATE], (*arguments, 1, 1, own))
 
 
 @inlined
-def _push_through_field(
-    operation: Span,
-    arguments: tuple[Span, Span, Span],
-    tap_tangents: Span,
+def _is_gathered(operation: Span, read: Span, entries: Span, time: int, live: Span) -> bool:
+    """Say whether a tap's tangent is added up once, or its rows are read for each output."""
+    if operation[p.SLOPES] or not operation[p.EVALUATE]:
+        return True
+    count = 0
+    for entry in range(read[p.FIRST_ENTRY], read[p.END_ENTRY]):
+        count += live[_row(entries, entry, time)]
+    return count > 1 and operation[p.OUTPUTS] > 1
+
+
+@inlined
+def _add_read(
+    scale: Pack,
+    read: Span,
+    tables: Tables,
+    time: int,
+    live: Span,
+    tangents: Span,
     directions: int,
-    weights: int,
     out: Span,
 ) -> None:
-    # Pulling back each output in turn gives the field's Jacobian, a row at a time.
+    _, entries, coefficients = tables
+    for entry in range(read[p.FIRST_ENTRY], read[p.END_ENTRY]):
+        row = _row(entries, entry, time)
+        if live[row]:
+            _add_scaled(scale * coefficients[entry], tangents[row * directions :], directions, out)
+
+
+@inlined
+def _pulled_back(operation: Span, arguments: tuple[Span, Span, Span], output: int) -> Span:
     _, _, taps_bar, out_bar, _ = split_frame(arguments[0], arguments[2])
-    for output in range(operation[p.OUTPUTS]):
-        clear(out_bar, operation[p.OUTPUTS])
-        out_bar[output] = 1.0
-        call(operation[p.PULL_BACK], arguments)
-        row = out[output * directions :]
-        clear(row, directions)
-        for tap in range(operation[p.TAPS]):
-            _add_scaled(taps_bar[tap], tap_tangents[tap * directions :], directions, row)
-        if weights:
-            call(operation[p.ACCUMULATE], (*arguments, 1, 1, row[operation[p.FIRST_WEIGHT] :]))
+    clear(out_bar, operation[p.OUTPUTS])
+    out_bar[output] = 1.0
+    call(operation[p.PULL_BACK], arguments)
+    return taps_bar
 
 
 @inlined
