@@ -165,6 +165,7 @@ _TABLE = [
     ("forecast regimes", *STEPS, "regime_model.forecast(switched_history, n)"),
     ("forecast drift", *STEPS, "drift_model.forecast(drifting_history, n)"),
     ("forecast five signals", *STEPS, "grouped_model.forecast(wide_history, n)"),
+    ("update", *SAMPLES, "model.update(y)", "update {model} {y} -o updated.tauflow"),
     ("smooth", *SAMPLES, "model.smooth(y)", "smooth {model} {y}"),
     ("smooth with gaps", *SAMPLES, "model.smooth(gappy)"),
     ("smooth regimes", *SAMPLES, "regime_model.smooth(switched)"),

@@ -3,9 +3,14 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.panel import chaotic, competitions, measured
+from benchmarks.panel import chaotic, competitions, measured, updates
 
-SECTIONS = {"measured": measured.main, "chaotic": chaotic.main, "competitions": competitions.main}
+SECTIONS = {
+    "measured": measured.main,
+    "chaotic": chaotic.main,
+    "competitions": competitions.main,
+    "updates": updates.main,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks.panel")

@@ -18,6 +18,10 @@ _HONEST_COVERAGE = 0.8, 0.97
 def load(name, horizon, period):
     table = pd.read_csv(PANEL / f"{name}.csv", skip_blank_lines=False)
     y, u = table["y"].to_numpy(float), table.filter(regex=r"^u\d+$").to_numpy(float)
+    return split(name, y, u, horizon, period)
+
+
+def split(name, y, u, horizon, period):
     training = int(_TRAINING * len(y))
     origins = np.unique(np.linspace(training, len(y) - horizon, _ORIGINS).astype(int))
     return Series(name, y, u, training, origins, horizon, period)

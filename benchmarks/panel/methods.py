@@ -37,8 +37,12 @@ class Series:
 
 def tauflow_method(series, seed):
     """Every method returns the mean and the band's edges, shape ``(3, origins, horizon)``."""
+    rows = series.training
+    return forecasts_of(tauflow.fit(series.y[:rows], inputs=series.inputs(rows), seed=seed), series)
+
+
+def forecasts_of(model, series):
     y, steps = series.y, series.horizon
-    model = tauflow.fit(y[: series.training], inputs=series.inputs(series.training), seed=seed)
     forecasts = [
         model.forecast(y[:origin], steps, series.inputs(origin + steps), level=LEVEL)
         for origin in series.origins
@@ -55,11 +59,11 @@ def chosen(names, options):
 def timed(method, problems, seed):
     """Return each series' forecasts, and the processor time that they took on one thread."""
     jobs = [(method, series, seed) for series in problems]
-    return on_each_core(_run, jobs, warm_up=(method, _WARM_UP, seed))
+    return on_each_core(_run, jobs, warm_up=(method, WARM_UP, seed))
 
 
 _WAVE = np.sin(np.arange(120) / 3) + 0.1 * np.random.default_rng(0).standard_normal(120)
-_WARM_UP = Series("loads the code", _WAVE, np.empty((120, 0)), 100, np.array([100]), 5)
+WARM_UP = Series("loads the code", _WAVE, np.empty((120, 0)), 100, np.array([100]), 5)
 
 
 def _run(method, series, seed):

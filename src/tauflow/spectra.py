@@ -1,9 +1,7 @@
-"""Trends, autocorrelations and periodograms, with time down the rows.
+"""Trends and autocorrelations, with time down the rows.
 
 `scipy.signal` is imported on use: it takes half a second, which most forecasts can do without.
 """
-
-import numpy as np
 
 from tauflow.arrays import Floats
 
@@ -25,14 +23,3 @@ def lagged_products(values: Floats) -> Floats:
     from scipy.signal import fftconvolve
 
     return fftconvolve(values, values[::-1], axes=0)[len(values) - 1 :]
-
-
-def power_spectrum(values: Floats, fineness: int) -> Floats:
-    """Return the columns' total mean square at each multiple of ``1 / (fineness * rows)``."""
-    from scipy.signal import periodogram
-
-    padded = fineness * len(values)
-    power = periodogram(values, nfft=padded, detrend=False, scaling="spectrum", axis=0)[1]
-    # Unlike the others, these have no mirror image. Doubled, a line there stands out as much.
-    power[[0, -1]] *= 2
-    return np.sum(power, axis=1)

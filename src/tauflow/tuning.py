@@ -21,6 +21,8 @@ class Tuning:
     """Nats a sample over a linear model, for which networks get a full search."""
     nonlinear_credit: float = 1.0
     """The networks' prior grows with this power of their likelihood ratio for one sample."""
+    negligible: float = 0.01
+    """A member with less of the weight is left out, since each costs time at every forecast."""
     calibration_doubt: float = 2.0
     """The variance, from one origin, of the log factor that a band seems to need."""
     caution: float = 1.5

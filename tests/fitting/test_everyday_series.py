@@ -146,3 +146,9 @@ def test_the_band_of_white_noise_hardly_grows_far_beyond_the_validated_leads():
 def test_a_wild_last_value_is_refused(model):
     with pytest.raises(tauflow.DataError, match="mark it as missing"):
         model.forecast(np.append(CYCLE[:300], 999), 5)
+
+
+@pytest.mark.parametrize("length", [1, 3])
+def test_recordings_of_a_few_samples_each_are_refused(length):
+    with pytest.raises(tauflow.DataError, match="longest recording"):
+        fit(list(NOISE[: 40 * length].reshape(40, -1)))

@@ -251,3 +251,11 @@ def test_the_commands_work_together(tmp_path, monkeypatch):
     assert "no regimes" in run("segment parts/regime_1.tauflow data.csv", 2)
     assert "lacks ['y']" in run("segment model - --stream", 2, input="z\n1\n")
     assert len(run("forecast model data.csv --steps 3").splitlines()) == 4
+
+
+def test_a_brief_unstable_regime_does_not_make_a_long_forecast_run_away():
+    k = np.arange(160.0)
+    y = np.r_[np.sin(0.3 * k), np.sin(0.9 * k)][60:260]
+    y += 0.05 * np.random.default_rng(0).standard_normal(200)
+    forecast = tauflow.fit(y, regimes=2, effort=0.3).forecast(y, 1000)
+    assert np.abs(forecast.mean).max() < 1.2

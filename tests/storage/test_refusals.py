@@ -4,6 +4,7 @@ import base64
 import contextlib
 import copy
 import hashlib
+import itertools
 import json
 import warnings
 
@@ -105,12 +106,15 @@ def spoiled(value, rng):
     return options[rng.integers(len(options))]
 
 
-@pytest.mark.parametrize("folder", FOLDERS.values(), ids=FOLDERS)
+KINDS = "seasonal", "hidden_states", "driven_regimes", "drift", "grouped", "fitted_equations"
+
+
 @pytest.mark.parametrize(
-    "name", ["seasonal", "hidden_states", "driven_regimes", "drift", "grouped", "fitted_equations"]
+    ("version", "name"),
+    [*itertools.product(FOLDERS, KINDS), (2, "learners"), (2, "processes"), (2, "rare_events")],
 )
-def test_any_one_wrong_value_gives_a_clear_error_or_a_model_that_works(folder, name, tmp_path):
-    rng, whole, refused = np.random.default_rng(0), document_of(name, folder), 0
+def test_any_one_wrong_value_gives_a_clear_error_or_a_model_that_works(version, name, tmp_path):
+    rng, whole, refused = np.random.default_rng(0), document_of(name, FOLDERS[version]), 0
     for _ in range(40):
         document = copy.deepcopy(whole)
         spots = list(places(document["model"]))

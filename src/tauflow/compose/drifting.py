@@ -1,6 +1,5 @@
 """Forecast a system that drifts, from the context that its history shows."""
 
-import copy
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -34,20 +33,22 @@ class Drifting(Ensemble):
         return max(self.driven.memory, self.drift.reach + _ROWS_TO_TELL)
 
     def sample(self, history: Samples, inputs: Floats, count: int, rng: Rng) -> Paths:
-        """Hold the context, and spread the paths by the effect of its error, to first order."""
+        """Hold the context, or push it to either side as Gauss and Hermite's three points do."""
         path, last, leads = self.drift.infer(history), history.ends[:, None], inputs.shape[1]
-        error = np.sqrt(path.variance[last] + self.drift.step**2 * np.arange(1, leads + 1))
-        samples, normal = history.with_input(path.mean), rng.standard_normal((count, 1, 1))
+        variance = path.variance[last] + self.drift.step**2 * np.arange(1, leads + 1)
+        # In the data it had a variance of 1, and the dynamics are not known far beyond those.
+        push, samples = np.sqrt(3 * variance / (1 + 3 * variance)), history.with_input(path.mean)
 
-        def run(side: int) -> Paths:
-            context = path.mean[last] + side * error
-            return self.driven.sample(
-                samples, np.dstack([inputs, context]), count, copy.deepcopy(rng)
-            )
+        def run(side: int, count: int) -> Paths:
+            driving = np.dstack([inputs, path.mean[last] + side * push])
+            return self.driven.sample(samples, driving, count, rng)
 
-        held = run(0)
-        effect = (run(1).mean - held.mean)[:, None]
-        return held._replace(measured=self.driven.extent.clipped(held.measured + normal * effect))
+        held, pushed = run(0, count), [run(side, 2 * (count // 12 + 1)) for side in (-1, 1)]
+        sides = np.hstack([paths.measured for paths in pushed])
+        places = rng.permutation(count)[: sides.shape[1]]
+        measured = held.measured.copy()
+        measured[:, places] = np.where(np.isnan(sides), measured[:, places], sides)
+        return held._replace(measured=measured)
 
     def smooth(self, samples: Samples) -> Floats:
         return self.driven.smooth(samples.with_input(self.drift.infer(samples).mean))

@@ -2,8 +2,6 @@
 
 import abc
 import functools
-import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -17,7 +15,6 @@ from tauflow.compose.extent import Extent
 from tauflow.compose.member import Member, weighted
 from tauflow.compose.pooling import growth, pool, trusted
 from tauflow.compose.weights import LEAST_WEIGHT, at_leads, normalised
-from tauflow.errors import DataError
 from tauflow.forecasters.forecaster import Forecaster, Paths
 from tauflow.training.gaps import fill_gaps
 from tauflow.training.samples import Samples
@@ -25,9 +22,7 @@ from tauflow.training.samples import Samples
 _FEWEST_PATHS = 12  # Of each member.
 _SMOOTHED_ROWS = 40_000
 _LONG_GAP = 8
-_SHORT_FORECAST = 100  # Steps.
 LATEST_ROWS = 20  # Of a history, which are held against the range of the data.
-_INTEGRATING = 0.25  # With this share of such members, a model is taken to hold at any level.
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +81,7 @@ class Mixture(Ensemble):
 
     @property
     def memory(self) -> int:
-        return max(self.settling, ARCHIVE_ROWS if self._current else 0)
+        return max(self.settling, ARCHIVE_ROWS if self.current else 0)
 
     @property
     def settling(self) -> int:
@@ -103,46 +98,10 @@ class Mixture(Ensemble):
         filled = fill_gaps(filler.network, filler.noise, filler.setting, view.of(samples))
         return replace(samples, states=view.scaling.inverse(filled.states))
 
-    def _able(self, forecaster: Forecaster, rows: int) -> bool:
+    def can_start(self, forecaster: Forecaster, rows: int) -> bool:
         """Say whether a history is long enough."""
         # A driven system forgets, so its unknown past is estimated.
         return len(self.extent.low) > len(self.extent.step) or forecaster.needs <= rows
-
-    def check_length(self, rows: int) -> None:
-        trained = [member for member in self.members if not member.forecaster.learns]
-        if 2 * _total([m for m in trained if self._able(m.forecaster, rows)]) < _total(trained):
-            raise DataError(
-                f"The history has {rows} samples, but the model looks back over {self.needs}. "
-                "Pass a longer history, or fit again with a smaller max_delay."
-            )
-
-    def check_end(self, signals: Floats, names: Sequence[str]) -> None:
-        """One value cannot tell a fault from a new level, unless faults are known to be common."""
-        wild = self.extent.wild(signals)
-        if wild.any() and self._current and not self.members[0].description.screens:
-            channel = int(wild.argmax())
-            raise DataError(
-                f"The last value of {names[channel]!r}, {signals[-1, channel]:.3g}, leaps by over "
-                "five times the range of the training data. If it is a fault, mark it as missing. "
-                "If not, fit a model to data like these."
-            )
-
-    def check_range(self, signals: Floats, names: Sequence[str], warn: bool = True) -> None:
-        """A learned network knows nothing far from its data, unless it models only changes."""
-        excess, extent = self.extent.excess(signals), self.extent
-        local = any(member.description.local for member in self.members)
-        integrating = _total([member for member in self.members if member.description.integrating])
-        if excess.max() < 0.3 or not local or integrating >= _INTEGRATING:
-            return
-        channel = int(excess.argmax())
-        fact = (
-            f"{names[channel]!r} is near {np.median(signals[:, channel]):.3g}, but the model has "
-            f"only seen {extent.low[channel]:.3g} to {extent.high[channel]:.3g}"
-        )
-        if excess.max() > 5:
-            raise DataError(f"{fact}. Check the unit, or fit a model to data like these.")
-        if warn:
-            warnings.warn(f"{fact}, so the result is an extrapolation.", stacklevel=5)
 
     @functools.cached_property
     def _weights(self) -> Floats:
@@ -150,25 +109,25 @@ class Mixture(Ensemble):
         return np.array([m.share * at_leads(m.by_lead, leads) for m in self.members])
 
     @functools.cached_property
-    def _current(self) -> Current | None:
+    def current(self) -> Current | None:
         if self.archive and any(member.adapts for member in self.members):
             return Current(self.members, self.archive, self.extent)
         return None
 
     def reweighed(self, known: Samples, new: int) -> tuple[Member, ...]:
         """Return the members, weighed again by the last ``new`` of the ``known`` rows."""
-        if self._current is None:
+        if self.current is None:
             return self.members
-        weights = np.maximum(self._current.reweighed(self._weights, known, new), LEAST_WEIGHT)
+        weights = np.maximum(self.current.reweighed(self._weights, known, new), LEAST_WEIGHT)
         return weighted(self.members, weights)
 
     def sample(self, history: Samples, inputs: Floats, count: int, rng: Rng) -> Paths:
         history = self.filled(history)
-        if self._current is None:
+        if self.current is None:
             starts = {k: (member.forecaster, history) for k, member in enumerate(self.members)}
             return self._pooled(starts, self._weights, inputs, count, rng)
         each = [
-            self._pooled(*self._current.at(own, self._weights), future[None], count, rng)
+            self._pooled(*self.current.at(own, self._weights), future[None], count, rng)
             for own, future in zip(history.recordings(), inputs, strict=True)
         ]
         return Paths(np.vstack([p.measured for p in each]), best=np.vstack([p.mean for p in each]))
@@ -181,7 +140,7 @@ class Mixture(Ensemble):
         taking_part = [
             k
             for k, (each, own) in starts.items()
-            if self._able(each, own.position[own.ends].min() + 1)
+            if self.can_start(each, own.position[own.ends].min() + 1)
             # A bent scale has no room below zero.
             and (
                 extent.floored == self.extent.floored
@@ -198,15 +157,11 @@ class Mixture(Ensemble):
             run(starts[k], own.max(), rngs[k]) for k, own in zip(taking_part, weights, strict=True)
         ]
         local = [self.members[k].description.local for k in taking_part]
-        straying = [not self.members[k].steady for k in taking_part]
         if self.fallback and not np.any([paths.sound for paths in each], axis=0).all():
             each.append(run((self.fallback, history), 1.0, rngs[-1]))
             weights = np.pad(weights, ((0, 1), (0, 0)), constant_values=LEAST_WEIGHT**2)
-            local, straying = [*local, False], [*straying, False]
+            local.append(False)
         means, by_step = np.array([p.mean for p in each]), at_leads(weights, steps, 1)[:, None]
-        # Those known to stray in the end fade out, once well past the leads that were validated.
-        late = np.maximum(np.arange(steps) / max(2 * weights.shape[1], _SHORT_FORECAST), 1)
-        by_step = by_step / late ** (8.0 * np.array(straying)[:, None, None])
         if weights.shape[1] > 1:
             by_step = by_step / growth(each, weights.shape[1])
         by_step = trusted(means, by_step, np.array(local), self.calibration.errors)
@@ -231,12 +186,8 @@ class Mixture(Ensemble):
         members = denoising or able or [Member(self.filler)]
         estimates = [member.forecaster.smooth(samples) for member in members]
         mean = np.average(estimates, axis=0, weights=[member.share for member in members])
-        if self._current and not samples.inputs.size:
+        if self.current and not samples.inputs.size:
             # The learners have their share of the long gaps, which they bridge as they forecast.
-            linear = bridged(samples.measured, mean, _LONG_GAP, self._current.archive.periods)
-            mean += (linear - mean) * _total([m for m in self.members if m.forecaster.learns])
+            linear = bridged(samples.measured, mean, _LONG_GAP, self.current.archive.periods)
+            mean += (linear - mean) * sum(m.share for m in self.members if m.forecaster.learns)
         return self.extent.given(samples.states).clipped(mean)
-
-
-def _total(members: Sequence[Member]) -> float:
-    return sum(member.share for member in members)

@@ -111,7 +111,9 @@ class Switched(Ensemble):
         leads, drives = np.arange(lengths.max()), np.vstack([history.inputs, inputs])
         ahead = inputs[np.minimum(firsts + leads, len(inputs) - 1)]
         values = np.full((*ahead.shape[:2], paths.shape[2]), np.nan)
-        for forecaster in filter(None, (regime.members[0].forecaster, regime.fallback)):
+        # A stay that leaves the range of all the data must have ended, so the usual regime goes on.
+        usual = self._united.members[0].forecaster
+        for forecaster in filter(None, (regime.members[0].forecaster, regime.fallback, usual)):
             # Given no more than it needs, it takes the path as it is, and spends nothing on it.
             back = firsts + np.arange(-forecaster.needs, 0)
             rows = np.maximum(len(history) + back, 0).ravel()

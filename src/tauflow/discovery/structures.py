@@ -135,7 +135,7 @@ class Structures:
             width = min(self.width, 4 + 2 * self.channels)
             moving = [self.floating(order, samples, width) for order in (2, 1)]
             embeddings = [self.embedding(*shape) for shape in shapes]
-            affine = map(_linear_in_inputs, (embeddings[0], moving[0]))
+            affine = map(_linear_in_inputs, (embeddings[0], moving[1]))
             return [*embeddings, *fading[::2], *moving, *affine, floating[-1].reshaped(width=0)]
         wide = [self.embedding(size, max(round(0.35 * response), 1)) for size in (20, 12)]
         bounded = [n.reshaped(bounded=True, linear_taps=(), width=self.width + 2) for n in wide]

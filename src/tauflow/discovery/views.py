@@ -23,13 +23,17 @@ _HEAD_START = 5.0  # Nats, for the scale that comes first.
 
 
 def views_to_try(
-    prepared: Prepared, training: Samples, transform: str | None, seasonal: bool | None
+    prepared: Prepared,
+    training: Samples,
+    transform: str | None,
+    seasonal: bool | None,
+    periods: tuple[float, ...] = (),
 ) -> list[View]:
     """Return the likeliest first. It has no season unless one is demanded."""
-    views = plain = [View(scaling) for scaling in _scalings(prepared, transform)]
-    if seasonal or (seasonal is None and not training.inputs.shape[1]):
+    views = plain = [View(scaling) for scaling in scalings_to_try(prepared, transform)]
+    if seasonal or (periods and not training.inputs.shape[1]):
         longest = max(training.recordings(), key=len)[-_SEASON_ROWS:]
-        seasons = [Season.find(view.of(longest).states, sure=bool(seasonal)) for view in plain]
+        seasons = [Season.strongest(view.of(longest).states, periods) for view in plain]
         adjusted = [View(v.scaling, s) for v, s in zip(plain, seasons, strict=True) if s]
         if seasonal and not adjusted:
             raise TauflowError(
@@ -39,7 +43,7 @@ def views_to_try(
     return _likeliest_first(views, training)
 
 
-def _scalings(prepared: Prepared, transform: str | None) -> list[Scaling]:
+def scalings_to_try(prepared: Prepared, transform: str | None) -> list[Scaling]:
     """Return the scale that was asked for, or else the plain one and any others that may suit."""
     samples, bent = prepared.samples, skewed(prepared.samples)
     powers = list(POWERS.values()) if bent.any() else [1.0]

@@ -13,7 +13,7 @@ from tauflow.data.layout import Layout
 from tauflow.data.record import Record
 from tauflow.discovery.finding import given_taps, longest_lag
 from tauflow.discovery.search import Discovery, discover
-from tauflow.discovery.views import views_to_try
+from tauflow.discovery.views import scalings_to_try, views_to_try
 from tauflow.equations.equations import Equations
 from tauflow.families.options import Options
 from tauflow.forecasters.dynamics import Dynamics
@@ -57,21 +57,19 @@ class Problem:
 
     @functools.cached_property
     def scales(self) -> Scales:
-        if self.options.transform:
-            return Scales(*[self.views[0].scaling] * 3)
+        if transform := self.options.transform:
+            return Scales(*scalings_to_try(self.prepared, transform) * 3)
         return Scales.of(self.prepared.samples, self.prepared.scaling)
 
     @functools.cached_property
     def periods(self) -> tuple[float, ...]:
         """Of the seasons, in samples."""
-        if self.options.seasonal is False or not self.options.admit_learners:
+        if self.options.seasonal is False or self.options.model is not None:
             return ()
         longest = max(self.prepared.samples.recordings(), key=len)[-ARCHIVE_ROWS:]
         scale = self.scales.root if self.scales.log is self.scales.plain else self.scales.log
         customary = calendar_periods(self.layout.dt, self.layout.unit)
-        found = find_periods(scale.forward(longest.states), customary)
-        demanded = self.options.seasonal and self.views[0].season
-        return found or ((max(demanded.period, 2.0),) if demanded else ())
+        return find_periods(scale.forward(longest.states), customary, bool(self.options.seasonal))
 
     @functools.cached_property
     def extent(self) -> Extent:
@@ -81,8 +79,8 @@ class Problem:
     @functools.cached_property
     def views(self) -> list[View]:
         """The scales and seasons that may suit, the likeliest first."""
-        options = self.options
-        return views_to_try(self.prepared, self.split.training, options.transform, options.seasonal)
+        wishes = self.options.transform, self.options.seasonal
+        return views_to_try(self.prepared, self.split.training, *wishes, self.periods)
 
     @functools.cached_property
     def discovery(self) -> Discovery:

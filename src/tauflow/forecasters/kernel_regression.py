@@ -13,7 +13,7 @@ from tauflow.forecasters.forecaster import Description
 
 _CENTRES = 64
 _PENALTIES = np.geomspace(1e-3, 1e3, 7)
-_FOLDS = 4
+_FOLDS, _TRIED_LEADS = 4, 10
 _NEIGHBOURS = 3.0  # Whose misses make the paths, times the root of the number of pasts.
 
 
@@ -58,8 +58,14 @@ class _Features(NamedTuple):
 
 def _cross_validated(design: Floats, targets: Floats, leads: int) -> Floats:
     """Return the ridge weights, averaged over the penalties by each target's errors."""
-    gram, moments = design.T @ design, design.T @ targets
-    errors = np.full((len(_PENALTIES), targets.shape[1]), 1e-300)
+    gram, all_moments = design.T @ design, design.T @ targets
+    # Neighbouring leads want the same penalty, so a few of them stand for the others.
+    marks = np.unique(np.rint(np.geomspace(1, leads, _TRIED_LEADS)).astype(int))
+    columns = np.arange(targets.shape[1]).reshape(leads, -1)
+    tried = columns[marks - 1].ravel()
+    nearest = np.abs(np.log(np.arange(1, leads + 1)[:, None] / marks)).argmin(axis=1)
+    targets, moments = targets[:, tried], all_moments[:, tried]
+    errors = np.full((len(_PENALTIES), len(tried)), 1e-300)
     for block in np.array_split(np.arange(len(design)), _FOLDS):
         out = slice(max(block[0] - leads // 2, 0), block[-1] + 1 + leads // 2)
         values, vectors = np.linalg.eigh(gram - design[out].T @ design[out])
@@ -70,7 +76,8 @@ def _cross_validated(design: Floats, targets: Floats, leads: int) -> Floats:
         errors += (weights * (own @ weights - 2 * agreement)).sum(axis=1) + (truth**2).sum(axis=0)
     odds = scipy.special.softmax(-np.log(np.abs(errors)) * (len(design) / leads / 2 + 5), axis=0)
     values, vectors = np.linalg.eigh(gram)
-    return vectors @ ((vectors.T @ moments) * ((1 / (values[:, None] + _PENALTIES)) @ odds))
+    odds = odds[:, columns[nearest].ravel()]
+    return vectors @ ((vectors.T @ all_moments) * ((1 / (values[:, None] + _PENALTIES)) @ odds))
 
 
 @dataclass(frozen=True, eq=False)

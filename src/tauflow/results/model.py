@@ -24,7 +24,7 @@ from tauflow.families.given.delays import delays_of
 from tauflow.families.given.estimates import Estimates
 from tauflow.files import PathLike
 from tauflow.forecasters.forecaster import FEWEST_PATHS
-from tauflow.results import backtests, summary
+from tauflow.results import backtests, history_checks, summary
 from tauflow.results.backtest_result import Backtest
 from tauflow.results.chaos import ensemble_spectrum
 from tauflow.results.cleaning import cleaned
@@ -301,10 +301,8 @@ class Model(Displayed):
             As for `tauflow.fit`.
         """
         news = [self.grid.samples(r) for r in self.layout.whole_records(data, time, inputs)]
-        for mixture, channels in self.forecaster.mixtures:
-            names = [self.layout.names[k] for k in channels]
-            for new in news:
-                mixture.check_range(new.states[:, channels], names, warn=False)
+        for new in news:
+            self._check(new.states, warn=False)
         return self._updated(news, bool(outliers))
 
     def _updated(self, news: list[Samples], screen: bool) -> Self:
@@ -373,14 +371,14 @@ class Model(Displayed):
                 results.append(_like(part, cleaned(self.forecaster, record, samples, self.dt)))
         return one_or_list(data, results)
 
-    def _check(self, signals: Floats, rows: int = 0) -> None:
+    def _check(self, signals: Floats, rows: int = 0, warn: bool = True) -> None:
         """Check the range of a history and, for a forecast, its number of ``rows``."""
         for mixture, channels in self.forecaster.mixtures:
             own = signals[:, channels], [self.layout.names[k] for k in channels]
-            mixture.check_range(*own)
+            history_checks.check_range(mixture, *own, warn)
             if rows:
-                mixture.check_end(*own)
-                mixture.check_length(rows)
+                history_checks.check_end(mixture, *own)
+                history_checks.check_length(mixture, rows)
 
 
 bind("single_model", Model)

@@ -16,10 +16,10 @@ from tauflow.forecasters.forecaster import Forecaster
 from tauflow.parallel import parallel_map
 from tauflow.selection.judge import Judge
 from tauflow.selection.validation import Validation
+from tauflow.tuning import TUNING
 
-_WORK = 20_000_000  # Rows times weights, over all the members, at an effort of 1.
+_WORK = 60_000_000  # Rows times weights, over all the members, at an effort of 1.
 _FEWEST, _MOST, _MOST_FOR_A_PLANT = 4, 12, 18  # Of the members that need training.
-_NEGLIGIBLE = 0.003  # A mean weight.
 
 
 class Finalists:
@@ -58,7 +58,7 @@ class Finalists:
         forecasters, merits = self._built(candidates), self._merits(candidates)
         leader = self._leader(forecasters, merits)
         # A first look is rough, and spares only the hopeless learners their rolling origins.
-        field = np.union1d(np.flatnonzero(merits > _NEGLIGIBLE / 30), [leader])
+        field = np.union1d(np.flatnonzero(merits > TUNING.negligible / 30), [leader])
         shares = np.zeros(len(candidates))
         shares[field] = judge.weights([forecasters[k] for k in field], prior[field]).mean(axis=1)
         chosen = list(dict.fromkeys([leader, *self._affordable(candidates, shares, plant)]))
@@ -86,7 +86,7 @@ class Finalists:
         sizes = np.array([family.size(fit) for family, fit in candidates])[order]
         cheap = sizes.cumsum() * len(problem.final_samples) <= _WORK * problem.options.effort
         rank, most = np.cumsum(sizes > 0) * (sizes > 0), _MOST_FOR_A_PLANT if plant else _MOST
-        kept = (shares[order] > _NEGLIGIBLE) & ((rank <= _FEWEST) | cheap & (rank <= most))
+        kept = (shares[order] > TUNING.negligible) & ((rank <= _FEWEST) | cheap & (rank <= most))
         lasting = [not each.describe().leads for each in self._built(candidates)]
         return [*order[kept].tolist(), next(int(k) for k in order if lasting[k])]
 
@@ -118,7 +118,7 @@ class Finalists:
         # They have seen these samples, so their errors count for half.
         weights = normalised(np.sqrt(judge.weights(taught, np.square(prior))))
         shares = weights.mean(axis=1)
-        worthy = np.flatnonzero(shares > _NEGLIGIBLE).tolist()
+        worthy = np.flatnonzero(shares > TUNING.negligible).tolist()
         kept = list(dict.fromkeys([self._leader(built, shares), *worthy]))
         self._chosen, self._weights = [chosen[k] for k in kept], weights[kept]
 

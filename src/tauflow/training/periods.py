@@ -30,12 +30,17 @@ def calendar_periods(dt: float, unit: str) -> tuple[float, ...]:
     return tuple(period for days in lengths if (period := round(days / step, 6)) >= 2)
 
 
-def find_periods(values: Floats, customary: Sequence[float]) -> tuple[float, ...]:
-    """Look in one recording of shape ``(rows, channels)``. The shortest period comes first."""
+def find_periods(
+    values: Floats, customary: Sequence[float], sure: bool = False
+) -> tuple[float, ...]:
+    """Look in one recording of shape ``(rows, channels)``. The shortest period comes first.
+
+    If it is ``sure`` that there is a season, a few cycles of any period will do.
+    """
     rows, errors = len(values), np.column_stack([_whitened(column) for column in values.T])
     prices = {period: 1 + np.log(period) for period in customary}
     power = (np.abs(np.fft.rfft(errors, 16 * rows, axis=0)) ** 2).sum(axis=1)
-    power[: 16 * _CYCLES_FOR_ANY_PERIOD] = 0
+    power[: 16 * (3 if sure else _CYCLES_FOR_ANY_PERIOD)] = 0
     if peak := power.argmax():
         free = 16 * rows / peak
         free = round(free) if abs(rows / free - rows / round(free)) < 0.15 else free
@@ -99,7 +104,7 @@ def harmonics(periods: Sequence[float], rows: int) -> tuple[Floats, list[Floats]
     return np.concatenate([[], *each]), priors
 
 
-def waves(clock: Ints, frequencies: Floats) -> Floats:
+def waves(clock: np.ndarray, frequencies: Floats) -> Floats:
     """Return a cosine and a sine for each frequency, along a new last axis."""
     return np.exp(2j * np.pi * np.multiply.outer(clock, frequencies)).view(float)
 

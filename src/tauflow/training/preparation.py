@@ -17,6 +17,7 @@ from tauflow.training.scaling import Scaling
 from tauflow.training.trainer import Trained
 
 FEWEST_SAMPLES = 30
+_SHORTEST = 4  # Of the longest recording.
 MAX_GRID_ROWS = 20_000_000
 MAX_FITTED_COLUMNS = 200
 
@@ -92,7 +93,13 @@ def checked_samples(records: Sequence[Record]) -> tuple[Samples, float]:
     for name, values in zip(first.input_names, inputs.T, strict=True):
         if np.isnan(values).all():
             raise DataError(f"The input {name!r} has no values. Leave it out.")
-    return Samples.join([as_samples(record, dt) for record in records]), dt
+    samples = Samples.join([as_samples(record, dt) for record in records])
+    if (longest := samples.position.max() + 1) < _SHORTEST:
+        raise DataError(
+            f"Too few samples in a row: the longest recording has {longest}, and {_SHORTEST} are "
+            "needed. Pass longer recordings, or check the column that labels them."
+        )
+    return samples, dt
 
 
 def _check_signal(name: str, known: Floats) -> None:

@@ -1,22 +1,19 @@
-"""A periodic forcing, such as the year or the day, found as a sharp line in the spectrum.
+"""A periodic forcing, such as the year or the day, which networks are shown the data without.
 
 Its phase is estimated from each recording itself, so a history need not say what time it is.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from tauflow.arrays import Floats
-from tauflow.spectra import detrended, power_spectrum
+from tauflow.spectra import detrended
+from tauflow.training.periods import waves
 from tauflow.training.samples import Samples
 
-# Over a few cycles a free oscillation looks as steady as a forced one. So a line counts early only
-# at a period that clocks and calendars give: a day, week or year at the usual sampling rates.
-_CUSTOMARY = np.array([4, 7, 12, 24, 48, 365.25 / 7, 96, 144, 168, 288, 336, 365.25, 1440, 8766])
-_FEWEST_CYCLES, _CYCLES_FOR_ANY_PERIOD = 3, 25
-_LINE = 30.0  # Times the power at the neighbouring frequencies.
 _LEAST_SHARE = 0.05  # Of the variance.
 _MOST_HARMONICS = 8
 
@@ -29,37 +26,17 @@ class Season:
     coefficients: Floats
 
     @classmethod
-    def find(cls, values: Floats, *, sure: bool = False) -> Self | None:
-        """Look in one recording of shape ``(rows, channels)``. If ``sure``, any period will do."""
-        values, rows = detrended(values), len(values)
-        power = power_spectrum(values, 8)
-        plain = power[::8]
-        peaks = np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:])) + 1
-        strong = power[peaks] > _LEAST_SHARE * values.var(axis=0).sum()
-        for peak in peaks[strong & (peaks >= 8 * _FEWEST_CYCLES - 2)]:  # The longest period first.
-            reach = max(peak // 80, 6)
-            nearby = plain[max(peak // 8 - reach, 1) : peak // 8 + reach + 2]
-            if power[peak] > _LINE * np.median(nearby):
-                misses = np.abs(rows / _CUSTOMARY - peak / 8)
-                if misses.min() < 0.25:
-                    return cls._fitted(values, _CUSTOMARY[misses.argmin()], 0.0)
-                if sure or peak / 8 >= _CYCLES_FOR_ANY_PERIOD:
-                    return cls._fitted(values, 8 * rows / peak, 0.15)
-        return None
-
-    @classmethod
-    def _fitted(cls, values: Floats, period: float, leeway: float) -> Self:
-        rows, times = len(values), np.arange(len(values))
-        count = int(np.clip((period - 0.5) // 2, 1, _MOST_HARMONICS))
-        resolution = period**2 / rows
-        periods = period + resolution * np.unique(np.linspace(-leeway, leeway, 31))
-        amplitudes = [_waves(times, p, count).conj().T @ values * (2 / rows) for p in periods]
-        period = periods[np.argmax([(np.abs(each) ** 2).sum() for each in amplitudes])]
-        if abs(period - round(period)) < leeway * resolution / 2:
-            period = round(period)
-        basis = _waves(times, period, count).view(float)
-        coefficients = np.linalg.lstsq(basis, values, rcond=1e-6)[0]
-        return cls(float(period), coefficients.reshape(count, 2, -1))
+    def strongest(cls, values: Floats, periods: Sequence[float]) -> Self | None:
+        """Fit each period to one recording, and return the one that explains most, if any much."""
+        values, times, best, most = detrended(values), np.arange(len(values)), None, _LEAST_SHARE
+        for period in periods:
+            count = int(np.clip((period - 0.5) // 2, 1, _MOST_HARMONICS))
+            basis = _waves(times, period, count).view(float)
+            coefficients = np.linalg.lstsq(basis, values, rcond=1e-6)[0]
+            share = (basis @ coefficients).var(axis=0).sum() / (values.var(axis=0).sum() + 1e-300)
+            if share > most:
+                best, most = cls(float(period), coefficients.reshape(count, 2, -1)), share
+        return best
 
     def at(self, times: Floats) -> Floats:
         """Return the cycle at ``times``, in samples, with the channels on a new last axis."""
@@ -88,4 +65,4 @@ class Season:
 
 
 def _waves(times: np.ndarray, period: float, count: int) -> np.ndarray:
-    return np.exp(2j * np.pi / period * times[..., None] * np.arange(1, count + 1))
+    return waves(times, np.arange(1, count + 1) / period).view(complex)

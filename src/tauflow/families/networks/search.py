@@ -64,7 +64,6 @@ class Networks(Family):
         best, *rest = self.pool.ranked(self.view)
         lead = np.diff(scores([rest[0], best]))[0] / len(self._samples) if rest else 0.0
         exact = best.trained.unexplained < 3 * EXACT or (len(best.network.delays) and lead > 0.05)
-        self._explained = bool(exact and len(best.network.delays))
         enough = exact and not best.network.discrete and not self.options.demand_a_shape
         self.solved = bool(self._imposed or enough)
         # The linear model may be chosen too, if the user left everything open.
@@ -73,6 +72,7 @@ class Networks(Family):
         fits = [*self.pool.fits, self.baseline]
         nats, curved = scores(fits), np.array([fit.network.width > 0 for fit in fits])
         self._gain = (nats[curved].max(initial=-np.inf) - nats[~curved].max()) / len(self._samples)
+        self._explained = bool(exact and self._gain > TUNING.nonlinear_gain)
 
     def propose(self) -> list[Recipe]:
         """The first round: structures other than those of the search for delays."""

@@ -1,0 +1,52 @@
+"""Refuse a history that a mixture cannot go on from."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+
+from tauflow.arrays import Floats
+from tauflow.compose.mixture import Mixture
+from tauflow.errors import DataError
+
+_INTEGRATING = 0.25  # With this share of such members, a model is taken to hold at any level.
+_OUTSIDE, _FAR_OUTSIDE = 0.3, 5.0  # Widths of the training range.
+
+
+def check_length(mixture: Mixture, rows: int) -> None:
+    trained = [member for member in mixture.members if not member.forecaster.learns]
+    if sum(m.share * (1 if mixture.can_start(m.forecaster, rows) else -1) for m in trained) < 0:
+        raise DataError(
+            f"The history has {rows} sample{'s' * (rows != 1)}, but the model looks back over "
+            f"{mixture.needs}. Pass a longer history, or fit again with a smaller max_delay."
+        )
+
+
+def check_end(mixture: Mixture, signals: Floats, names: Sequence[str]) -> None:
+    """One value cannot tell a fault from a new level, unless faults are known to be common."""
+    wild = mixture.extent.wild(signals)
+    if wild.any() and mixture.current and not mixture.members[0].description.screens:
+        channel = int(wild.argmax())
+        raise DataError(
+            f"The last value of {names[channel]!r}, {signals[-1, channel]:.3g}, leaps by over "
+            "five times the range of the training data. If it is a fault, mark it as missing. "
+            "If not, fit a model to data like these."
+        )
+
+
+def check_range(mixture: Mixture, signals: Floats, names: Sequence[str], warn: bool) -> None:
+    """A learned network knows nothing far from its data, unless it models only changes."""
+    excess, extent = mixture.extent.excess(signals), mixture.extent
+    local = any(member.description.local for member in mixture.members)
+    integrating = sum(m.share for m in mixture.members if m.description.integrating)
+    if excess.max() < _OUTSIDE or not local or integrating >= _INTEGRATING:
+        return
+    channel = int(excess.argmax())
+    fact = (
+        f"{names[channel]!r} is near {np.median(signals[:, channel]):.3g}, but the model has "
+        f"only seen {extent.low[channel]:.3g} to {extent.high[channel]:.3g}"
+    )
+    if excess.max() > _FAR_OUTSIDE:
+        raise DataError(f"{fact}. Check the unit, or fit a model to data like these.")
+    if warn:
+        warnings.warn(f"{fact}, so the result is an extrapolation.", stacklevel=5)
