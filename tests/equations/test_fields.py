@@ -9,6 +9,7 @@ from oracles import central_differences
 from tauflow import Equations, TauflowError
 from tauflow.engine.program import Scheme
 from tauflow.engine.stepper import Stepper
+from tauflow.equations import fields
 
 EVERY_FUNCTION = """
 x' = exp(-a*x) + log(y) - sqrt(x*y) + sin(x)*cos(b*y) + tan(x/3) - atan(y) - x^2 + 2^-y^a
@@ -77,6 +78,16 @@ def test_a_cached_equation_needs_no_sympy(tmp_path):
         return subprocess.check_output([sys.executable, "-c", script], env=environment).strip()
 
     assert [loads_sympy(tmp_path), loads_sympy(tmp_path)] == [b"True", b"False"]
+
+
+def test_a_cut_source_file_is_written_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("TAUFLOW_CACHE_DIR", str(tmp_path))
+    listing = Equations("x' = -0.321*x").system.dynamics.field.listing
+    (path,) = tmp_path.rglob("*.py")
+    whole = path.read_text()
+    path.write_text(whole[: whole.rindex("    frame[")])  # Still valid, but a derivative is gone.
+    fields._module.__wrapped__(listing)
+    assert path.read_text() == whole
 
 
 def test_equations_run_where_nothing_can_be_cached(tmp_path, monkeypatch):

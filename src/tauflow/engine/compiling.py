@@ -1,33 +1,40 @@
-"""How kernels are compiled and cached, and the notice that a first run gives."""
+"""How kernels are compiled, and the notice that a first run gives."""
 
-import functools
-import hashlib
+import contextlib
+import signal
 import sys
-import types
-from collections.abc import Callable
-from pathlib import Path
+import threading
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core import ccallback, event, sigutils
 
-# Numba notices a change to a function's own file but not to the files of its callees, so the
-# engine's digest goes into every cached name.
-_SOURCES = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-_DIGEST = hashlib.sha256(b"".join(_SOURCES)).hexdigest()[:8]
+from tauflow.engine.caching import cache_for
 
 
-def _cached(decorator: Callable[..., Any], function: Any) -> Any:
-    function.__qualname__ = f"{function.__name__}_{_DIGEST}"
+@contextlib.contextmanager
+def _interrupt_held() -> Iterator[None]:
+    """Put off one Ctrl-C until the end. Raised in a callback from LLVM, it would be swallowed."""
+    handler, held = signal.getsignal(signal.SIGINT), []
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda *_: held.append(signal.signal(signal.SIGINT, handler)))
     try:
-        return decorator(cache=True, error_model="numpy")(function)
-    except RuntimeError:  # Numba found no writable cache folder.
-        return decorator(error_model="numpy")(function)
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if held:
+            signal.raise_signal(signal.SIGINT)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls: cached on disk, and free of the interpreter lock."""
-    return _cached(functools.partial(numba.njit, nogil=True), function)
+    compiled = numba.njit(error_model="numpy", nogil=True)(function)
+    if not numba.config.DISABLE_JIT:
+        compiled._cache, compiled.compile = cache_for(function), _interrupt_held()(compiled.compile)
+    return compiled
 
 
 def routine(function: Callable[..., Any]) -> Any:
@@ -59,9 +66,11 @@ def address_of(function: Callable[..., Any], signature: Any) -> Address:
     """Compile a function that kernels call by its address. It stays alive for good."""
     if (known := _ADDRESSES.get(origin := (function, signature))) is not None:
         return known
-    # The twin is the one renamed, so that pickle still finds the function by its own name.
-    twin = types.FunctionType(function.__code__, function.__globals__, function.__name__)
-    compiled = _cached(functools.partial(numba.cfunc, signature), twin)
+    types = sigutils.normalize_signature(signature)
+    compiled = ccallback.CFunc(function, types, locals={}, options={"error_model": "numpy"})
+    compiled._cache = cache_for(function)
+    with _interrupt_held():
+        compiled.compile()
     address = Address(compiled.address)
     address.origin, address.compiled = origin, compiled
     return _ADDRESSES.setdefault(origin, address)  # Of threads that race, all get the first's.

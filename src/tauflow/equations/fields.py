@@ -11,12 +11,11 @@ from typing import Any
 
 import platformdirs
 
+from tauflow.engine.caching import fetch, store
 from tauflow.engine.simd.calls import accumulate_memo
 from tauflow.engine.system import Field, Part
 from tauflow.engine.taps import Tap
 from tauflow.equations.listing import Listing
-from tauflow.errors import TauflowError
-from tauflow.files import replace_atomically
 
 # A module's name depends on the code that wrote it, so that an upgrade never reads a stale one.
 _GENERATOR = b"".join(
@@ -49,19 +48,11 @@ def _module(listing: Listing) -> types.ModuleType:
     digest = hashlib.sha256(_GENERATOR + repr(listing).encode()).hexdigest()[:24]
     folder = os.environ.get("TAUFLOW_CACHE_DIR") or platformdirs.user_cache_dir("tauflow")
     path = Path(folder, "equations", f"field_{digest}.py").absolute()
-    try:
-        source = path.read_text()
-    except OSError:
+    if (source := fetch(path)) is None:
         from tauflow.equations.source import write_source  # Loads SymPy, which takes a while.
 
-        source = write_source(listing)
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with replace_atomically(path) as file:
-                file.write(source.encode())
-        except (OSError, TauflowError):
-            pass  # With nowhere to write, each process compiles for itself.
+        store(path, source := write_source(listing).encode())
     # Numba keeps its machine code beside the file, and finds the module again by its name.
     module = sys.modules[f"tauflow_{path.stem}"] = types.ModuleType(f"tauflow_{path.stem}")
-    exec(compile(source, path, "exec"), vars(module))
+    exec(compile(b"\n" + source, path, "exec"), vars(module))  # Line 1 holds the checksum.
     return module

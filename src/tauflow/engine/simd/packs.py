@@ -10,8 +10,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
-from numba.core import cgutils, config, types
+from llvmlite import ir
+from numba.core import cgutils, codegen, config, types
 from numba.core.typeconv import Conversion
 from numba.extending import (
     intrinsic,
@@ -29,7 +29,7 @@ from tauflow.arrays import Floats
 def _lanes() -> int:
     features = config.CPU_FEATURES
     if features is None:
-        features = binding.get_host_cpu_features().flatten()
+        features = codegen.get_host_cpu_features()
     # Two registers to a pack hide the latency of a dependent chain without spilling.
     return 16 if "+avx512f" in features else 8
 
