@@ -23,10 +23,13 @@ def replace_atomically(path: PathLike) -> Iterator[BinaryIO]:
     """Yield a binary file that takes the place of ``path`` only once it is complete.
 
     After an error, Ctrl-C or a kill, ``path`` is as it was. A replaced file keeps its permissions,
-    a symbolic link is followed, and a device or pipe is written to directly.
+    a symbolic link is followed, and a device, a pipe or ``/dev/stdout`` is written to directly.
     """
     if _is_stream(Path(path)):
-        with open(path, "wb") as stream:
+        if (number := _descriptor(Path(path))) is not None:
+            sys.stdout.flush()
+        # Opening it again by name would empty a file that the shell opened with >>.
+        with open(path if number is None else os.dup(number), "wb") as stream:
             yield stream
         return
     check_writable(path)
@@ -52,15 +55,14 @@ def replace_atomically(path: PathLike) -> Iterator[BinaryIO]:
 def check_writable(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
     """Refuse an output path that cannot be written, or is one of ``inputs``, under any name."""
     target = Path(path)
+    if target.is_file() and any(_same_file(target, s) for s in inputs if s is not None):
+        raise TauflowError(f"{path} is an input of this command. Choose another output name.")
     if _is_stream(target):
         return
     if target.is_dir():
         raise TauflowError(f"Cannot write {path}: it is a folder. Give a file name.")
-    if target.exists():
-        if any(_same_file(target, source) for source in inputs if source is not None):
-            raise TauflowError(f"{path} is an input of this command. Choose another output name.")
-        if not os.access(target, os.W_OK):
-            raise TauflowError(f"Cannot write {path}: it is read-only. Choose another name.")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise TauflowError(f"Cannot write {path}: it is read-only. Choose another name.")
     folder = target.resolve().parent
     try:
         tempfile.TemporaryFile(dir=folder).close()
@@ -127,4 +129,11 @@ def _same_file(target: Path, source: PathLike) -> bool:
 
 
 def _is_stream(path: Path) -> bool:
-    return path.exists() and not (path.is_file() or path.is_dir())
+    return _descriptor(path) is not None if path.is_file() else path.exists() and not path.is_dir()
+
+
+def _descriptor(path: Path) -> int | None:
+    """Return the open file descriptor that an existing path stands for, as ``/dev/stdout`` does."""
+    if path.parent.resolve() == Path("/dev/fd").resolve():
+        return int(path.name)
+    return _descriptor(path.parent / path.readlink()) if path.is_symlink() else None

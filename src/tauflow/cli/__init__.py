@@ -4,6 +4,7 @@ Each command is one module, which imports NumPy and the rest inside its function
 ``tauflow --help`` answers at once.
 """
 
+import io
 import sys
 import warnings
 from typing import Any
@@ -38,6 +39,10 @@ class _Commands(click.Group):
     """Turns bad input and file errors into one message, with no traceback."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # Redirected output is UTF-8, as files are. A terminal escapes what it cannot show.
+            encoding = None if sys.stdout.isatty() else "utf-8"
+            sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = _show_warning
