@@ -47,6 +47,18 @@ def test_units_do_not_matter(size):
     np.testing.assert_allclose(found[:, 0] / size, by_steps(TIMES, -1, 1, 1), atol=3e-8)
 
 
+@pytest.mark.parametrize("depth", [30, 200])
+def test_a_population_returns_from_a_deep_trough(depth):
+    found = Equations("x' = -depth*sin(t)*x", depth=depth).simulate(1.0, TIMES)
+    np.testing.assert_allclose(found[:, 0], np.exp(depth * (np.cos(TIMES) - 1)), rtol=1e-4)
+
+
+def test_a_trough_of_rounding_noise_does_not_hold_up_the_run():
+    system = Equations("x' = -x + abs((sin(t) + 1)^2 - sin(t)^2 - 2*sin(t) - 1)")
+    found = system.simulate(1.0, 20 * TIMES, max_steps=10_000)
+    np.testing.assert_allclose(found[:, 0], np.exp(-20 * TIMES), rtol=1e-6, atol=1e-13)
+
+
 def test_a_sampled_history():
     system, past = Equations(LINEAR, a=-1, tau=np.pi / 2), np.arange(-200, 1) * 0.01
     for history, options in [((past, np.sin(past)), {}), (np.sin(past), {"dt": 0.01})]:

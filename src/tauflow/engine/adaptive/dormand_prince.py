@@ -46,6 +46,9 @@ _NUDGE = 2e-15
 _SHORTEST = 1e-14  # The shortest step, as a share of the time.
 _MAX_FORCED = 30  # Shortest steps in a row that may miss the tolerance, to get across a jump.
 _MAX_REPEATS = 8  # Of a step that reads its own interpolant, before it is shortened instead.
+# Misses of the relative tolerance in one trough that show it to be rounding noise. Smooth troughs
+# have a few, and each switch within one adds some tens.
+_NOISY = 1000
 # The next step is this share of what the error allows, within these multiples of the last one.
 _SAFETY, _LEAST_GROWTH, _MOST_GROWTH = 0.85, 0.2, 5.0
 
@@ -57,7 +60,7 @@ TIME, STEP, ASKED = range(3)
 class Control(NamedTuple):
     end: float
     rtol: float
-    atol: float  # If negative, it follows the largest value that each state has had.
+    atol: float  # If negative, it follows each state's peak, and vanishes in its troughs.
     max_step: float
     stops: Floats  # Times to step onto, in order, ending with infinity.
 
@@ -66,6 +69,7 @@ class Work(NamedTuple):
     clock: Floats  # TIME, the next STEP, and the earliest time ASKED of a curve in vain.
     state: Floats
     peaks: Floats
+    misses: Ints  # In the present trough. From _NOISY on, the state's troughs are not followed.
     rates: Floats  # (STAGES, states)
     slots: Floats
     frame: Floats
@@ -213,6 +217,8 @@ def _conclude(
     rates: Span,
     states: int,
     peaks: Span,
+    misses: Span,
+    shortest: bool,
     rtol: float,
     atol: float,
     piece: Span,
@@ -224,9 +230,19 @@ def _conclude(
     inverse = 1 / h
     for i in range(states):
         c, k = piece[i * TERMS :], rates[i:]
-        least = atol if atol >= 0 else 1e-6 * rtol * peaks[i] + floor
-        scale = 1 / (least + rtol * max(abs(c[0]), abs(new[i])) + 1e-100)
-        own = abs(h * _combine(numbers(_ERROR), STAGES, k, states)) * scale
+        least = (atol if atol >= 0 else 1e-6 * rtol * peaks[i] + floor) + 1e-100
+        relative = rtol * max(abs(c[0]), abs(new[i]))
+        own = abs(h * _combine(numbers(_ERROR), STAGES, k, states))
+        if relative >= least:
+            if 0 < misses[i] < _NOISY:
+                misses[i] = 0
+        elif atol < 0 and c[0] != 0 and misses[i] < _NOISY and not shortest:
+            # A population grows back from however little is left, so in a trough only the relative
+            # error counts, as long as that can be met.
+            least = 1e-300
+            misses[i] += own > relative + least
+        scale = 1 / (relative + least)
+        own *= scale
         error = max(error, own if own + abs(new[i]) < math.inf else math.inf)
         moved = max(moved, abs(_quartic(c, h) - new[i]) * scale)
         mean = _combine(numbers(_TABLEAU[STAGES - 1]), STAGES - 1, k, states)
@@ -277,6 +293,7 @@ def advance(
     curves = _view(past), _view(drive), len(drive.edges)
     edges, pieces, states, _ = curves[0]
     x, peaks, stops = numbers(work.state), numbers(work.peaks), numbers(control.stops)
+    misses, rtol, atol = numbers(work.misses), control.rtol, control.atol
     first_stage = stop = stiff = forced = 0
     growth = _MOST_GROWTH
     while clock[TIME] <= control.end and count < len(past.edges):
@@ -292,7 +309,7 @@ def advance(
         for _ in range(_MAX_REPEATS):
             status = _attempt(tables, curves, count, h, first_stage, x, rates)
             error, moved = _conclude(
-                h, slots, rates, states, peaks, control.rtol, control.atol, piece
+                h, slots, rates, states, peaks, misses, wanted <= shortest, rtol, atol, piece
             )
             if status != OVERLAP or moved < 0.1:
                 break
@@ -308,6 +325,8 @@ def advance(
             return max(status, NOT_FINITE if error == math.inf else STALLED), count, stiff
         stiff += _is_stiff(rates, states)
         for i in range(states):
+            if min(x[i], slots[i]) < 0 < max(x[i], slots[i]):
+                misses[i] = _NOISY  # It is no population.
             x[i], rates[i] = slots[i], rates[(STAGES - 1) * states + i]
             peaks[i] = max(peaks[i], abs(x[i]))
         # After a stop the rate may jump, so the last stage cannot serve as the next first one.

@@ -74,6 +74,7 @@ def integrate(
         clock=np.array([0.0, _FIRST_STEP, 0.0]),
         state=start.copy(),
         peaks=np.abs(start),
+        misses=np.zeros(len(start), dtype=np.int64),
         rates=np.empty((steps.STAGES, len(start))),
         slots=np.empty(builder.slots),
         frame=allocate(builder.frame_size),
