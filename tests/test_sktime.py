@@ -52,3 +52,30 @@ def test_a_short_series_warns_and_gets_an_autoregression():
     with pytest.warns(UserWarning, match="20 samples are fewer than the 30"):
         forecaster = TauflowForecaster().fit(y)
     np.testing.assert_allclose(forecaster.predict([1, 2]), 0.8 ** np.array([20, 21]), atol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:.*samples are fewer than")
+def test_columns_are_matched_by_name():
+    table = pd.DataFrame(np.random.default_rng(0).standard_normal((28, 4)), columns=list("zyvu"))
+
+    def forecast(signals, inputs):
+        forecaster = TauflowForecaster().fit(table[["z", "y"]][:20], table[["v", "u"]][:20])
+        forecaster.update(table[signals][20:25], table[inputs][20:25], update_params=False)
+        return forecaster.predict([1, 3], table[inputs][25:])
+
+    pd.testing.assert_frame_equal(
+        forecast(["y", "z"], ["u", "v"]), forecast(["z", "y"], ["v", "u"])
+    )
+
+
+@pytest.mark.filterwarnings("ignore:.*samples are fewer than")
+@pytest.mark.parametrize("start", ["2024-03-30 12:00", "2024-10-26 12:00", "2024-10-26 07:00"])
+def test_hours_are_counted_through_a_clock_change(start):
+    y = np.random.default_rng(0).standard_normal(20).cumsum()
+    hours = pd.date_range(start, periods=23, freq="h", tz="Europe/Berlin")
+    expected = TauflowForecaster().fit(pd.Series(y)).predict([1, 2, 3])
+    forecaster = TauflowForecaster().fit(pd.Series(y, hours[:20]))
+    for horizon in ([1, 2, 3], hours[20:]):
+        found = forecaster.predict(horizon)
+        assert list(found.index) == list(hours[20:])
+        np.testing.assert_allclose(found, expected)

@@ -37,6 +37,24 @@ def _autoregression(record: Record, seed: int) -> Model:
     return replace(stand_in(samples, every_row, Terms(order=1), layout, options), notes=(note,))
 
 
+def _extended(table: pd.DataFrame, more: pd.DataFrame | None) -> pd.DataFrame:
+    return update_data(table, more)[table.columns]  # The model knows its columns by position.
+
+
+class _Times(ForecastingHorizon):
+    """sktime counts steps on the wall clock, which suits days but skips and repeats hours."""
+
+    def to_relative(self, cutoff: Any = None) -> ForecastingHorizon:
+        times, step = self.to_pandas(), getattr(cutoff, "freq", None)
+        within_days = isinstance(step, pd.offsets.Tick) and not isinstance(step, pd.offsets.Day)
+        if within_days and getattr(times, "tz", None):
+            elapsed, length = times - cutoff[0], pd.Timedelta(step)
+            if (elapsed % length != pd.Timedelta(0)).any():
+                raise DataError(f"Times must lie whole steps of {length} from {cutoff[0]}.")
+            return ForecastingHorizon(elapsed // length, is_relative=True, freq=step)
+        return super().to_relative(cutoff)
+
+
 class TauflowForecaster(BaseForecaster):
     """`tauflow.fit` as an sktime forecaster. The columns of ``X`` are the inputs.
 
@@ -116,15 +134,20 @@ class TauflowForecaster(BaseForecaster):
     def _update(
         self, y: pd.DataFrame, X: pd.DataFrame | None = None, update_params: bool = True
     ) -> Self:
-        self._signals = update_data(self._signals, y)
+        self._signals = _extended(self._signals, y)
         if self._inputs is not None:
-            self._inputs = update_data(self._inputs, X)
+            self._inputs = _extended(self._inputs, X)
         return self._fit(self._signals, self._inputs, None) if update_params else self
+
+    def _check_fh(self, fh: Any, pred_int: bool = False) -> Any:
+        times = fh.to_pandas() if isinstance(fh, ForecastingHorizon) else fh
+        zoned = isinstance(times, pd.DatetimeIndex) and times.tz
+        return super()._check_fh(_Times(times) if zoned else fh, pred_int)
 
     def _past(self) -> tuple[np.ndarray, np.ndarray | None]:
         """Return the signals and the inputs up to the cutoff, with NaN for absent rows."""
         signals = self._signals.loc[: self.cutoff[0]]
-        steps = ForecastingHorizon(signals.index, is_relative=False, freq=self.cutoff)
+        steps = _Times(signals.index, is_relative=False, freq=self.cutoff)
         rows = steps.to_relative(self.cutoff).to_numpy()
 
         def on_grid(table: pd.DataFrame) -> np.ndarray:
@@ -139,7 +162,7 @@ class TauflowForecaster(BaseForecaster):
         (signals, inputs), steps = self._past(), int(leads.max())
         if inputs is not None:
             index = ForecastingHorizon(range(1, steps + 1), freq=self.cutoff)
-            future = update_data(self._inputs, X).reindex(index.to_absolute_index(self.cutoff))
+            future = _extended(self._inputs, X).reindex(index.to_absolute_index(self.cutoff))
             if future.isna().any(axis=None):
                 raise DataError(f"X must hold the inputs at each of the next {steps} steps.")
             inputs = np.vstack([inputs, future.to_numpy(float)])
