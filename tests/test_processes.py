@@ -9,15 +9,20 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pytest
 
 import tauflow
+from tauflow import threads
+from tauflow.blas import single_blas
 from tauflow.engine.program import Scheme
 from tauflow.engine.stepper import Stepper
+from tauflow.parallel import parallel_map
 from tauflow.training.gaps import train_filler
 from tauflow.training.lag_training import effects
 from tauflow.training.samples import Samples
@@ -102,6 +107,61 @@ print(inside(), count())
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
     printed = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
     assert printed.split() == ["1", "1", "1", "2"]
+
+
+class SharedBlas:
+    num_threads = 4
+
+    def set_num_threads(self, count):
+        self.num_threads = count
+
+
+class OpenMpBlas(SharedBlas, threading.local):
+    """Each thread has a limit of its own."""
+
+
+@pytest.mark.parametrize("kind", [SharedBlas, OpenMpBlas])
+def test_blas_is_limited_in_workers_and_restored_after_callers_that_overlap(kind, monkeypatch):
+    monkeypatch.setenv("TAUFLOW_THREADS", "2")
+    monkeypatch.setitem(vars(single_blas), "_libraries", [library := kind()])
+    assert parallel_map(lambda _: library.num_threads, range(4)) == [1] * 4
+    with ThreadPoolExecutor(1) as other:
+        with single_blas:
+            other.submit(single_blas.__enter__).result()
+        assert other.submit(lambda: library.num_threads).result() == 1
+        other.submit(single_blas.__exit__).result()
+        assert other.submit(lambda: library.num_threads).result() == library.num_threads == 4
+
+
+@pytest.mark.parametrize("backend", [{}, {"backend": "threading"}, {"backend": "loky"}])
+def test_one_job_at_a_time_means_one_thread(backend, monkeypatch):
+    def workers(_):
+        return os.getpid(), *threads.thread_map(lambda _: threading.get_ident(), range(2))
+
+    monkeypatch.setenv("TAUFLOW_THREADS", "2")
+    with joblib.parallel_config(n_jobs=1, **backend):
+        found = {workers(0), *parallel_map(workers, range(3), processes=True)}
+    assert found == {(os.getpid(), threading.get_ident(), threading.get_ident())}
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_backend_that_cannot_stream_its_results():
+    with joblib.parallel_config("multiprocessing", n_jobs=2):
+        powers, processes = zip(*parallel_map(lambda k: (2**k, os.getpid()), range(3)), strict=True)
+    assert powers == (1, 2, 4)
+    assert os.getpid() not in processes
+
+
+def test_under_a_quota_joblib_counts_the_cores(tmp_path, monkeypatch):
+    for name in ("TAUFLOW_THREADS", "NUMBA_NUM_THREADS"):
+        monkeypatch.delenv(name, raising=False)
+    (quota := tmp_path / "cpu.max").write_text("3700000 100000")
+    monkeypatch.setattr(threads, "_QUOTAS", [quota])
+    monkeypatch.setattr(threads, "_cores", threads._cores.__wrapped__)
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 37)
+    assert threads.thread_count() == 37
+    with joblib.parallel_config(n_jobs=-2):
+        assert threads.thread_count() == 36
 
 
 _PROGRAM = """

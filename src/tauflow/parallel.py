@@ -52,16 +52,18 @@ def parallel_map(
 
 
 def _sent_out(parcels: Sequence["_Parcel"], local: bool) -> Iterator[tuple[int, bytes]]:
-    """Return each parcel's position and answer, as soon as it is ready."""
+    """Return each parcel's position and answer, as soon as the backend hands it over."""
     import joblib
 
+    backend, workers = joblib.parallel.get_active_backend()
+    options: dict[str, Any] = {}
+    if backend.supports_return_generator:
+        options["return_as"] = "generator_unordered"
     if local:
         # A terminal sends Ctrl-C to the workers too. It is for the caller, who then ends them.
         deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
-        workers, options = thread_count(), deaf
-    else:  # Every worker is used unless parallel_config says otherwise.
-        workers, options = joblib.parallel.get_active_backend()[1], {}
-    pool = joblib.Parallel(workers, batch_size=1, return_as="generator_unordered", **options)
+        workers, options = thread_count(), options | deaf
+    pool = joblib.Parallel(workers, batch_size=1, **options)
     return pool(joblib.delayed(_work)(k, parcel.packed()) for k, parcel in enumerate(parcels))
 
 
