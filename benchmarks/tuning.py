@@ -45,7 +45,6 @@ WITHOUT = {
     "restarts": only(lambda own, fit: fit not in own.found),
     "free runs": only(lambda own, fit: fit.trained.steps == 1),
     "other scales": only(lambda own, fit: fit.view.scaling is own.view.scaling),
-    "seasonal networks": only(lambda own, fit: not fit.view.season),
     "tempered evidence": (Pool, "tempered_evidence", lambda _, fits, __: np.ones(len(fits))),
     "second weighing": (Finalists, "retry", none),
     "networks' bias": (network, "bias", lambda *_: 0.0),

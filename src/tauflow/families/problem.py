@@ -79,8 +79,11 @@ class Problem:
     @functools.cached_property
     def views(self) -> list[View]:
         """The scales and seasons that may suit, the likeliest first."""
-        wishes = self.options.transform, self.options.seasonal
-        return views_to_try(self.prepared, self.split.training, *wishes, self.periods)
+        options = self.options
+        # Beside the learners, which know the seasons, networks gain nothing by taking them off.
+        periods = self.periods if options.seasonal or not options.admit_learners else ()
+        training = self.split.training
+        return views_to_try(self.prepared, training, options.transform, options.seasonal, periods)
 
     @functools.cached_property
     def discovery(self) -> Discovery:
