@@ -156,6 +156,8 @@ def plan(file, remembered):
         (TIMED, "TIME,U\n2,0\n4,0\n6,0\n8,7\n10,8", {}),
         (TIMED, "t,u\n6,0\n8,7\n10,8", {}),
         (DATED, "when,u\n2024-01-15,0\n2024-01-22,7\n2024-01-29,8", {}),
+        (DATED, "date,u\n45306,0\n45313,7\n45320,8", {}),
+        (DATED, "date,u\n2024-01-22T00:00+13:00,7\n2024-01-29T00:00+13:00,8", {}),
         ("day,y,u\n1,1,4\n2,3,6\n3,2,5", "day,u\n3,0\n4,7\n5,8", {"dt": 24}),
     ],
 )
@@ -171,7 +173,7 @@ def test_a_plan_starts_at_the_next_step(plan, training, text, options):
         (TIMED, "time,u\n8,7\n10,8\n14,9", "next step is at 12"),
         (TIMED, "time,u\n8,7\n10,-1", "'u' for step 2"),
         (DATED, "date,u\n2024-01-22,7\n2024-01-23,8", "next step is at 2024-01-29"),
-        (DATED, "date,u\n45306,7\n45313,8", "starts at 2024-01-22"),
+        (DATED, "day,u\n45306,7\n45313,8", "starts at 2024-01-22"),
     ],
 )
 def test_a_plan_at_other_times_is_refused(plan, training, text, message):

@@ -326,7 +326,7 @@ def test_samples_that_resemble_totals_stay(file, values):
     assert_array_equal(record.signals[:, 0], values)
 
 
-def test_weekdays_get_a_note_whose_option_counts_working_days(file):
+def test_weekdays_count_as_working_days_with_a_note(file):
     values = np.random.default_rng(0).standard_normal(60)
 
     def dated(step):
@@ -334,10 +334,10 @@ def test_weekdays_get_a_note_whose_option_counts_working_days(file):
         return file(pd.DataFrame({"Close": values}, days).to_csv())
 
     for step in ("D", "W-MON", "h"):
-        assert not read(dated(step))[0].notes
+        assert not prepare(read(dated(step))).notes
     (record,) = read(dated("B"))
-    assert "weekdays only" in record.notes[0]
-    assert "--time none" in record.notes[0]
+    assert_array_equal(record.time, np.arange(60))
+    assert record.unit == "working day"
     assert any("Weekends" in note for note in prepare([record]).notes)
     (counted,) = read(dated("B"), time="none")
     assert_array_equal(counted.time, np.arange(60))

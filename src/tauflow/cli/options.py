@@ -9,7 +9,7 @@ import click
 DATA_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True)
 
 # The parameters of tauflow.read.
-_READING = ("time", "signals", "inputs", "group", "dt", "missing", "decimal", "day_first")
+_READING = ("time", "signals", "inputs", "group", "dt", "missing", "decimal", "day_first", "sheet")
 
 repeated = functools.partial(click.option, multiple=True)
 defaulted = functools.partial(click.option, show_default=True)
@@ -83,6 +83,9 @@ def reading(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.")
     @click.option(
         "--day-first/--month-first", default=None, help="How to read dates such as 01/02/2024."
+    )
+    @click.option(
+        "--sheet", metavar="NAME", help="A spreadsheet's sheet, by name or number from 1."
     )
     @functools.wraps(command)
     def gather(**arguments: Any) -> None:

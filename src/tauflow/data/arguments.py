@@ -1,5 +1,6 @@
 """Tell apart the forms in which users pass data, times and inputs."""
 
+import sys
 from collections.abc import Sized
 from typing import Any
 
@@ -10,8 +11,30 @@ from .checks import as_columns
 
 
 def is_table(data: Any) -> bool:
-    """Recognise pandas and Polars objects without importing either."""
-    return type(data).__module__.partition(".")[0] in ("pandas", "polars")
+    """Recognise a table or a series of pandas, or of any library that Narwhals knows."""
+    return _is_pandas(data) or wrapped(data) is not None
+
+
+def _is_pandas(data: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(data, pandas.DataFrame | pandas.Series | pandas.Index)
+
+
+def wrapped(data: Any) -> Any:
+    """Return Narwhals' view of another library's table or series, or else None."""
+    if data is None or isinstance(data, np.ndarray | list | tuple | str) or _is_pandas(data):
+        return None
+    import narwhals.stable.v2 as nw
+
+    view = nw.from_native(data, pass_through=True, allow_series=True)
+    return view if isinstance(view, nw.DataFrame | nw.LazyFrame | nw.Series) else None
+
+
+def _headings(data: Any) -> list[Any]:
+    view = wrapped(data)
+    if hasattr(view, "collect_schema"):
+        return list(view.collect_schema())
+    return list(getattr(data, "columns", ()))
 
 
 def lists_recordings(data: Any) -> bool:
@@ -20,7 +43,7 @@ def lists_recordings(data: Any) -> bool:
         return False
     first = data[0]
     is_scalar = isinstance(first, str | bytes) or getattr(first, "shape", None) == ()
-    return isinstance(first, Sized) and not is_scalar
+    return not is_scalar and (isinstance(first, Sized) or is_table(first))
 
 
 def one_or_list(data: Any, results: list[Any]) -> Any:
@@ -63,15 +86,22 @@ def one_each(argument: Any, count: int, what: str) -> list[Any]:
 
 def find_headings(data: Any, names: tuple[str, ...]) -> list[Any] | None:
     """Return a data frame's headings for these names, in any letter case, if it has them all."""
-    headings = list(getattr(data, "columns", ()))
+    headings = _headings(data)
     folded = {" ".join(str(heading).split()).casefold(): heading for heading in headings}
     found = [name if name in headings else folded.get(name.casefold()) for name in names]
     return found if found and None not in found else None
 
 
+def by_name(data: Any, names: tuple[str, ...]) -> Any:
+    """Return a data frame's columns of these names if it has them all, and other data unchanged."""
+    if not (headings := find_headings(data, names)):
+        return data
+    return data[headings] if _is_pandas(data) else wrapped(data).select(headings).to_native()
+
+
 def named_inputs(inputs: Any, rows: int) -> tuple[np.ndarray, tuple[str, ...]]:
     values = as_columns(inputs, "inputs", rows)
-    labels = getattr(inputs, "columns", [getattr(inputs, "name", None)])
+    labels = _headings(inputs) or [getattr(inputs, "name", None)]
     named = all(isinstance(label, str) and label for label in labels)
     return values, tuple(labels) if named else default_names("u", values)
 

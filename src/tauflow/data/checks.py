@@ -2,14 +2,13 @@
 
 import math
 import reprlib
-from datetime import UTC, date, tzinfo
+import sys
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from ..errors import DataError
-from .calendar import Calendar, count_dates, count_duration
 
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 256
@@ -49,6 +48,8 @@ def as_columns(values: Any, what: str, rows: int | None = None) -> np.ndarray:
         )
     if array.dtype.kind not in "biufO":
         raise DataError(f"{what} holds {array.dtype} values. Pass real numbers.")
+    if array.dtype == object and (pandas := sys.modules.get("pandas")):  # Its NA is no float.
+        array = np.ma.where(pandas.isna(array), np.nan, array)
     try:
         numbers = np.asarray(np.ma.filled(array.astype(np.float64, order="C"), np.nan))
     except (TypeError, ValueError) as error:
@@ -57,29 +58,6 @@ def as_columns(values: Any, what: str, rows: int | None = None) -> np.ndarray:
         row = np.argwhere(np.isinf(numbers))[0, 0]
         raise DataError(f"{what} is infinite at index {row}. Use NaN for a missing value.")
     return numbers
-
-
-def as_time(
-    values: Any, rows: int, zone: tzinfo | None = None
-) -> tuple[np.ndarray, str, Calendar | None]:
-    """Convert numbers, dates or durations to (time, unit, calendar)."""
-    array = np.asarray(values)
-    if array.dtype == object and array.size and isinstance(array.flat[0], date):
-        zone = getattr(array.flat[0], "tzinfo", None)
-        moments = [t.astimezone(UTC).replace(tzinfo=None) for t in array] if zone else array
-        array = np.array(moments, dtype="M8[us]")
-    if array.shape != (rows,):
-        raise DataError(f"time has shape {array.shape}, but {rows} samples need shape ({rows},).")
-    if array.dtype.kind not in "mM":
-        array = as_columns(array, "time")[:, 0]
-    if np.isnan(array).any():
-        raise DataError(f"time is missing at index {np.isnan(array).argmax()}. Remove that sample.")
-    if array.dtype.kind == "M":
-        time, calendar = count_dates(array, zone)
-        return time, calendar.unit, calendar
-    if array.dtype.kind == "m":
-        return *count_duration(array), None
-    return array, "", None
 
 
 def check_increasing(time: np.ndarray) -> None:

@@ -20,6 +20,8 @@ class Conventions:
         These two are None where the table did not show them.
     count_step : float or None
         The ``dt`` that scaled a time column which counts in ones.
+    sheet : str or None
+        The spreadsheet's sheet, where one was chosen.
     """
 
     time: tuple[str, ...] = ()
@@ -28,6 +30,7 @@ class Conventions:
     decimal: str | None = None
     day_first: bool | None = None
     count_step: float | None = None
+    sheet: str | None = None
 
 
 NO_CONVENTIONS = Conventions()

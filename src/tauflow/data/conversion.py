@@ -8,7 +8,8 @@ import numpy as np
 
 from ..errors import DataError
 from .arguments import default_names, each_recording, is_table, named_inputs, names_columns
-from .checks import as_columns, as_time, check_dimensions, check_increasing, check_step
+from .axis import as_time, in_unit
+from .checks import as_columns, check_dimensions, check_increasing, check_step
 from .conventions import NO_CONVENTIONS, Conventions
 from .grid import typical_step
 from .record import Record
@@ -21,8 +22,9 @@ def as_records(
 
     Parameters
     ----------
-    data : array of shape (n,) or (n, channels), pandas or Polars table, Record, or a list of these
-        NaN marks a missing value. A list holds separate recordings.
+    data : array of shape (n,) or (n, channels), table, Record, or a list of these
+        NaN marks a missing value. Tables may be those of pandas, Polars, Arrow and others.
+        A list holds separate recordings.
     dt : float, optional
         The step, 1 by default. Where the data have times, it must agree with them, unless they
         only count samples.
@@ -74,8 +76,8 @@ def _convert_table(
     data: Any, time: Any, inputs: Any, signals: Any, usual: Conventions
 ) -> list[Record]:
     # These import pandas, which arrays do not need.
+    from .frames import as_column, table_from_frame
     from .roles import records_from_table
-    from .table import table_from_frame
 
     # Arrays join the table, so that they follow its rows when those are grouped or reversed.
     table = table_from_frame(data)
@@ -85,12 +87,18 @@ def _convert_table(
     if not names_columns(time):
         as_time(time, len(table.frame))
         name = getattr(time, "name", None)
-        time = table.add(name if isinstance(name, str) else "time", np.asarray(time))
+        time = table.add(name if isinstance(name, str) else "time", as_column(time))
     return records_from_table(table, time, signals, inputs, usual=usual)
 
 
 def check_alike(records: list[Record]) -> list[Record]:
     """Refuse recordings that differ in their columns or their unit of time."""
+    calendars = (record.calendar for record in sorted(records, key=len, reverse=True))
+    for unit, schedule in dict.fromkeys((own.unit, own.schedule) for own in calendars if own):
+        alike = [in_unit(record, unit, schedule) for record in records]
+        if len({record.unit for record in alike if record.calendar}) == 1:
+            records = alike
+            break
     if len(units := {record.unit for record in records if record.unit and len(record) > 1}) > 1:
         raise DataError(
             f"The recordings count time in different units, {sorted(units)}. Give their times as "

@@ -1,7 +1,6 @@
 """Cut a table's rows into recordings, each in the order of time."""
 
 import re
-import unicodedata
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,9 @@ def find_group(table: Table, free: list[str], stamps: np.ndarray) -> list[str]:
         headed = re.fullmatch(_GROUP_HEADING, name) is not None
         if not (leads or headed or restarts.any()):
             continue
-        codes, labels = pd.factorize(table.frame[name])
+        if 2 * table.frame[name].nunique() > len(stamps):  # Spares reading measurements again.
+            continue
+        codes, labels = pd.factorize(table.labels(name))
         changes = codes[1:] != codes[:-1]
         if codes.min() < 0 or 2 * len(labels) > len(codes):
             continue
@@ -41,17 +42,13 @@ def rows_by_label(table: Table, group_names: list[str]) -> dict[str, np.ndarray]
     """Return each recording's rows, in the order in which the labels first appear."""
     if not group_names:
         return {"": np.arange(len(table.frame))}
-    labels = table.frame[group_names[0]]
+    labels = table.labels(group_names[0])
     if labels.hasnans:
         raise DataError(
             f"Column {labels.name!r} has no label in {table.place(labels.isna().argmax())}. "
             "Say on every row which recording it belongs to."
         )
-    spellings = {
-        label: unicodedata.normalize("NFC", str(label).strip()).removesuffix(".0")
-        for label in labels.unique()
-    }
-    found = labels.groupby(labels.map(spellings).to_numpy(), sort=False).indices
+    found = labels.groupby(labels.to_numpy(), sort=False).indices
     groups = dict(sorted(found.items(), key=lambda group: group[1][0]))
     lone = [label for label, rows in groups.items() if len(rows) == 1]
     if lone and len(groups) > 1:
@@ -66,9 +63,10 @@ def in_time_order(
     table: Table, rows: np.ndarray, stamps: np.ndarray, time_names: list[str]
 ) -> np.ndarray:
     """Turn rows that come newest first, and refuse any other disorder."""
-    if 2 * (stamps[rows[1:]] < stamps[rows[:-1]]).sum() >= len(rows):
-        rows = rows[::-1]
-    stalls = np.flatnonzero(stamps[rows[1:]] <= stamps[rows[:-1]])
+    own = stamps[rows]
+    if 2 * (own[1:] < own[:-1]).sum() >= len(rows):
+        rows, own = rows[::-1], own[::-1]
+    stalls = np.flatnonzero(own[1:] <= own[:-1])
     if stalls.size:
         before, row = rows[stalls[0] : stalls[0] + 2]
         fault = "repeats" if stamps[row] == stamps[before] else "jumps back"
@@ -86,6 +84,8 @@ def _clock_advice(before: Any, after: Any) -> str:
     hour = np.timedelta64(1, "h")
     if after.dtype.kind == "m" and 12 * hour < before - after < 24 * hour:
         return "If the clock passes midnight here, add a column of dates. "
+    if after.dtype.kind in "mM" and 11 * hour <= before - after < 12 * hour:
+        return "If this is a twelve-hour clock, add AM and PM. "
     at_night = after.dtype.kind == "M" and 1 <= pd.Timestamp(after).hour <= 3
     if at_night and before - after <= hour:
         return "If summer time ends here, give the times in UTC or with offsets such as +01:00. "

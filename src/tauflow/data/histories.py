@@ -30,7 +30,7 @@ def read_history(
 
     Where the model or the file has no real names and there are no inputs, columns go by position.
     """
-    table = load_table(path, options.pop("decimal", None), usual.decimal)
+    table = load_table(path, options.pop("decimal", None), options.pop("sheet", None), usual)
     if not (all(map(table.lookup, signal_names)) or "signals" in options):
         table = unfold_months(table)
     named = all(map(table.lookup, signal_names))
@@ -91,7 +91,10 @@ def _shares_axis(plan: Record, history: Record) -> bool:
 def _continuation(plan: Record, history: Record, path: Any) -> Record:
     """Return the plan from the history's next step on, and check that it keeps to those steps."""
     wanted = history.future(len(plan) + 1)
-    given, due = _as_numbers(plan.moments), _as_numbers(wanted)
+    moments = plan.moments
+    if plan.calendar and history.calendar and not history.calendar.zone:
+        moments = plan.calendar.local_dates(plan.time)
+    given, due = _as_numbers(moments), _as_numbers(wanted)
     half_step = (due[1] - due[0]) / 2
     first = int(np.abs(given - due[0]).argmin())
     if bool(plan.calendar) != bool(history.calendar) or abs(given[first] - due[0]) >= half_step:
@@ -114,4 +117,6 @@ def _continuation(plan: Record, history: Record, path: Any) -> Record:
 
 
 def _as_numbers(moments: np.ndarray) -> np.ndarray:
-    return (moments.astype("M8[us]") if moments.dtype.kind == "M" else moments).astype(np.float64)
+    if moments.dtype.kind != "M":
+        return moments
+    return (moments - np.datetime64("2000-01-01")) / np.timedelta64(1, "s")

@@ -8,15 +8,17 @@ import numpy as np
 
 from ..errors import DataError
 from .arguments import each_recording, find_headings
-from .calendar import DATE_UNITS, in_words
+from .axis import in_unit
+from .calendar import in_words
 from .conventions import NO_CONVENTIONS, Conventions
 from .conversion import check_alike, convert, with_step
 from .record import Record
+from .schedules import as_text, from_text
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The names of the columns, the step with its unit, and how the table was read."""
+    """The names of the columns, the step with its unit and schedule, and how the table was read."""
 
     signal_names: tuple[str, ...]
     input_names: tuple[str, ...]
@@ -24,11 +26,14 @@ class Layout:
     unit: str = ""
     time_name: str | None = None
     conventions: Conventions = NO_CONVENTIONS
+    schedule: str | None = None
 
     @classmethod
     def of(cls, record: Record, dt: float) -> Self:
         names = record.signal_names, record.input_names
-        return cls(*names, dt, record.unit, record.time_name, record.conventions)
+        own = record.calendar.schedule if record.calendar else None
+        schedule = as_text(own) if own else None
+        return cls(*names, dt, record.unit, record.time_name, record.conventions, schedule)
 
     @property
     def usual(self) -> Conventions:
@@ -78,10 +83,8 @@ class Layout:
 
     def _in_step(self, record: Record) -> Record:
         """Scale a count of samples to the model's step, and refuse times at another rate."""
+        record = in_unit(record, self.unit, from_text(self.schedule) if self.schedule else None)
         if len(record) == 1:
-            if record.calendar and self.unit in DATE_UNITS:  # One date shows no unit of its own.
-                calendar = replace(record.calendar, origin=record.moments[0], unit=self.unit)
-                record = replace(record, time=np.zeros(1), unit=self.unit, calendar=calendar)
             return with_step(record, self.dt)
         if record.counts_in_ones:
             if record.time_name and self.conventions.count_step:

@@ -9,7 +9,8 @@ import pandas as pd
 
 from ..errors import DataError
 from .layout import Layout
-from .table import MISSING, Table, numeric_codes, unique_names
+from .numerals import MISSING, numeric_codes, read_number, settle_mark, shown_mark
+from .table import Table, unique_names
 from .text import names_a_total, split_cells
 
 _MOST_TITLES = 10
@@ -23,22 +24,21 @@ def read_live(file: Iterable[str], layout: Layout) -> Iterator[list[float]]:
     times = [table.names.index(name) for name in table.find_all(layout.usual.time, table.names)]
     labelled = table.names[0] in table.find_all(layout.conventions.group, table.names)
     codes = layout.conventions.missing
-    coded, commas = set(numeric_codes(codes)), separator == ";" or layout.conventions.decimal == ","
+    coded, usual = set(numeric_codes(codes)), layout.conventions.decimal
 
     def number(cell: str, line: int) -> float:
         if cell.lower() in MISSING or cell in codes:
             return math.nan
-        try:
-            value = float(cell.replace(",", ".") if commas else cell)
-        except ValueError:
+        mark = shown_mark([cell]) or settle_mark([[cell]], separator == ";", usual)
+        if (value := read_number(cell, mark)) is None:
             raise DataError(
-                f"Line {line} holds {cell[:40]!r}, which is not a number. Leave the cell empty if "
-                "the value is missing."
-            ) from None
+                f"Line {line} holds {cell[:40]!r}, which is not a number with one reading. Correct "
+                "it, or leave the cell empty if the value is missing."
+            )
         return math.nan if value in coded else value
 
     for line, text in lines:
-        cells = split_cells(text.replace("\N{MINUS SIGN}", "-"), separator)
+        cells = split_cells(text, separator)
         cells += [""] * len(table.names)
         if names_a_total(cells[0]) and not labelled:  # A recording may be called "total".
             continue

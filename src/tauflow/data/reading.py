@@ -1,5 +1,6 @@
 """Read recordings from files."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +25,7 @@ def read(
     missing: Any = None,
     decimal: str | None = None,
     day_first: bool | None = None,
+    sheet: str | int | None = None,
 ) -> list[Record]:
     """Read the recordings in a file.
 
@@ -32,7 +34,7 @@ def read(
 
     Parameters
     ----------
-    path : str, Path, or pandas or Polars table
+    path : str, Path, or a table of pandas, Polars, Arrow or the like
         Delimited text, ``.xlsx``, ``.parquet`` or ``.npy``; ``"-"`` for standard input.
     time : column, list of columns, or "none", optional
         A list is year, month and finer parts in that order, or date and time of day.
@@ -47,6 +49,8 @@ def read(
     decimal : {".", ","}, optional
     day_first : bool, optional
         Whether 01/02/2024 is in February.
+    sheet : str or int, optional
+        A spreadsheet's sheet, by name or by number from 1. By default, the longest.
 
     Examples
     --------
@@ -54,16 +58,20 @@ def read(
     >>> record.dt, record.unit, record.signal_names
     (2.0, 'day', ('adults',))
     """
-    table = load_table(path, decimal)
+    table = load_table(path, decimal, sheet)
     roles = {"time": time, "signals": signals, "inputs": inputs, "group": group}
     return read_table(table, dt, missing=missing, day_first=day_first, **roles)
 
 
 def read_labelled(path: Any, column: Any, **options: Any) -> tuple[list[Record], list[np.ndarray]]:
     """Return what `read` does, and each recording's labels, with None where there is none."""
-    table = load_table(path, options.pop("decimal", None))
+    table = load_table(path, options.pop("decimal", None), options.pop("sheet", None))
     (name,) = table.find(column)
-    values = table.frame[name] if table.is_numeric(name) else table.text(name)
+    values = table.labels(name).where(table.text(name).notna())
+    # Numbers sort as numbers, unless that would respell them, as it would 007 or 1.10.
+    spelt = values.dropna().unique()
+    if table.is_numeric(name) and all(map(_is_shortest_number, spelt)):
+        values = table.frame[name]
     codes, labels = pd.factorize(values)
     # As an input, the column follows its rows when those are grouped or put in order.
     table.frame[name] = np.where(codes < 0, np.nan, codes)
@@ -73,6 +81,10 @@ def read_labelled(path: Any, column: Any, **options: Any) -> tuple[list[Record],
         [replace(r, inputs=r.inputs[:, :-1], input_names=r.input_names[:-1]) for r in records],
         [lookup[np.nan_to_num(r.inputs[:, -1], nan=-1).astype(int)] for r in records],
     )
+
+
+def _is_shortest_number(label: str) -> bool:
+    return bool(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.(0|\d*[1-9]))?|True|False", label))
 
 
 def read_table(table: Table, dt: float | None = None, **options: Any) -> list[Record]:

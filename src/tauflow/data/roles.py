@@ -9,21 +9,18 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError
-from .calendar import skips_weekends
-from .checks import as_time, check_dimensions
+from .axis import count_time
+from .checks import check_dimensions
 from .conventions import NO_CONVENTIONS, Conventions
 from .grid import typical_step
 from .groups import find_group, in_time_order, rows_by_label
 from .record import Record
-from .stamps import Stamps, holds_dates, read_stamps
+from .stamps import holds_dates, read_stamps
 from .table import GENERATED_NAME, Table, as_list, is_none, option
 from .time_columns import find_time, names_time, ticks_evenly, time_unit
+from .written_dates import Stamps
 
 _WIDE = 30  # Samples enough for a fit, if they ran down the rows.
-_WEEKDAYS_ONLY = (
-    "The dates are weekdays only, so each weekend was read as a gap of two days, which can hide a "
-    f"delay. To count working days, put the oldest row first and pass {option('time', 'none')}."
-)
 
 
 def records_from_table(
@@ -57,7 +54,9 @@ def records_from_table(
         free = [name for name in free if name not in time_names]
     table, stamps = _stamped(table, time_names, day_first, usual)
     if not (ungrouped or group_names):
-        group_names = table.find_all(usual.group, free) or find_group(table, free, stamps.values)
+        # Labels such as NA and None make a column look empty.
+        rest = [k for k in table.names if k in free or table.frame[k].isna().all()]
+        group_names = table.find_all(usual.group, free) or find_group(table, rest, stamps.values)
         free = [name for name in free if name not in group_names]
     if not (signal_names or untimed) and len(free) >= _WIDE > len(table.frame):
         table.notes.append(
@@ -72,13 +71,15 @@ def records_from_table(
         time=("none",) if untimed else tuple(time_names),
         group=("none",) if ungrouped else tuple(group_names),
         missing=codes,
-        decimal="," if table.decimal == "," else usual.decimal,
+        decimal=table.decimal or usual.decimal,
         day_first=usual.day_first if stamps.day_first is None else stamps.day_first,
+        sheet=table.sheet or usual.sheet,
     )
     records = []
     for label, rows in rows_by_label(table, group_names).items():
         rows = in_time_order(table, rows, stamps.values, time_names)
-        axis, unit, calendar = as_time(stamps.values[rows], len(rows), stamps.zone)
+        local = None if stamps.local is None else stamps.local[rows]
+        axis, unit, calendar = count_time(stamps.values[rows], stamps.zone, local)
         record = Record(
             time=axis if time_names else np.arange(len(rows), dtype=np.float64),
             signals=values[rows, : len(signal_names)],
@@ -90,7 +91,7 @@ def records_from_table(
             unit=unit or (time_unit(table, time_names[0]) if time_names else ""),
             name=label,
             calendar=calendar,
-            notes=tuple(table.notes) + (_WEEKDAYS_ONLY,) * skips_weekends(stamps.values[rows]),
+            notes=tuple(table.notes),
             conventions=conventions,
         )
         records.append(record)
@@ -114,7 +115,7 @@ def unfold_months(table: Table) -> Table:
     }
     note = "Each row was read as a year of twelve months. To keep the columns apart, pass --time 1."
     frame = pd.DataFrame(columns).sort_values(["year", "month"])
-    return replace(table, frame=frame, notes=[*table.notes, note])
+    return replace(table, frame=frame, notes=[*table.notes, note], as_typed=None)
 
 
 def _free_columns(table: Table, chosen: list[str]) -> list[str]:
@@ -141,7 +142,7 @@ def _stamped(
         row = np.isnan(stamps.values).argmax()
         cells = table.cells(names, row)
         fix = "Correct or remove that row"
-        if zone := re.search(r":\d\d ?(?![AP]M$|UTC$)([A-Z]{2,5})$", cells):
+        if zone := re.search(r":\d\d ?(?![AP]M$|UTC$|GMT$)([A-Z]{2,5})$", cells):
             fix = (
                 f"Zone names such as {zone[1]} are ambiguous: replace each with its offset from "
                 "UTC, in the form +02:00"
@@ -187,7 +188,7 @@ def _could_be_label(values: pd.Series) -> bool:
     if values.dtype.kind not in "biuf":
         return False
     numbers = values.to_numpy(np.float64)
-    if not np.isfinite(numbers).all() or (numbers % 1).any():
+    if not np.isfinite(numbers).all() or (numbers != np.rint(numbers)).any():
         return False
     steady = 10 * np.count_nonzero(np.diff(numbers)) < len(numbers)
     return bool(values.isin([0, 1]).all() or (steady and values.nunique() <= 20))

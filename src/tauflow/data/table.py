@@ -1,7 +1,8 @@
 """A table's columns before they have roles: finding them by name, and reading their numbers."""
 
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,14 +10,23 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError
+from .numerals import (
+    CURRENCY,
+    MISSING,
+    PLAIN,
+    is_number,
+    is_open,
+    numeric_codes,
+    read_number,
+    settle_mark,
+    shown_mark,
+)
 
-MISSING = {"", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "nd", "n.d.", "missing", "<na>"}
-MISSING |= {"-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "?", "#n/a", "#na", "nat", "\\n"}
-_SIGN = "[-+\N{MINUS SIGN}]?"
-NUMBER = {m: rf"{_SIGN}(?:\d+(?:[{m}]\d*)?|[{m}]\d+)(?:[eE][-+]?\d+)?" for m in ".,"}
 GENERATED_NAME = r"column\d+"  # Of a column without a heading.
 _USUAL_CODES = [-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999, -32768]
 _USUAL_CODES += [999, 999.9, 9999, 9999.9, 99999]
+_LONGEST_MISSING = max(map(len, MISSING))
+_STARTS_AS_NUMBER = r"\W{0,2}(?:[A-Z]{0,2}\$\W{0,2})?" + "[0-9\uff10-\uff19]"
 _SMALLEST_FILL = 1e20  # Such as netCDF's 9.96921e36, or an instrument's overload of 9.9e37.
 
 
@@ -36,15 +46,36 @@ def is_none(choice: Any) -> bool:
     return [str(item).lower() for item in as_list(choice)] == ["none"]
 
 
+def lookup(choice: Any, names: list[str]) -> str | None:
+    """Find a column or a sheet by exact name, by name in any letter case, or by number from 1."""
+    text = str(choice).strip()
+    if isinstance(choice, str):
+        if text in names:
+            return text
+        alike = [name for name in names if name.strip().casefold() == text.casefold()]
+        if len(alike) == 1:
+            return alike[0]
+    if text.isdecimal() and 1 <= int(text) <= len(names):
+        return names[int(text) - 1]
+    return None
+
+
 @dataclass
 class Table:
-    """Columns with unique names. The frame's index holds line or row numbers, for messages."""
+    """Columns with unique names. The frame's index holds line or row numbers, for messages.
+
+    ``decimal`` serves the columns that do not show their own mark. ``as_typed`` reads a file's
+    column again, as text. ``nested`` names the columns that held lists or records.
+    """
 
     frame: pd.DataFrame
     row_word: str = "row"
-    decimal: str = "."
+    decimal: str | None = None
     units: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    as_typed: Callable[[str], pd.Series] | None = None
+    nested: list[str] = field(default_factory=list)
+    sheet: str | None = None
 
     @property
     def names(self) -> list[str]:
@@ -60,17 +91,7 @@ class Table:
         return " ".join(str(cell).removesuffix(".0") for cell in cells)
 
     def lookup(self, choice: Any) -> str | None:
-        """Find a column by exact name, by name in any letter case, or by number from 1."""
-        text = str(choice).strip()
-        if isinstance(choice, str):
-            if text in self.names:
-                return text
-            alike = [name for name in self.names if name.casefold() == text.casefold()]
-            if len(alike) == 1:
-                return alike[0]
-        if text.isdecimal() and 1 <= int(text) <= len(self.names):
-            return self.names[int(text) - 1]
-        return None
+        return lookup(choice, self.names)
 
     def find(self, choices: Any) -> list[str]:
         """Find each of the chosen columns, or say which there are."""
@@ -79,6 +100,8 @@ class Table:
             if (name := self.lookup(choice)) is None:
                 listing = ", ".join(f"{k} {name!r}" for k, name in enumerate(self.names, 1))
                 raise DataError(f"There is no column {choice!r}. The columns are: {listing}.")
+            if name in self.nested:
+                raise DataError(f"Column {name!r} holds lists or records. Unpack it into columns.")
             names.append(name)
         return names
 
@@ -87,7 +110,7 @@ class Table:
         found = [self.lookup(name) for name in names]
         return [name for name in found if name] if set(found) <= set(among) else []
 
-    def add(self, name: str, values: np.ndarray) -> str:
+    def add(self, name: str, values: Any) -> str:
         """Add a column, unless the table has it already, and return its name."""
         if name not in self.names or not pd.Index(self.frame[name]).equals(pd.Index(values)):
             name = unique_names([*self.names, name])[-1]
@@ -100,37 +123,34 @@ class Table:
     def text(self, name: str) -> pd.Series:
         """Return a column as trimmed text, with every spelling of a missing value as NA."""
         text = self.frame[name].astype("string").str.strip()
-        return text.mask(text.str.lower().isin(MISSING))
+        short = (text.str.len() <= _LONGEST_MISSING).to_numpy(bool, na_value=False, copy=True)
+        short[short] = text[short].str.lower().isin(MISSING)
+        return text.mask(short) if short.any() else text
+
+    def labels(self, name: str) -> pd.Series:
+        """Return a column as it was typed: 007, 1.10 and NA stay, and only blanks are missing."""
+        column = self.as_typed(name).loc[self.frame.index] if self.as_typed else self.frame[name]
+        codes, found = pd.factorize(column)
+        # A data frame holds whole numbers as floats where some are missing.
+        texts = [str(k).removesuffix(".0") if isinstance(k, float) else str(k) for k in found]
+        spellings = [unicodedata.normalize("NFC", text.strip()) or None for text in texts]
+        return pd.Series(np.array([*spellings, None], object)[codes], column.index, object, name)
 
     def holds_words(self, name: str) -> bool:
         """Tell a column of labels from a column of numbers with some stray text in it."""
         if self.is_numeric(name):
             return False
         text = self.text(name).dropna()
-        words = ~text.str.match(r"\W{0,2}\d")
+        words = ~text.str.match(_STARTS_AS_NUMBER)
         few_kinds = 10 * text.nunique() < len(text)
         return bool(words.all() or (few_kinds and text[words].nunique() > 1 and words.mean() > 0.2))
 
     def numbers(self, name: str, codes: Sequence[str] = ()) -> np.ndarray:
         """Return a column as float64, with NaN for missing values and for the user's ``codes``."""
-        column = self.frame[name]
-        if not self.is_numeric(name):
-            text = self.text(name)
-            text = text.mask(text.isin(codes))
-            wrong = ~text.str.fullmatch(NUMBER[self.decimal]).fillna(True).to_numpy(bool)
-            if wrong.any():
-                value = text.iloc[wrong.argmax()]
-                fix = f"Correct it, or if it marks a gap pass {option('missing', repr(value[:40]))}"
-                if re.fullmatch(r"-?\d+([.,'\s]\d+)+", value):
-                    fix = f"Remove thousands separators, or pass {option('decimal', 'MARK')}"
-                elif unit := re.fullmatch(rf"{NUMBER[self.decimal]}\s*(%|°?[^\W\d]+|°)", value):
-                    fix = f"If {unit[1][:20]!r} is a unit, move it from the cells to the heading"
-                raise DataError(
-                    f"Column {name!r} holds {value[:40]!r} in {self.place(wrong.argmax())}, which "
-                    f"is not a number. {fix}; or choose other columns with {option('signal')}."
-                )
-            column = text.str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-").astype("Float64")
-        values = column.to_numpy(np.float64, na_value=np.nan, copy=True)
+        if self.is_numeric(name):
+            values = self.frame[name].to_numpy(np.float64, copy=True)
+        else:
+            values = self._numbers_in_text(name, codes)
         values[np.isin(values, numeric_codes(codes))] = np.nan
         if np.isinf(values).any():
             raise DataError(
@@ -138,6 +158,23 @@ class Table:
                 "Leave the cell empty if the value is missing."
             )
         return values
+
+    def _numbers_in_text(self, name: str, codes: Sequence[str]) -> np.ndarray:
+        text = self.text(name)
+        rows, found = pd.factorize(text.mask(text.isin(codes)))
+        cells = found.tolist()
+        if found.str.fullmatch(PLAIN[self.decimal or "."]).all():
+            return np.array([*(float(cell.replace(",", ".")) for cell in cells), np.nan])[rows]
+        mark = shown_mark(cells) or self.decimal or settle_mark([cells])
+        values = [read_number(cell, mark) for cell in cells]
+        faults = {k: _fault(cells[k]) for k, value in enumerate(values) if value is None}
+        for k, fault in (faults or _mixed_styles(cells)).items():
+            place = self.place((rows == k).argmax())
+            raise DataError(
+                f"Column {name!r} holds {cells[k][:40]!r} in {place}, {fault}; or choose other "
+                f"columns with {option('signal')}."
+            )
+        return np.array([*values, np.nan])[rows]
 
     def refuse_missing_codes(self, name: str, values: np.ndarray) -> None:
         """Stop at a value such as -99.99 that stands far from the column's other values."""
@@ -166,9 +203,42 @@ class Table:
             )
 
 
-def numeric_codes(codes: Sequence[str]) -> np.ndarray:
-    """Return missing-value codes as numbers, with NaN for those that are words."""
-    return pd.to_numeric([code.replace(",", ".") for code in codes], errors="coerce")
+def _fault(cell: str) -> str:
+    """Say why a cell is no number. Only one without digits is offered as a missing value."""
+    if is_open(cell, ","):
+        return (
+            f"whose comma could mark decimals or thousands. Pass {option('decimal', ',')} for "
+            "decimals, or --decimal . for thousands"
+        )
+    if is_number(cell):
+        return "whose decimal mark is not that of the other rows. Correct it"
+    if unit := re.fullmatch(r"[-+]?[\d.,]+\s*(%|°?[^\W\d]+|°)|([A-Z]{3}) ?[-+]?[\d.,]+", cell):
+        word = (unit[1] or unit[2])[:20]
+        return (
+            f"which is not a number. If {word!r} is a unit, move it from the cells to the heading"
+        )
+    gap = f", or if it marks a gap pass {option('missing', repr(cell[:40]))}"
+    return "which is not a number. Correct it" + gap * (not re.search(r"\d", cell))
+
+
+def _mixed_styles(cells: list[str]) -> dict[int, str]:
+    """Find the first cell that is a number by itself, but not beside the column's others."""
+    styles = {
+        "among amounts in another currency": [
+            sign[1] if (sign := CURRENCY.search(cell)) else None for cell in cells
+        ],
+        "but the column marks negatives both by brackets and by signs": [
+            "(" if "(" in cell else "-" if cell.startswith("-") else None for cell in cells
+        ],
+    }
+    if not any("," in cell and "." in cell for cell in cells):
+        styles["but the column has both commas and points before three digits"] = [
+            next((sign for sign in ".," if is_open(cell, sign)), None) for cell in cells
+        ]
+    for fault, own in styles.items():
+        if len(kinds := list(dict.fromkeys(filter(None, own)))) > 1:
+            return {own.index(kinds[1]): f"{fault}. Write them alike"}
+    return {}
 
 
 def unique_names(headings: list[Any]) -> list[str]:
@@ -181,32 +251,3 @@ def unique_names(headings: list[Any]) -> list[str]:
             name = f"{name}_{number}"
         names.append(name)
     return names
-
-
-def table_from_frame(data: Any) -> Table:
-    """Wrap a pandas or Polars table or series. An index that holds time becomes a column."""
-    if not isinstance(data, pd.DataFrame | pd.Series):
-        data = _from_polars(data)
-    frame = data.to_frame(data.name or "x") if isinstance(data, pd.Series) else data
-    index = frame.index.to_timestamp() if isinstance(frame.index, pd.PeriodIndex) else frame.index
-    frame = frame.set_axis(index)
-    if any(level is not None for level in index.names):
-        frame = frame.reset_index(allow_duplicates=True)
-    elif index.dtype.kind in "fmM" or index.inferred_type == "date":
-        frame = frame.reset_index(names="time", allow_duplicates=True)
-    elif index.dtype.kind == "i" and len(gaps := np.diff(index)) and gaps.min() == 1 < gaps.max():
-        # Rows were dropped, and closing the gaps would shift everything after them.
-        frame = frame.reset_index(names="index", allow_duplicates=True)
-    frame = frame.set_axis(unique_names(list(frame.columns)), axis=1)
-    return Table(frame.reset_index(drop=True).infer_objects())
-
-
-def _from_polars(data: Any) -> pd.DataFrame:
-    # Column by column, because to_pandas needs pyarrow.
-    columns = {}
-    for series in data.to_frame() if hasattr(data, "to_frame") else data.lazy().collect():
-        column = pd.Series(series.to_numpy())
-        if zone := getattr(series.dtype, "time_zone", None):
-            column = column.dt.tz_localize("UTC").dt.tz_convert(zone)
-        columns[series.name or "x"] = column
-    return pd.DataFrame(columns)

@@ -2,25 +2,37 @@
 
 import contextlib
 import csv
+import functools
 import io
+import itertools
 import re
 from collections import Counter
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..errors import DataError
 from .checks import check_dimensions
-from .stamps import DATE
-from .table import MISSING, NUMBER, Table, option, unique_names
+from .numerals import MISSING, is_number, is_open, read_number, settle_mark, shown_mark
+from .table import Table, option, unique_names
 from .time_columns import names_time
+from .written_dates import DATE, HALF_OF_DAY
 
 _SEPARATORS = ("\t", ",", ";", "|", " ")
 _LINES_EXAMINED = 200
 _FEWEST_SUMMED = 10  # A few small counts may add up to the next by chance.
 # Spreadsheet errors such as #N/A are cells, not comments. So is # as the heading of row numbers.
 _COMMENT = re.compile(r'\s*"?(#(?!N/?A|[A-Z/0]+[!?]|"?[,;]"?\w)|%(?![,;\t])|//)+')
-_VALUE = re.compile(rf"{NUMBER['.']}$|{NUMBER[',']}$|{DATE}[^,;|\t]*$|\d+:\d\d[\d:.]*$")
+_MOMENT = re.compile(
+    rf"{DATE}[^,;|\t]*$|\d+:\d\d[\d:.]*$|\d\d?[\d:.]*\s?{HALF_OF_DAY}$|{DATE},? \d[^,;|\t]*$"
+)
+# Earlier releases round the last bit unless they are told not to; later ones refuse to be told.
+_EXACT = (
+    {}
+    if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
+    else {"float_precision": "round_trip"}
+)
 
 _Rows = dict[int, list[str]]  # Cells by line index.
 
@@ -56,16 +68,25 @@ def parse_text(text: str, decimal: str | None = None, usual_decimal: str | None 
     width = max(width, len(header))
     check_dimensions(end - start, width, "The file")
 
-    doubts = [] if decimal else _doubts_about_marks(samples, separator, bool(header))
-    decimal = decimal or _decimal_mark(samples, separator == ";" or usual_decimal == ",")
-    frame = _read_cells(lines, start, end, separator, decimal, width)
-    frame.columns = unique_names((header + [""] * width)[:width])
-    table = Table(frame, "line", decimal, dict(zip(frame.columns, units, strict=False)), doubts)
+    columns = [[row[k] for row in samples if k < len(row)] for k in range(width)]
+    mark = decimal or settle_mark(columns, separator == ";", usual_decimal)
+    doubts = [] if decimal else _doubts_about_marks(columns, separator, mark, bool(header))
+    # The first row fixes the width: a spare column takes a trailing separator or a cell too many.
+    body = "\n".join([separator.join(["nan"] * (width + 1)), *lines[start:end], ""]).encode()
+    frame = _read_cells(body, lines, start, separator, mark or ".", width)
+    frame.columns = names = unique_names((header + [""] * width)[:width])
+
+    @functools.cache
+    def as_typed(name: str) -> pd.Series:
+        options = {"usecols": [names.index(name)], "dtype": object, "na_filter": False}
+        return _parsed(body, start, separator, **options).iloc[:, 0]
+
+    table = Table(frame, "line", mark, dict(zip(names, units, strict=False)), doubts, as_typed)
     outside = *titles, *range(end, len(lines))
     if skipped := [k for k in outside if any(split_cells(lines[k], separator))]:
         numbers = ", ".join(str(k + 1) for k in skipped)
         table.notes.append(f"Skipped as titles or footers: line {numbers}.")
-    if _ends_in_sums(frame, decimal):
+    if _ends_in_sums(table):
         table.notes.append(f"Skipped as totals of the rows above: {table.place(-1)}.")
         table.frame = frame.loc[: frame.iloc[:-1].last_valid_index()].copy()
     return table
@@ -103,7 +124,12 @@ def _join_wrapped_cells(lines: list[str], separator: str) -> None:
 
 
 def _count_values(row: list[str]) -> int:
-    return sum(bool(_VALUE.match(cell)) for cell in row)
+    return sum(map(_is_value, row))
+
+
+@functools.lru_cache(maxsize=4096)  # The first lines are judged many times over.
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or bool(_MOMENT.match(cell))
 
 
 def _count_words(row: list[str]) -> int:
@@ -121,12 +147,12 @@ def _choose_separator(lines: list[str], decimal: str | None, usual_decimal: str 
     best = max(_SEPARATORS[:-1], key=merit)
     # Dates and labels contain spaces, so spaces separate only where nothing else does the job.
     last = [row for row in splits[best] if _count_values(row)][-10:]
-    run_together = any(
-        re.fullmatch(r"[-+\d.,eE]+(\s+\S+)+", cell) and not _VALUE.match(cell)
-        for row in last
-        for cell in row
-    )
-    if run_together or 2 * sum(len(row) > 1 for row in last) <= len(last):
+    spaced = [cell for row in last for cell in row if re.fullmatch(r"[-+\d.,eE]+(\s+\S+)+", cell)]
+    # Under a heading of its own, 1 234 is one number.
+    headed = bool(last) and any(_count_words(row) == len(last[-1]) > 1 for row in splits[best])
+    if any(not (_MOMENT.match(cell) or (headed and is_number(cell))) for cell in spaced):
+        best = max(" ", best, key=merit)
+    elif 2 * sum(len(row) > 1 for row in last) <= len(last):
         best = max(best, " ", key=merit)
     # One heading over lines such as 1,5 means one column with decimal commas.
     headings = [row for row in splits[","] if not _count_values(row)]
@@ -182,7 +208,8 @@ def _split_heading(above: _Rows, width: int) -> tuple[list[str], list[str], list
         fuller = sum(map(bool, first)) >= sum(map(bool, second))
         timed = any(map(names_time, first)) or not any(map(names_time, second))
         if fuller and timed and not _count_values(first):
-            return first, second, lines[:-2]
+            # With numbers in it, the second may be a damaged sample, so the user is told.
+            return first, second, lines[:-2] + lines[-1:] * bool(_count_values(second))
     if lines and has_names(lines[-1]):
         return above[lines[-1]], [], lines[:-1]
     return [], [], lines
@@ -215,18 +242,19 @@ def _is_footer(row: list[str], typical: list[str], above: list[list[str]]) -> bo
     return bool(stub or caption or prose or total)
 
 
-def _ends_in_sums(frame: pd.DataFrame, decimal: str) -> bool:
+def _ends_in_sums(table: Table) -> bool:
     """Say whether every cell of the last row is, up to rounding, the sum of those above it."""
-    if len(frame) <= _FEWEST_SUMMED:
+    if len(table.frame) <= _FEWEST_SUMMED:
         return False
     stands_out = False
-    for name, cell in frame.iloc[-1].dropna().items():
-        column = frame[name]
-        if column.dtype.kind not in "iuf":
-            if not re.fullmatch(NUMBER[decimal], str(cell).strip()):
-                return False
-            column = pd.to_numeric(column.astype(str).str.replace(decimal, "."), errors="coerce")
-        values = np.nan_to_num(column.to_numpy(np.float64), posinf=0, neginf=0)
+    for name, cell in table.frame.iloc[-1].dropna().items():
+        if not (table.is_numeric(name) or is_number(str(cell))):
+            return False
+        try:
+            values = np.nan_to_num(table.numbers(name))
+        except DataError:  # Stray text counts for nothing here, and is judged later.
+            cells = table.text(name).fillna("")
+            values = np.array([read_number(cell, table.decimal) or 0.0 for cell in cells])
         above, last = values[:-1], values[-1]
         largest = np.abs(above).max()
         if abs(last - above.sum()) > max(1e-3 * abs(last), 0.05 * largest):
@@ -236,31 +264,20 @@ def _ends_in_sums(frame: pd.DataFrame, decimal: str) -> bool:
     return stands_out
 
 
-def _decimal_mark(samples: list[list[str]], expect_commas: bool) -> str:
-    cells = [cell for row in samples for cell in row]
-    commas = [cell for cell in cells if "," in cell and re.fullmatch(NUMBER[","], cell)]
-    points = [cell for cell in cells if "." in cell and re.fullmatch(NUMBER["."], cell)]
-    if len(commas) <= len(points):
-        return "."
-    if not expect_commas and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell) for cell in commas):
-        raise DataError(
-            f"The comma in {commas[0]!r} could mark decimals or thousands. For decimals pass "
-            f"{option('decimal', ',')}; otherwise save the file without thousands separators."
-        )
-    return ","
-
-
-def _doubts_about_marks(samples: list[list[str]], separator: str, has_header: bool) -> list[str]:
-    """Return notes on numbers that mean something else where the decimal mark is a comma."""
-    if separator == ";":
-        points = [cell for row in samples for cell in row if re.fullmatch(r"-?\d*\.\d+", cell)]
-        if points and all(re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", cell) for cell in points):
-            return [
-                f"The point in {points[0]!r} was read as a decimal mark. If it marks thousands, "
-                "save the file without thousands separators."
-            ]
+def _doubts_about_marks(
+    columns: list[list[str]], separator: str, mark: str | None, has_header: bool
+) -> list[str]:
+    """Return notes on numbers that would mean something else under the other decimal mark."""
+    points = [cell for own in columns if not shown_mark(own) for cell in own if is_open(cell, ".")]
+    if points and mark == ",":
+        return [f"The point in {points[0]!r} was read as marking thousands, not decimals."]
+    if points and separator == ";" and "." not in map(shown_mark, columns):
+        return [
+            f"The point in {points[0]!r} was read as a decimal mark. If it marks thousands, pass "
+            f"{option('decimal', ',')}."
+        ]
     if separator == "," and not has_header:
-        lines = [",".join(row) for row in samples]
+        lines = [",".join(filter(None, row)) for row in itertools.zip_longest(*columns)]
         if lines and all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in lines) and "," in lines[0]:
             return [
                 f"{lines[0]!r} was read as two columns. If it is one number, pass "
@@ -269,25 +286,28 @@ def _doubts_about_marks(samples: list[list[str]], separator: str, has_header: bo
     return []
 
 
+def _parsed(body: bytes, start: int, separator: str, **options: Any) -> pd.DataFrame:
+    frame = pd.read_csv(
+        io.BytesIO(body),
+        sep=r"\s+" if separator == " " else separator,
+        header=None,
+        skipinitialspace=True,
+        skip_blank_lines=False,
+        low_memory=False,
+        **options,
+    ).iloc[1:]
+    frame.index += start
+    return frame
+
+
 def _read_cells(
-    lines: list[str], start: int, end: int, separator: str, decimal: str, width: int
+    body: bytes, lines: list[str], start: int, separator: str, decimal: str, width: int
 ) -> pd.DataFrame:
-    # One spare column takes a trailing separator, and shows up rows that are too long.
-    padding = separator.join(["nan"] * (width + 1))
     try:
-        frame = pd.read_csv(
-            io.BytesIO("\n".join([padding, *lines[start:end], ""]).encode()),
-            sep=r"\s+" if separator == " " else separator,
-            header=None,
-            decimal=decimal,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            low_memory=False,
-        ).iloc[1:]
+        frame = _parsed(body, start, separator, decimal=decimal, **_EXACT)
     except pd.errors.ParserError as error:
         cause = re.sub(r"(?<=line )\d+", lambda k: str(int(k[0]) + start - 1), str(error).strip())
         raise DataError(f"The rows do not form a table of {width} columns. {cause}.") from None
-    frame.index += start
     suspects = frame.index[frame[width].notna() | (frame[width - 1].isna() & (separator == " "))]
     for line in suspects:
         cells = split_cells(lines[line - 1], separator)

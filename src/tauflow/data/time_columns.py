@@ -7,7 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..errors import DataError
-from .stamps import CALENDAR_PARTS, holds_clock_times, holds_dates, names_day_of_year
+from .stamps import (
+    CALENDAR_PARTS,
+    holds_clock_times,
+    holds_dates,
+    holds_halves_of_day,
+    names_day_of_year,
+)
 from .table import Table, option
 
 _UNITS = {"ns": "ns", "us": "us", "µs": "us", "ms": "ms", "s": "s", "sec": "s", "second": "s"}
@@ -53,16 +59,18 @@ def find_time(table: Table, free: list[str], usual: Sequence[str] = ()) -> list[
     The ``usual`` ones are taken if the table has them.
     """
     dates = [name for name in free if holds_dates(table, name)]
-    clocks = [name for name in free if holds_clock_times(table, name)]
+    clock = [name for name in free if holds_clock_times(table, name)][:1]
+    if clock:  # Where spaces separate the columns, AM and PM are one.
+        clock += [name for name in free if holds_halves_of_day(table, name)][:1]
     if known := table.find_all(usual, free):
         needs_clock = len(known) == 1 and known[0] in dates and not table.frame[known[0]].is_unique
-        return known + clocks[:1] if needs_clock else known
+        return known + clock if needs_clock else known
     if parts := _calendar_columns(table, free):
         return parts
-    if dates and _changes(table, dates[0]) + len(clocks):
-        return dates[:1] + clocks[:1]
-    if clocks or len(table.names) == 1:
-        return clocks[:1]
+    if dates and _changes(table, dates[0]) + len(clock):
+        return dates[:1] + clock
+    if clock or len(table.names) == 1:
+        return clock
     named = [name for name in free if names_time(name) and _could_be_time(table, name)]
     if named:  # A column with real times is better than a count of samples.
         counting = _COUNT_WORDS - {"t"}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tauflow.arrays import Floats
-from tauflow.data.arguments import find_headings
+from tauflow.data.arguments import by_name
 from tauflow.data.checks import as_columns
 from tauflow.data.layout import Layout
 from tauflow.data.record import Record
@@ -69,8 +69,7 @@ def _split_inputs(
             f"The future inputs are missing: this model is driven by {', '.join(names)}. "
             f"Pass inputs= with {wanted}, or on the command line, --inputs FILE."
         )
-    headings = find_headings(inputs, names)
-    values = as_columns(inputs[headings] if headings else inputs, "inputs")
+    values = as_columns(by_name(inputs, names), "inputs")
     if values.shape[1] != len(names) or len(values) not in lengths:
         raise DataError(
             f"inputs has {len(values)} rows and {values.shape[1]} columns, but past and future "

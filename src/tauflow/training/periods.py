@@ -11,6 +11,7 @@ from tauflow.training.samples import Samples
 # A day, a week or a year at the usual sampling rates, for data that have no dates.
 CUSTOMARY = 4, 7, 12, 24, 48, 365.25 / 7, 96, 144, 168, 288, 336, 365.25, 1440, 8766
 _DAYS = {"s": 1 / 86400, "min": 1 / 1440, "h": 1 / 24, "day": 1, "month": 365.25 / 12}
+_WORKING = {"working day": (5, 6, 365.25 * 5 / 7), "working hour": (8, 24, 40, 120)}
 _HARMONICS = 12  # Of each period, beside those that shorter periods have.
 _NEIGHBOURS = 12  # Frequencies, whose power a line must stand out from.
 _MOST_FROM_AN_OVERTONE = 4.0  # Nats.
@@ -25,6 +26,8 @@ def calendar_periods(dt: float, unit: str) -> tuple[float, ...]:
     """Return the day, the week and the year in samples, if the unit of time tells them."""
     if not unit:
         return CUSTOMARY
+    if unit in _WORKING:
+        return tuple(length / dt for length in _WORKING[unit] if length >= 2 * dt)
     step = dt * _DAYS.get(unit, 365.25)
     lengths = (365.25,) if unit == "month" else (1, 7, 365.25)
     return tuple(period for days in lengths if (period := round(days / step, 6)) >= 2)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tauflow.arrays import Floats, Ints
-from tauflow.data.calendar import in_words, skips_weekends
+from tauflow.data.calendar import in_words
 from tauflow.data.record import Record, is_even, on_grid
 from tauflow.errors import DataError
 from tauflow.training.gaps import fill_gaps, train_filler
@@ -153,11 +153,8 @@ def _notes(records: Sequence[Record], samples: Samples, dt: float, missing: int)
         missing = sum(int(np.isnan(record.signals).sum()) for record in records)
     if missing:
         notes.append(f"{_were(missing, 'missing value')} estimated with the model.")
-    if any(skips_weekends(record.moments) for record in records):
-        notes.append(
-            "Weekends count as missing samples. To count working days, pass --time none "
-            '(time="none" with a table in Python).'
-        )
+    if (unit := records[0].unit).startswith("working"):
+        notes.append(f"Time counts {unit}s. Weekends are no gaps, but holidays are.")
     if samples.offsets.any():
         step = in_words(f"{dt:g}", records[0].unit or "time unit" + "s" * (dt != 1))
         notes.append(f"The model steps by {step}, and reads each uneven sample at its own time.")

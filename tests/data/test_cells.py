@@ -1,0 +1,147 @@
+"""Numbers and labels are read as they were meant, and sheets as they were chosen."""
+
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from numpy.testing import assert_array_equal
+
+from tauflow import DataError, read
+from tauflow.cli import main
+from tauflow.data.histories import read_history
+from tauflow.data.layout import Layout
+from tauflow.data.live import read_live
+from tauflow.data.reading import read_labelled
+
+
+def amounts(columns, cells, separator="\t", **options):
+    path = columns(f"t{separator}y", range(len(cells)), cells, separator=separator)
+    return read(path, **options)[0]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1,234.5", "-12,000", "7"],
+        ["1.234,5", "-12.000", "7"],
+        ["1 234,5", "-12 000", "7"],
+        ["1\u202f234.5", "\u221212\xa0000", "\uff17"],
+        ["1'234.50", "-12'000.00", "7.00"],
+        ["$1,234.50", "($12,000)", "$7"],
+        ["£1,234.50", "-£12,000", "£ 7"],
+        ["R$ 1.234,50", "R$ -12.000,00", "R$ 7,00"],
+        ["1.234,50 €", "12.000,00- €", "7,00 €"],
+    ],
+    ids=ascii,
+)
+@pytest.mark.parametrize("separator", "\t;")
+def test_amounts_with_one_reading(columns, cells, separator):
+    assert amounts(columns, cells, separator).signals[:, 0].tolist() == [1234.5, -12000, 7]
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "values"),
+    [
+        (["1,250", "1,000,000"], {}, [1250, 1e6]),
+        (["1,250", "12,34,567"], {}, [1250, 1234567]),
+        (["1,250", "980"], {}, [1250, 980]),
+        (["$1,251", "$2,001"], {}, [1251, 2001]),
+        (["1,251", "2,001"], {"decimal": "."}, [1251, 2001]),
+        (["1.251", "2.001"], {"decimal": ","}, [1251, 2001]),
+        (["1.251", "2.001"], {}, [1.251, 2.001]),
+        (["980", "981"] * 150 + ["1,250"], {}, [980, 981] * 150 + [1250]),
+    ],
+)
+def test_what_settles_three_digits_after_a_mark(columns, cells, options, values):
+    assert amounts(columns, cells, **options).signals[:, 0].tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        (["1,251", "2,001"], "decimals or thousands"),
+        (["1.5", "2.5", "3,5"], "'3,5' in line 4, whose decimal mark"),
+        (["0,125", "1,375", "2.625"], "both commas and points"),
+        (["$1", "€2"], "another currency"),
+        (["-1", "(2)", "3"], "brackets and by signs"),
+        (["1", "12,34.5", "2"], "not a number"),
+        (["1", "10²", "2"], "not a number"),
+    ],
+)
+def test_doubtful_numbers_are_refused_and_never_offered_as_missing(columns, cells, cause):
+    with pytest.raises(DataError, match=cause) as refusal:
+        amounts(columns, cells)
+    assert "--missing" not in str(refusal.value)
+
+
+def test_thousands_are_remembered_for_later_files_and_streams(columns):
+    layout = Layout.of(amounts(columns, ["1,234.5", "17"]), 1)
+    later = columns("t,y", [0], ['"2,001"'])
+    assert read_history(later, ("y",), usual=layout.usual)[0].signals == 2001
+    assert list(read_live(["t,y", '0,"2,001"', "1,($3)"], layout)) == [[2001], [-3]]
+
+
+@pytest.mark.parametrize(("mark", "gap"), [(".", ""), (",", ""), (".", "n.d.")])
+def test_numbers_read_back_to_the_bit(columns, mark, gap):
+    values = np.random.default_rng(0).standard_normal(300) * np.logspace(-12, 11, 300)
+    cells = [repr(value).replace(".", mark) for value in values.tolist()]
+    assert_array_equal(amounts(columns, [*cells, gap], ";").signals[:-1, 0], values)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["2.1", "2.10", "2.100"],
+        ["07", "7", "7.0"],
+        ["NA", "null", "None"],
+        ["true", "TRUE", "False"],
+        [str(10**21 + k) for k in range(3)],
+    ],
+)
+def test_labels_are_kept_as_typed(columns, tmp_path, labels):
+    table = pd.DataFrame({"id": np.repeat(labels, 4), "t": [0, 1, 2, 3] * 3, "y": [5, 1, 3] * 4})
+    table.to_excel(tmp_path / "a.xlsx", index=False)
+    for source in (table, tmp_path / "a.xlsx", columns("id,t,y", *table.to_numpy().T)):
+        for options in ({}, {"group": "id"}):
+            assert [record.name for record in read(source, **options)] == labels
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [(["1.1", "1.10", "NA"], ["1.1", "1.10", None]), (["10", "2.0", ""], [10, 2, None])],
+)
+def test_labels_of_regimes_are_numbers_only_if_that_changes_nothing(columns, cells, labels):
+    path = columns("t,y,mode", range(3), [4, 1, 2], cells)
+    assert read_labelled(path, "mode")[1][0].tolist() == labels
+
+
+@pytest.fixture
+def book(tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as writer:
+        for name, y in {"Long": [5, 3, 4, 1], "Short": [1.125, "2,5", "1.000,5"]}.items():
+            table = pd.DataFrame({"t": range(len(y)), "y": y})
+            table.to_excel(writer, sheet_name=name, index=False)
+    return tmp_path / "book.xlsx"
+
+
+def test_a_sheet_is_chosen_and_remembered(book):
+    assert "--sheet" in read(book)[0].notes[0]
+    (record,) = read(book, sheet="short")
+    assert record.signals[:, 0].tolist() == [1.125, 2.5, 1000.5]
+    assert len(read_history(book, ("y",), usual=record.conventions)[0]) == 3
+    assert "3 samples" in CliRunner().invoke(main, ["inspect", str(book), "--sheet", "2"]).stdout
+    with pytest.raises(DataError, match="1 'Long', 2 'Short'"):
+        read(book, sheet="Other")
+    with pytest.raises(DataError, match="have sheets"):
+        read(record.table(), sheet=1)
+
+
+@pytest.mark.parametrize("part", ["sheet1.xml", "workbook.xml", "styles.xml"])
+def test_a_damaged_part_of_a_spreadsheet_is_one_message(book, tmp_path, part):
+    with zipfile.ZipFile(book) as whole, zipfile.ZipFile(tmp_path / "cut.xlsx", "w") as cut:
+        for name in whole.namelist():
+            cut.writestr(name, whole.read(name)[: -40 if name.endswith(part) else None])
+    with pytest.raises(DataError, match="not a readable"):
+        read(tmp_path / "cut.xlsx")
