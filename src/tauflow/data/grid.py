@@ -34,6 +34,8 @@ def typical_step(time: np.ndarray) -> float:
     steps = np.diff(time)
     if steps.size == 0:
         return 1.0
+    if np.ptp(steps) < 1e-6 * steps[0]:  # The usual case, at a fraction of the cost.
+        return float(f"{(time[-1] - time[0]) / steps.size:.12g}")
     median = float(np.quantile(steps, 0.5, method="lower"))
     # Where most samples are absent, the median is a multiple of the step.
     for guess in (median, steps.min()):

@@ -1,5 +1,6 @@
 """Numbers as people write them: decimal marks, thousands, currencies and accountants' negatives."""
 
+import functools
 import math
 import re
 from collections.abc import Iterable, Sequence
@@ -85,6 +86,7 @@ def _bare(cell: str) -> str:
     return _NEGATIVE.sub(r"-\1\2", CURRENCY.sub("", cell.translate(_TO_ASCII), count=1).strip())
 
 
+@functools.lru_cache(maxsize=4096)  # A file's first cells are judged many times over.
 def _marks(cell: str) -> str:
     """Return the decimal marks under which a cell is a number."""
     if cell.isdecimal():

@@ -14,6 +14,7 @@ import pandas as pd
 
 from ..errors import DataError
 from .checks import check_dimensions
+from .lines import Lines
 from .numerals import MISSING, is_number, is_open, read_number, settle_mark, shown_mark
 from .table import Table, option, unique_names
 from .time_columns import names_time
@@ -44,12 +45,12 @@ def parse_text(text: str, decimal: str | None = None, usual_decimal: str | None 
     """
     # Before the lines take memory. Those that may be titles do not count.
     check_dimensions(max(text.count("\n") - _LINES_EXAMINED, 1), 0, "The file")
-    lines = text.splitlines()
-    comments = _blank_comments(lines) if any(mark in text for mark in ("#", "%", "//")) else {}
-    separator = _choose_separator(lines, decimal, usual_decimal)
-    if '"' in text and any(line.count('"') % 2 for line in lines):
-        _join_wrapped_cells(lines, separator)
-    rows = _first_rows(lines, separator)
+    lines = Lines(text, _LINES_EXAMINED)
+    comments = _blank_comments(lines.head)
+    separator = _choose_separator(lines.head, decimal, usual_decimal)
+    if any(line.count('"') % 2 for line in lines.head):
+        _join_wrapped_cells(lines.head, separator)
+    rows = _first_rows(lines.head, separator)
     if not any(map(_count_values, rows.values())):
         raise DataError(
             f"There are no numbers in the first {_LINES_EXAMINED} lines. Give a table with one row "
@@ -72,7 +73,7 @@ def parse_text(text: str, decimal: str | None = None, usual_decimal: str | None 
     mark = decimal or settle_mark(columns, separator == ";", usual_decimal)
     doubts = [] if decimal else _doubts_about_marks(columns, separator, mark, bool(header))
     # The first row fixes the width: a spare column takes a trailing separator or a cell too many.
-    body = "\n".join([separator.join(["nan"] * (width + 1)), *lines[start:end], ""]).encode()
+    body = f"{separator.join(['nan'] * (width + 1))}\n".encode() + lines.encoded(start, end)
     frame = _read_cells(body, lines, start, separator, mark or ".", width)
     frame.columns = names = unique_names((header + [""] * width)[:width])
 
@@ -124,12 +125,7 @@ def _join_wrapped_cells(lines: list[str], separator: str) -> None:
 
 
 def _count_values(row: list[str]) -> int:
-    return sum(map(_is_value, row))
-
-
-@functools.lru_cache(maxsize=4096)  # The first lines are judged many times over.
-def _is_value(cell: str) -> bool:
-    return is_number(cell) or bool(_MOMENT.match(cell))
+    return sum(is_number(cell) or bool(_MOMENT.match(cell)) for cell in row)
 
 
 def _count_words(row: list[str]) -> int:
@@ -215,12 +211,12 @@ def _split_heading(above: _Rows, width: int) -> tuple[list[str], list[str], list
     return [], [], lines
 
 
-def _end_of_samples(lines: list[str], separator: str, typical: list[str], start: int) -> int:
+def _end_of_samples(lines: Lines, separator: str, typical: list[str], start: int) -> int:
     """Step back over empty lines, notes and totals at the foot of the file."""
     for end in range(len(lines), start + 1, -1):
         row = split_cells(lines[end - 1], separator)
         if any(row):
-            above = [split_cells(line, separator) for line in lines[max(end - 20, start) : end - 1]]
+            above = [split_cells(lines[k], separator) for k in range(max(end - 20, start), end - 1)]
             if not _is_footer(row, typical, above):
                 return end
     return start + 1
@@ -301,7 +297,7 @@ def _parsed(body: bytes, start: int, separator: str, **options: Any) -> pd.DataF
 
 
 def _read_cells(
-    body: bytes, lines: list[str], start: int, separator: str, decimal: str, width: int
+    body: bytes, lines: Lines, start: int, separator: str, decimal: str, width: int
 ) -> pd.DataFrame:
     try:
         frame = _parsed(body, start, separator, decimal=decimal, **_EXACT)
