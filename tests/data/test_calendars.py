@@ -36,10 +36,11 @@ def dated(dates):
         ("30D", 30, "day"),
         ("SMS", 0.5, "month"),
         ("SME", 0.5, "month"),
+        ("SMS-25", 0.5, "month"),
         ("BME", 1, "month"),
         ("BMS", 1, "month"),
         ("WOM-3FRI", 1, "month"),
-        ("LWOM-TUE", 1, "month"),
+        (offsets.LastWeekOfMonth(weekday=1), 1, "month"),
         ("BQE-JAN", 3, "month"),
         ("BQS", 3, "month"),
         ("BYE", 1, "year"),
@@ -92,6 +93,12 @@ def test_a_history_is_counted_as_the_saved_model_was(trained, history, following
     assert later.labels(later.future_time(1)).tolist() == [following]
 
 
+def test_a_model_of_working_days_refuses_a_saturday():
+    layout = Layout.of(dated(pd.bdate_range("2024-01-01", periods=20)), 1)
+    with pytest.raises(DataError, match="counts working days"):
+        layout.records(pd.Series(1.0, pd.DatetimeIndex(["2024-02-03"])))
+
+
 def test_a_recording_within_one_week_takes_the_calendar_of_the_others():
     days = pd.bdate_range("2024-01-01", periods=25)
     _, short = as_records([pd.Series(1.0, days[:20]), pd.Series(1.0, days[20:])])
@@ -120,6 +127,19 @@ def test_offsets_in_any_form(columns, form):
     hours = [f"2024-03-31 0{hour}:00{form.format(1 + (hour > 2))}" for hour in (0, 1, 3)]
     (record,) = read(columns("at,y", hours, Y[:3]))
     assert_array_equal(record.moments, np.arange("2024-03-30T23", "2024-03-31T02", dtype="M8[h]"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "following"),
+    [
+        (["Nov 71", "Dec 71", "Jan 72"], "1972-02"),
+        (["2024-01-01 ", "2024-01-02 ", "2024-01-03"], "2024-01-04"),
+        (["20240330T0000+0100", "20240331T0000+0100", "20240401T0000+0200"], "2024-04-02"),
+    ],
+)
+def test_rarer_forms_of_dates(columns, cells, following):
+    (record,) = read(columns("date,y", cells, Y[:3]))
+    assert record.labels(record.future_time(1)).tolist() == [following]
 
 
 def test_python_dates_with_several_offsets():
@@ -174,6 +194,11 @@ def test_twelve_hour_clocks(columns, heading, form, separator):
         (record,) = read(columns(heading + separator + "y", clock, Y[:24], separator=separator))
         assert (record.time.tolist(), record.unit) == (list(range(24)), "h")
         assert record.signal_names == ("y",)
+
+
+def test_a_clock_with_a_decimal_comma(columns):
+    path = columns("time;y", ["0:00:00,5", "0:00:01,0", "0:00:01,5"], [4, 1, 2], separator=";")
+    assert read(path)[0].time.tolist() == [0.5, 1, 1.5]
 
 
 def test_a_twelve_hour_clock_without_its_halves_is_named_as_the_cause(columns):

@@ -117,6 +117,18 @@ def test_labels_of_regimes_are_numbers_only_if_that_changes_nothing(columns, cel
     assert read_labelled(path, "mode")[1][0].tolist() == labels
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("odd", ["", "# paused", '"250","°"'])
+def test_lines_far_down_keep_their_numbers(tmp_path, end, odd):
+    lines = ["t,y", *(f"{k},{k % 7}" for k in range(400)), "Signed off"]
+    lines[251], lines[351] = odd, "350,é"
+    (tmp_path / "a.csv").write_bytes(end.join(lines).encode())
+    with pytest.raises(DataError, match="'é' in line 352"):
+        read(tmp_path / "a.csv", missing="°")
+    (record,) = read(tmp_path / "a.csv", missing=["°", "é"])
+    assert (record.time[-1], record.notes[0]) == (399, "Skipped as titles or footers: line 402.")
+
+
 @pytest.fixture
 def book(tmp_path):
     with pd.ExcelWriter(tmp_path / "book.xlsx") as writer:

@@ -32,6 +32,7 @@ class OwnPolars(pl.DataFrame):
         OwnPolars,
         pl.LazyFrame,
         pa.table,
+        pa.record_batch,
         lambda columns: pd.DataFrame(columns).convert_dtypes(),
         lambda columns: pd.DataFrame(columns).astype("category"),
         lambda columns: pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype),

@@ -26,7 +26,12 @@ def wrapped(data: Any) -> Any:
         return None
     import narwhals.stable.v2 as nw
 
-    view = nw.from_native(data, pass_through=True, allow_series=True)
+    try:
+        view = nw.from_native(data, pass_through=True, allow_series=True)
+        if view is data and hasattr(data, "__arrow_c_stream__") and hasattr(data, "num_rows"):
+            view = nw.from_arrow(data, backend="pyarrow")  # Such as a batch of records.
+    except nw.exceptions.DuplicateError:
+        raise DataError("Two columns of the table have the same name. Rename one.") from None
     return view if isinstance(view, nw.DataFrame | nw.LazyFrame | nw.Series) else None
 
 

@@ -1,7 +1,7 @@
 """Turn numbers, dates or durations into a recording's time axis."""
 
 from dataclasses import replace
-from datetime import tzinfo
+from datetime import date, datetime, tzinfo
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,8 @@ def as_time(values: Any, rows: int) -> tuple[np.ndarray, str, Calendar | None]:
     array, zone, local = np.asarray(values), None, None
     if array.shape != (rows,):
         raise DataError(f"time has shape {array.shape}, but {rows} samples need shape ({rows},).")
+    if all(type(at) in (date, datetime) and not getattr(at, "tzinfo", None) for at in array):
+        array = array.astype("M8[us]")
     # NumPy knows neither zones nor periods. Only these need pandas.
     foreign = not isinstance(values, np.ndarray | list | tuple)
     if array.dtype == object or (array.dtype.kind == "M" and foreign):

@@ -84,6 +84,11 @@ class Layout:
     def _in_step(self, record: Record) -> Record:
         """Scale a count of samples to the model's step, and refuse times at another rate."""
         record = in_unit(record, self.unit, from_text(self.schedule) if self.schedule else None)
+        if record.calendar and self.unit.startswith("working") and record.unit != self.unit:
+            raise DataError(
+                f"The model counts {self.unit}s, but these data have dates outside them. Leave "
+                "those rows out, or fit to data that include such dates."
+            )
         if len(record) == 1:
             return with_step(record, self.dt)
         if record.counts_in_ones:

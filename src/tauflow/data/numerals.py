@@ -89,7 +89,7 @@ def _bare(cell: str) -> str:
 @functools.lru_cache(maxsize=4096)  # A file's first cells are judged many times over.
 def _marks(cell: str) -> str:
     """Return the decimal marks under which a cell is a number."""
-    if cell.isdecimal():
+    if cell.isascii() and cell.isdecimal():
         return ".,"
     bare = _bare(cell)
     marks = "".join(mark for mark, number in _NUMBER.items() if number.fullmatch(bare))

@@ -4,6 +4,7 @@ A schedule counts dates so that they become even steps, and turns counts back in
 """
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
 import numpy as np
@@ -15,7 +16,9 @@ _MEAN_MONTH = 365.2425 / 12
 _EVERY_DAY, _MONDAY_TO_FRIDAY = "1111111", "1111100"  # NumPy's masks of the days of the week.
 # Ends, starts and the first days of weeks lead, since a few dates may fit several rules.
 _MONTHLY_DAYS = [(day,) for day in dict.fromkeys([31, 1, 15, 8, 22, *range(2, 31)])]
-_HALF_MONTHLY_DAYS = [(1, 15), (15, 31), *((day, day + 15) for day in range(1, 17))]
+_HALF_MONTHLY_DAYS = [(1, 15), (15, 31)] + [
+    pair for day in range(2, 28) for pair in ((1, day), (day, 31), (day, min(day + 15, 31)))
+]
 
 
 @dataclass(frozen=True)
@@ -31,23 +34,25 @@ class Monthly:
     days: tuple[int, ...]
 
     def count(self, dates: np.ndarray, origin: np.datetime64) -> np.ndarray:
-        per_month = len(self.days)
-        return np.rint((dates - origin.astype("M8[D]")) / DAY / _MEAN_MONTH * per_month) / per_month
+        return (self._nearest(dates) - self._nearest(origin)) / len(self.days)
 
     def dates(self, count: np.ndarray, origin: np.datetime64) -> np.ndarray:
-        day, month, per_month = origin.astype("M8[D]"), origin.astype("M8[M]"), len(self.days)
-        around = month.astype(int) * per_month + np.arange(-per_month, 2 * per_month)
-        start = around[np.abs(self._due(around) - day).argmin()]
-        days = self._due(start + np.rint(count * per_month).astype(int))
-        return days.astype("M8[M]") if origin.dtype == month.dtype else days + (origin - day)
+        days = self._due(self._nearest(origin) + np.rint(count * len(self.days)).astype(int))
+        return days.astype("M8[M]") if origin.dtype == "M8[M]" else days + time_of_day(origin)
 
     def misses(self, dates: np.ndarray) -> np.ndarray:
         """Return how many days each date lies off the schedule."""
         days = dates.astype("M8[D]")
-        return np.abs(self.dates(self.count(days, days[0]), days[0]) - days) / DAY
+        return np.abs(self._due(self._nearest(days)) - days) / DAY
 
     def holds(self, dates: np.ndarray) -> bool:
         return not self.misses(dates).any()
+
+    def _nearest(self, dates: np.ndarray | np.datetime64) -> np.ndarray:
+        """Return the number of the nearest due date, counting those from January 1970."""
+        days, per_month = np.atleast_1d(dates.astype("M8[D]"))[:, None], len(self.days)
+        around = days.astype("M8[M]").astype(int) * per_month + np.arange(-1, per_month + 1)
+        return around[:, 0] + np.abs(self._due(around) - days).argmin(axis=1)
 
     def _due(self, ticks: np.ndarray) -> np.ndarray:
         months, place = np.divmod(ticks, len(self.days))
@@ -116,13 +121,17 @@ def from_text(text: str) -> Schedule:
 def find_schedule(dates: np.ndarray) -> Schedule | None:
     """Return the schedule that dates keep to, if they rise and it makes their steps more even."""
     if dates.dtype == "M8[M]" or len(dates) == 1:
-        return _monthly(dates[:1].astype("M8[D]"))
-    steps = np.diff(dates)
-    if steps.min() < HOUR:
+        return _monthly(dates[:1].astype("M8[D]"), _MONTHLY_DAYS)
+    if np.diff(dates).min() < HOUR:
         return None
-    if np.median(steps / DAY) < 12:
-        return _working_week(dates)
-    return _monthly(dates.astype("M8[D]"))
+    days = dates.astype("M8[D]")
+    # Two steps make a month, however unequal its halves.
+    if len(days) >= 6 and abs(np.median((days[2:] - days[:-2]) / DAY) - _MEAN_MONTH) < 4:
+        return _monthly(days, _HALF_MONTHLY_DAYS)
+    months = (days - days[0]) / DAY / _MEAN_MONTH
+    if np.diff(months).min() > 0.6 and np.ptp(months - np.rint(months)) < 0.4:
+        return _monthly(days, _MONTHLY_DAYS)
+    return _working_week(dates)
 
 
 def _weekdays(dates: np.ndarray) -> str:
@@ -130,26 +139,25 @@ def _weekdays(dates: np.ndarray) -> str:
     return "".join("01"[day in seen] for day in range(7))
 
 
-def _monthly(days: np.ndarray) -> Monthly | None:
+def _monthly(days: np.ndarray, choices: Sequence[tuple[int, ...]]) -> Monthly | None:
     steps = np.diff(days) / DAY
-    choices = _HALF_MONTHLY_DAYS if len(days) > 2 and np.median(steps) < 20 else _MONTHLY_DAYS
-    count = Monthly(_EVERY_DAY, 1, choices[0]).count(days, days[0])
-    if not np.diff(count).all() or np.ptp((days - days[0]) / DAY - count * _MEAN_MONTH) > 12:
+    if not steps.all():
         return None
     # Steps of exactly four weeks stay near one place in the month for a while.
     even = not (steps % min(steps, default=1)).any()
     seen = _weekdays(days)
     masks = [_MONDAY_TO_FRIDAY] * seen.endswith("00") + [seen] * (seen.count("1") in (1, 5, 6))
-    moves = [(_EVERY_DAY, 1), *itertools.product([] if even else dict.fromkeys(masks), (1, -1))]
+    rolled = itertools.product(choices, [] if even else dict.fromkeys(masks), (1, -1))
     tried = {}
-    for due, move in sorted(itertools.product(choices, moves), key=lambda c: c[1][0] != _EVERY_DAY):
-        schedule = Monthly(*move, due)
+    for due, weekdays, roll in [*itertools.product(choices, [_EVERY_DAY], [1]), *rolled]:
+        schedule = Monthly(weekdays, roll, due)
         tried[schedule] = schedule.misses(days)
         if not tried[schedule].any():
             return schedule
     # Holidays move a few dates by some days, and mid-month stamps wander by a day or two.
     best = min(tried, key=lambda schedule: tried[schedule].sum())
-    return best if not even and (np.median(tried[best]) == 0 or tried[best].max() <= 2) else None
+    near = tried[best].max() <= (7 if np.median(tried[best]) == 0 else 2)
+    return best if near and not even and np.diff(best.count(days, days[0])).all() else None
 
 
 def _working_week(dates: np.ndarray) -> WorkingWeek | None:

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_string_dtype
 
 from ..errors import DataError
 from .table import Table, option
@@ -11,6 +12,7 @@ from .written_dates import CLOCK, DATE, HALF_OF_DAY, Stamps, full_years, parse_c
 
 CALENDAR_PARTS = ("year", "month", "day", "hour", "minute", "second")
 _DATE_HEADING = r"(?i)(?!.*(julian|jd))(.*[\W_])?(dates?|datetime|datum|fecha)([\W_].*)?"
+_ISO = r"\d{4}-\d\d-\d\d([ T][\d:.]+)?$"
 _DAY_ZERO = np.datetime64("1899-12-30", "us")  # Of spreadsheets.
 _DAY_NUMBERS = 10_000, 55_000  # 1927 to 2050.
 
@@ -53,6 +55,10 @@ def read_stamps(
     name, *others = names
     if not others and table.frame[name].dtype.kind in "mM":
         return stamps_of(table.frame[name])
+    if not others and _starts_with(table, name, _ISO) and is_string_dtype(table.frame[name]):
+        untrimmed = parse_dates(table.frame[name], None, None)  # Trimming takes as long again.
+        if not np.isnat(untrimmed.values).any():
+            return untrimmed
     if holds_clock_times(table, name):
         return Stamps(parse_clock(_joined(table, names)))
     if holds_dates(table, name) and not table.is_numeric(name):

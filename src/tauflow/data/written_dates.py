@@ -25,7 +25,7 @@ _SHORT_YEAR = (
     rf"^(\d\d?[-/.]\d\d?[-/.]|\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?, |{_MONTH}-(?=\d\d$))"
     r"(\d\d)((?:[ T,].*)?)$"
 )
-_ZONE = r"^(.*\d:\d\d(?:\.\d+)?) ?(Z|(?:UTC|GMT)|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)$"
+_ZONE = r"^(.*(?:\d:\d\d|T\d{4,6})(?:\.\d+)?) ?(Z|(?:UTC|GMT)|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)$"
 _LAST_SHORT_YEAR = 2059
 
 
@@ -44,7 +44,9 @@ class Stamps(NamedTuple):
 
 def parse_clock(text: pd.Series) -> np.ndarray:
     """Read times of day, or durations such as 26:00:00."""
-    clock = _on_24_hours(text).str.replace(r"^(\d+:\d\d)$", r"\1:00", regex=True)
+    clock = _on_24_hours(text.str.replace(",", ".")).str.replace(
+        r"^(\d+:\d\d)$", r"\1:00", regex=True
+    )
     # pandas would read on past a word that it does not know.
     return pd.to_timedelta(clock.where(clock.str.fullmatch(r"[\d:.]+")), errors="coerce").to_numpy()
 
@@ -52,6 +54,8 @@ def parse_clock(text: pd.Series) -> np.ndarray:
 def parse_dates(text: pd.Series, day_first: bool | None, usual: bool | None) -> Stamps:
     """Read dates. The ``usual`` order of day and month serves if it gives real dates."""
     text = _on_24_hours(text)
+    if re.fullmatch(rf"{_MONTH} \d\d", _first(text)) and text.str[:3].head(3).is_unique:
+        text = text.str.replace(" ", "-")  # Since the month changes, the number is its year.
     if re.match(_SHORT_YEAR, _first(text)):
         before, year, after = (part for _, part in text.str.extract(_SHORT_YEAR).items())
         years = pd.Series(full_years(year.astype(float).to_numpy()), text.index).astype("Int64")
