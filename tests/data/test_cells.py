@@ -90,6 +90,13 @@ def test_numbers_read_back_to_the_bit(columns, mark, gap):
     assert_array_equal(amounts(columns, [*cells, gap], ";").signals[:-1, 0], values)
 
 
+@pytest.mark.parametrize("form", [".13f", ".15f", ".16f", ".2E"])
+def test_short_numbers_read_as_python_reads_them(columns, form):
+    scale = 1e-40 if "E" in form else 1
+    cells = [format(value, form) for value in np.random.default_rng(0).uniform(0, 9, 300) * scale]
+    assert amounts(columns, cells).signals[:, 0].tolist() == list(map(float, cells))
+
+
 @pytest.mark.parametrize(
     "labels",
     [

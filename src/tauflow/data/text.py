@@ -28,12 +28,7 @@ _COMMENT = re.compile(r'\s*"?(#(?!N/?A|[A-Z/0]+[!?]|"?[,;]"?\w)|%(?![,;\t])|//)+
 _MOMENT = re.compile(
     rf"{DATE}[^,;|\t]*$|\d+:\d\d[\d:.]*$|\d\d?[\d:.]*\s?{HALF_OF_DAY}$|{DATE},? \d[^,;|\t]*$"
 )
-# Earlier releases round the last bit unless they are told not to; later ones refuse to be told.
-_EXACT = (
-    {}
-    if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
-    else {"float_precision": "round_trip"}
-)
+_PANDAS_IS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
 
 _Rows = dict[int, list[str]]  # Cells by line index.
 
@@ -296,11 +291,19 @@ def _parsed(body: bytes, start: int, separator: str, **options: Any) -> pd.DataF
     return frame
 
 
+def _exactness(body: bytes, decimal: str) -> dict[str, str]:
+    """Before 3.1, pandas needs its slow parser for exponents and for more than 15 digits."""
+    if _PANDAS_IS_EXACT:
+        return {}
+    shapes = body.translate(bytes.maketrans(f"123456789{decimal}E".encode(), b"0" * 10 + b"e"))
+    return {"float_precision": "round_trip"} if b"e" in shapes or b"0" * 16 in shapes else {}
+
+
 def _read_cells(
     body: bytes, lines: Lines, start: int, separator: str, decimal: str, width: int
 ) -> pd.DataFrame:
     try:
-        frame = _parsed(body, start, separator, decimal=decimal, **_EXACT)
+        frame = _parsed(body, start, separator, decimal=decimal, **_exactness(body, decimal))
     except pd.errors.ParserError as error:
         cause = re.sub(r"(?<=line )\d+", lambda k: str(int(k[0]) + start - 1), str(error).strip())
         raise DataError(f"The rows do not form a table of {width} columns. {cause}.") from None
