@@ -53,7 +53,6 @@ WITHOUT = {
     "jumps in level": (current, "levelled", lambda samples: samples),
     "new weights": (current.Current, "reweighed", lambda _, weights, *__: weights),
     "growth": (mixture, "growth", lambda *_: 1.0),
-    "disagreement": (TUNING, "disagreement", 0.0),
     "robust mean": (TUNING, "straying", np.inf),
     "moving levels": (learners.MovingLevels, "propose", none),
     "kernels": (learners.Kernels, "propose", none),

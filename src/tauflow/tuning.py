@@ -13,15 +13,13 @@ class Tuning:
     """All the networks' prior, in learners. They meet fewer origins, and were chosen on those."""
     freshness: float = 30.0
     """How much more an error since the fit says than one before it."""
-    disagreement: float = 2.0
-    """The square error that is expected of extrapolating members, for their variance."""
     straying: float = 3.0
     """A member this many times the typical square distance from the rest counts for half."""
     nonlinear_gain: float = 0.05
     """Nats a sample over a linear model, for which networks get a full search."""
     nonlinear_credit: float = 1.0
     """The networks' prior grows with this power of their likelihood ratio for one sample."""
-    negligible: float = 0.01
+    negligible: float = 0.005
     """A member with less of the weight is left out, since each costs time at every forecast."""
     calibration_doubt: float = 2.0
     """The variance, from one origin, of the log factor that a band seems to need."""

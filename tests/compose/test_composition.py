@@ -12,11 +12,12 @@ from tauflow import DataError, DivergenceError
 from tauflow.compose.extent import Extent
 from tauflow.compose.grouped import Grouped
 from tauflow.compose.member import Member
-from tauflow.compose.mixture import Calibration, Mixture
-from tauflow.compose.pooling import robust_mean, trusted
+from tauflow.compose.mixture import Mixture
+from tauflow.compose.pooling import robust_mean
 from tauflow.compose.views import Seasonal, Transformed
 from tauflow.forecasters.forecaster import Description
 from tauflow.results.forecast import checked_band
+from tauflow.results.history_checks import check_length, check_range
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
 from tauflow.training.season import Season
@@ -79,42 +80,31 @@ def test_weights_change_with_the_lead_and_paths_still_hang_together():
 
 def test_a_short_history_must_serve_half_of_the_shares():
     short, long = Relaxing(level=1), Relaxing(needs=21)
-    mixture((short, 0.6), (long, 0.4)).check_length(20)
+    check_length(mixture((short, 0.6), (long, 0.4)), 20)
     assert band(mixture((short, 0.6), (long, 0.4)))[0] == pytest.approx(1)
     with pytest.raises(DataError, match="looks back over 21"):
-        mixture((short, 0.4), (long, 0.6)).check_length(20)
+        check_length(mixture((short, 0.4), (long, 0.6)), 20)
 
 
 def test_only_a_real_share_of_integrating_members_lifts_the_check_of_the_range():
     local = Relaxing(description=Description("curve", local=True))
     floating = Relaxing(description=Description("changes", integrating=True))
     far = np.full((20, 1), 1000.0)
-    mixture((local, 0.7), (floating, 0.3)).check_range(far, "x")
+    check_range(mixture((local, 0.7), (floating, 0.3)), far, "x", True)
     with pytest.raises(DataError, match="Check the unit"):
-        mixture((local, 0.95), (floating, 0.05)).check_range(far, "x")
+        check_range(mixture((local, 0.95), (floating, 0.05)), far, "x", True)
 
 
 def test_widening_spares_a_band_that_spans_the_data():
-    twice = Calibration(np.array([2.0]))
-    assert band(mixture((Relaxing(),), calibration=twice))[2] == pytest.approx(2 * EDGE, rel=0.01)
-    wide = mixture((Relaxing(spread=25),), calibration=twice)
+    twice = np.array([2.0])
+    assert band(mixture((Relaxing(),), widening=twice))[2] == pytest.approx(2 * EDGE, rel=0.01)
+    wide = mixture((Relaxing(spread=25),), widening=twice)
     assert band(wide)[2] == pytest.approx(25 * EDGE, rel=0.01)
 
 
-def pooled_mean(levels, local=False, error=None):
-    means, weights = np.reshape(levels, (-1, 1, 1, 1)), np.ones((len(levels), 1, 1))
-    errors = error and np.full((1, 1), error)
-    return robust_mean(means, trusted(means, weights, np.broadcast_to(local, len(levels)), errors))
-
-
 def test_the_one_member_that_strays_is_discounted():
-    assert pooled_mean([0.9, 1.0, 1.1, 1.0, 50.0]) == pytest.approx(1.0, abs=0.1)
-
-
-def test_local_members_lose_where_they_disagree_by_more_than_the_usual_error():
-    levels, local = [4.0, 6.0, 0.0], [True, True, False]
-    assert pooled_mean(levels, local, error=100.0) > 3
-    assert pooled_mean(levels, local, error=0.1) == pytest.approx(0, abs=0.01)
+    means = np.reshape([0.9, 1.0, 1.1, 1.0, 50.0], (-1, 1, 1, 1))
+    assert robust_mean(means, np.full((5, 1, 1), 0.2)) == pytest.approx(1.0, abs=0.1)
 
 
 def test_a_logarithmic_scale_gives_a_lognormal_future():

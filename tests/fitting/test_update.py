@@ -30,10 +30,10 @@ def model():
 
 
 def test_networks_gain_as_much_as_in_a_new_fit():
-    clean = mackey_glass(1500)
+    clean = mackey_glass(2000)
     series = noisy(clean, 0.05)
-    early, anew = fit(series[:300]), fit(series[:1000])
-    later = early.update(series[300:1000])
+    early, anew = (fit(series[:rows], effort=0.3) for rows in (500, 1500))
+    later = early.update(series[500:1500])
     assert error(later, series, clean) < 0.8 * error(early, series, clean)
     assert error(later, series, clean) < 1.25 * error(anew, series, clean)
     assert later.delays == pytest.approx(early.delays)

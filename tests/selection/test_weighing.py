@@ -85,13 +85,13 @@ def test_the_reported_error_is_not_flattered_by_choosing():
 
 def test_a_band_that_is_too_narrow_is_widened_and_an_honest_one_is_not():
     honest, narrow = (verdict(Relaxing(POLE, spread=spread)) for spread in (1.0, 0.25))
-    assert honest[1].widening == pytest.approx(1, abs=0.25)
-    assert 2.5 < narrow[1].widening[0] < 4.5
+    assert honest[1] == pytest.approx(1, abs=0.25)
+    assert 2.5 < narrow[1][0] < 4.5
     assert narrow[0].coverage == pytest.approx(0.3, abs=0.15)
 
 
 def test_a_band_is_widened_lead_by_lead():
-    widening = verdict(Relaxing(POLE), horizon=40)[1].widening
+    widening = verdict(Relaxing(POLE), horizon=40)[1]
     assert widening[-1] / widening[0] > 1.5
 
 

@@ -13,7 +13,7 @@ from tauflow.compose.bridging import bridged
 from tauflow.compose.current import Current, Start
 from tauflow.compose.extent import Extent
 from tauflow.compose.member import Member, weighted
-from tauflow.compose.pooling import growth, pool, trusted
+from tauflow.compose.pooling import growth, pool
 from tauflow.compose.weights import LEAST_WEIGHT, at_leads, normalised
 from tauflow.forecasters.forecaster import Forecaster, Paths
 from tauflow.training.gaps import fill_gaps
@@ -23,14 +23,6 @@ _FEWEST_PATHS = 12  # Of each member.
 _SMOOTHED_ROWS = 40_000
 _LONG_GAP = 8
 LATEST_ROWS = 20  # Of a history, which are held against the range of the data.
-
-
-@dataclass(frozen=True, eq=False)
-class Calibration:
-    """What validation found, by lead: the factor that bands needed, and each channel's error."""
-
-    widening: Floats = field(default_factory=lambda: np.ones(1))
-    errors: Floats | None = None
 
 
 class Ensemble(Forecaster):
@@ -60,6 +52,8 @@ class Mixture(Ensemble):
         An autoregression, which gives the first estimate of missing values.
     fallback : Forecaster or None
         A linear model, for a history from which every member runs away.
+    widening : ndarray, shape (leads,)
+        The factors that validation found bands to need. The last goes on.
     archive : Archive or None
         If any member adapts, they learn from each history, and are weighed again by it.
     """
@@ -68,7 +62,7 @@ class Mixture(Ensemble):
     filler: Forecaster
     fallback: Forecaster | None
     extent: Extent
-    calibration: Calibration = field(default_factory=Calibration)
+    widening: Floats = field(default_factory=lambda: np.ones(1))
     archive: Archive | None = None
 
     @property
@@ -156,17 +150,14 @@ class Mixture(Ensemble):
         each = [
             run(starts[k], own.max(), rngs[k]) for k, own in zip(taking_part, weights, strict=True)
         ]
-        local = [self.members[k].description.local for k in taking_part]
         if self.fallback and not np.any([paths.sound for paths in each], axis=0).all():
             each.append(run((self.fallback, history), 1.0, rngs[-1]))
             weights = np.pad(weights, ((0, 1), (0, 0)), constant_values=LEAST_WEIGHT**2)
-            local.append(False)
-        means, by_step = np.array([p.mean for p in each]), at_leads(weights, steps, 1)[:, None]
+        by_step = at_leads(weights, steps, 1)[:, None]
         if weights.shape[1] > 1:
             by_step = by_step / growth(each, weights.shape[1])
-        by_step = trusted(means, by_step, np.array(local), self.calibration.errors)
         paths = pool(each, by_step, weights.mean(axis=1), count, extent.positive)
-        return extent.widened(paths, self.calibration.widening)
+        return extent.widened(paths, self.widening)
 
     def smooth(self, samples: Samples) -> Floats:
         margin = self.settling

@@ -8,28 +8,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from tauflow.arrays import Bools, Floats
-from tauflow.compose.weights import at_leads, normalised
+from tauflow.compose.weights import normalised
 from tauflow.forecasters.forecaster import Paths
 from tauflow.tuning import TUNING
 
 _ROUNDS = 3
 _IMPOSSIBLE = 1e-9  # The mass of a path that counts only where no other is left.
-
-
-def trusted(means: Floats, weights: Floats, local: Bools, errors: Floats | None) -> Floats:
-    """Return the weights of members with these ``means``; shape ``(members, origins, steps)``.
-
-    ``local`` members know nothing beyond their data, and it is there that they part ways. So they
-    lose as their variance nears the mixture's usual ``errors``, of shape ``(leads, channels)``.
-    """
-    weights = normalised(weights * np.isfinite(means).all(axis=3))
-    if errors is not None:
-        among, unit = normalised(weights[local]), (errors**2).mean(axis=0) + 1e-300
-        squares = _distances(np.nan_to_num(means[local]), among)
-        variance = _weighted_mean(squares, among) @ (1 / unit)
-        usual = (at_leads(errors, means.shape[2]) ** 2 @ (1 / unit)).cumsum() + 1e-300
-        weights[local] *= (1 + TUNING.disagreement * variance / usual) ** -TUNING.sharpness
-    return normalised(weights)
 
 
 def growth(each: Sequence[Paths], leads: int) -> Floats:
@@ -53,16 +37,11 @@ def robust_mean(means: Floats, weights: Floats) -> Floats:
     """Average the members, and discount any that strays from the rest, as Cauchy errors would."""
     means, result = np.nan_to_num(means), weights
     for _ in range(_ROUNDS * (len(means) > 1)):
-        squares = _distances(means, result) + 1e-300
+        squares = ((means - _weighted_mean(means, result)) ** 2).cumsum(axis=2) + 1e-300
         typical = np.exp(_weighted_mean(np.log(squares), result))
         with np.errstate(over="ignore"):
             result = normalised(weights / (1 + (squares / typical).mean(axis=3) / TUNING.straying))
     return _weighted_mean(means, result)
-
-
-def _distances(means: Floats, weights: Floats) -> Floats:
-    """Return the square distances from the weighted mean, added up to each step."""
-    return ((means - _weighted_mean(means, weights)) ** 2).cumsum(axis=2)
 
 
 def _weighted_mean(means: Floats, weights: Floats) -> Floats:
@@ -78,7 +57,9 @@ def pool(
     those do (Schefzik, Thorarinsdottir and Gneiting, 2013). One that runs away is handed over,
     as is one at zero in a ``positive`` channel.
     """
-    mean = robust_mean(np.array([paths.mean for paths in each]), weights)
+    means = np.array([paths.mean for paths in each])
+    weights = normalised(weights * np.isfinite(means).all(axis=3))
+    mean = robust_mean(means, weights)
     values = np.hstack([paths.measured for paths in each]).transpose(0, 2, 3, 1)
     masses = np.where(positive[:, None] & (values <= 0), _IMPOSSIBLE, ~np.isnan(values))
     sizes = [paths.measured.shape[1] for paths in each]

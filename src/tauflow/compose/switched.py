@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from tauflow.arrays import Bools, Floats, Rng
-from tauflow.compose.mixture import Calibration, Ensemble, Mixture
+from tauflow.compose.mixture import Ensemble, Mixture
 from tauflow.compose.weights import at_leads
 from tauflow.forecasters.forecaster import Paths
 from tauflow.regimes.switching import Switching, stays_of
@@ -38,11 +38,11 @@ class Switched(Ensemble):
             capped=None,
             floored=tuple(np.all([extent.floored for extent in extents], axis=0).tolist()),
         )
-        each = [part.calibration.widening for part in self.regimes]
+        each = [part.widening for part in self.regimes]
         each = [at_leads(factors, max(map(len, each))) for factors in each]
-        calibration = Calibration(np.exp(self.shares @ np.log(each)))
+        widening = np.exp(self.shares @ np.log(each))
         members.sort(key=lambda member: -member.share)
-        return Mixture(tuple(members), leader.filler, None, extent, calibration)
+        return Mixture(tuple(members), leader.filler, None, extent, widening)
 
     @property
     def mixtures(self) -> list[tuple[Mixture, list[int]]]:
@@ -71,7 +71,7 @@ class Switched(Ensemble):
             sound = paths[~np.isnan(paths).any(axis=(1, 2))]
             enough = 2 * len(sound) >= count
             each.append(np.resize(sound, paths.shape) if enough else np.full_like(paths, np.nan))
-        return united.extent.widened(Paths(np.array(each)), united.calibration.widening)
+        return united.extent.widened(Paths(np.array(each)), united.widening)
 
     def _paths(self, history: Samples, inputs: Floats, count: int, rng: Rng) -> Floats:
         """Draw sequences of regimes, and what would be measured along each. NaN is a runaway."""
@@ -82,8 +82,7 @@ class Switched(Ensemble):
         regimes = switching.chain.futures(present, steps, switching.drive(inputs), rng)
         paths = np.empty((count, steps, history.states.shape[1]))
         for k in np.unique(present):
-            narrow = Calibration(errors=self.regimes[k].calibration.errors)
-            regime = replace(self.regimes[k], extent=self._united.extent, calibration=narrow)
+            regime = replace(self.regimes[k], extent=self._united.extent, widening=np.ones(1))
             began = np.flatnonzero(np.append(True, beliefs[:, k] < beliefs[-1, k] / 2))[-1]
             stay, own = history[max(began - regime.needs, 0) :], present == k
             paths[own] = regime.sample(stay, inputs[None], int(own.sum()), rng).measured[0]

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from tauflow.arrays import Floats
 from tauflow.compose.archive import Archive
 from tauflow.compose.member import Member
-from tauflow.compose.mixture import Calibration, Mixture
+from tauflow.compose.mixture import Mixture
 from tauflow.discovery.delays import Delays
 from tauflow.families.problem import Problem
 from tauflow.forecasters.forecaster import Forecaster
@@ -19,7 +20,7 @@ def assemble(
     members: Sequence[Member],
     delays: Delays,
     validation: Validation,
-    calibration: Calibration,
+    widening: Floats,
     *,
     fallback: Forecaster | None = None,
     notes: tuple[str, ...] = (),
@@ -31,7 +32,7 @@ def assemble(
     filler = problem.forecaster(prepared.filler)
     # With an ending, the samples are not all its own.
     archive = Archive.of(problem.split.samples, problem.periods) if ending is None else None
-    mixture = Mixture(tuple(members), filler, fallback, problem.extent, calibration, archive)
+    mixture = Mixture(tuple(members), filler, fallback, problem.extent, widening, archive)
     recent = recent_of(mixture, prepared.samples if ending is None else ending)
     notes = prepared.notes + notes + (INTERRUPTED,) * interrupted
     return Model(mixture, delays, validation, recent, notes, interrupted)

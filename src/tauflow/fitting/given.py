@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from tauflow.arrays import Floats
 from tauflow.compose.member import Member
-from tauflow.compose.mixture import Calibration
 from tauflow.data.record import Record
 from tauflow.engine.observation import Observation
 from tauflow.equations.equations import Equations
@@ -42,7 +42,7 @@ def fit_given(records: Sequence[Record], options: Options) -> Model:
     options.report(f"training the {type(given).__name__}")
     family.search(priors)
     (fit,), linear = family.shortlist(), autoregression(problem)
-    validation, calibration = validated(problem, family.forecaster(fit), linear)
+    validation, widening = validated(problem, family.forecaster(fit), linear)
     if not isinstance(given, Equations):  # A parameter may show only in the last samples.
         _check(validation)
 
@@ -55,7 +55,7 @@ def fit_given(records: Sequence[Record], options: Options) -> Model:
     notes = ("A linear model forecast the held-out data better.",) * beaten
     notes += estimates.notes if estimates else ()
     found = delays_of(member.network, estimates, problem.layout)
-    model = assemble(problem, [member], found, validation, calibration, notes=notes)
+    model = assemble(problem, [member], found, validation, widening, notes=notes)
     return replace(model, estimates=estimates)
 
 
@@ -96,7 +96,7 @@ def autoregression(problem: Problem) -> Forecaster:
 
 def validated(
     problem: Problem, forecaster: Forecaster, linear: Forecaster
-) -> tuple[Validation, Calibration]:
+) -> tuple[Validation, Floats]:
     horizon, seed = min(problem.split.longest_horizon, _HORIZON), problem.options.seed
     judge = Judge([forecaster, linear], problem.split, problem.extent, horizon, seed)
     return judge.verdict([forecaster], np.ones(1), linear)

@@ -60,6 +60,6 @@ def stopgap(records: Sequence[Record]) -> Model:
     """Return the autoregression that fills gaps as a model, with its error on held-out data."""
     problem = Problem.of(records, Options())
     linear, delays = autoregression(problem), Delays(problem.layout, (), "not searched")
-    validation, calibration = validated(problem, linear, linear)
+    validation, widening = validated(problem, linear, linear)
     member = Member(problem.forecaster(problem.prepared.filler))
-    return assemble(problem, [member], delays, validation, calibration, notes=(_NOTE,))
+    return assemble(problem, [member], delays, validation, widening, notes=(_NOTE,))

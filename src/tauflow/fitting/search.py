@@ -44,7 +44,7 @@ def fit_by_search(records: Sequence[Record], options: Options) -> Model:
     finalists = Finalists(problem, families, baseline)
 
     finished = _unless_interrupted(finalists.search)
-    validation, calibration = finalists.select(networks.plant)
+    validation, widening = finalists.select(networks.plant)
     # Whatever their shares, these two stand in for the mixture and time its delays.
     timekeeper = Candidate(networks, networks.timekeeper)
     needed = [candidate for candidate in (baseline, timekeeper) if candidate.fit]
@@ -58,7 +58,7 @@ def fit_by_search(records: Sequence[Record], options: Options) -> Model:
         finalists.members(),
         delays.with_given(options.delays, options.input_delays),
         validation,
-        calibration,
+        widening,
         fallback=problem.forecaster(*finalists.latest(baseline).fit),
         notes=(_DELAY_UNUSED,) * bool(len(delays.delays) and options.demand_a_shape),
         interrupted=not finished,

@@ -6,7 +6,6 @@ import numpy as np
 
 from tauflow.arrays import Bools
 from tauflow.compose.member import Member
-from tauflow.compose.mixture import Calibration
 from tauflow.data.layout import Layout
 from tauflow.discovery.delays import Delays
 from tauflow.discovery.proposals import Link
@@ -62,7 +61,7 @@ def stand_in(samples: Samples, own: Bools, terms: Terms, layout: Layout, options
     leader, linear_fit = problem.forecaster(best), problem.forecaster(fits[0])
     last, memory = np.flatnonzero(own)[-1:], max(leader.memory, linear_fit.memory)
     ending = samples.histories(last, memory, leader.needs)
-    found = _delays(best, layout), Validation.unknown(), Calibration()
+    found = _delays(best, layout), Validation.unknown(), np.ones(1)
     return assemble(problem, [Member(leader)], *found, fallback=linear_fit, ending=ending)
 
 

@@ -67,7 +67,7 @@ def forecast_section(model: Model, records: Sequence[Record]) -> Section:
     if layout.input_names:
         text[0] += " The forecasts knew the future inputs."
     if validation.coverage is not None:
-        factor = model.subjects.mixture.calibration.widening.max()
+        factor = model.subjects.mixture.widening.max()
         held = f"{100 * validation.coverage:.0f} %"
         text.append(f"The shaded bands aim to hold 90 % of the measurements, and held {held}.")
         if factor > 1.1:

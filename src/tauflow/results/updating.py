@@ -85,7 +85,7 @@ def carried(
         members = (Member(forecaster),)
     filler, archive = problem.forecaster(prepared.filler), Archive.of(samples, known.periods)
     extent = mixture.extent.covering(samples)
-    return Mixture(members, filler, fallback, extent, mixture.calibration, archive), estimates
+    return Mixture(members, filler, fallback, extent, mixture.widening, archive), estimates
 
 
 def _refitted(

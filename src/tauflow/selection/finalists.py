@@ -7,7 +7,6 @@ import numpy as np
 from tauflow.arrays import Floats
 from tauflow.compose.archive import ARCHIVE_ROWS
 from tauflow.compose.member import Member, weighted
-from tauflow.compose.mixture import Calibration
 from tauflow.compose.weights import normalised
 from tauflow.errors import DataError
 from tauflow.families.family import Candidate, Family, priors
@@ -46,7 +45,7 @@ class Finalists:
         found = (Candidate(family, fit) for family in self._families for fit in family.shortlist())
         return list(dict.fromkeys(found))
 
-    def select(self, plant: bool) -> tuple[Validation, Calibration]:
+    def select(self, plant: bool) -> tuple[Validation, Floats]:
         """Weight those that matter, and that can be fitted again."""
         candidates = self._candidates()
         if not any(Member(each).dynamical for each in self._built(candidates)):

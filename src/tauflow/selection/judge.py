@@ -9,8 +9,7 @@ import numpy as np
 from tauflow.arrays import Bools, Floats, Ints
 from tauflow.compose.archive import ARCHIVE_ROWS
 from tauflow.compose.extent import Extent
-from tauflow.compose.mixture import Calibration
-from tauflow.compose.pooling import pool, robust_mean, trusted
+from tauflow.compose.pooling import pool
 from tauflow.compose.weights import relative, squares_of, weighed
 from tauflow.forecasters.forecaster import Forecaster, Paths
 from tauflow.parallel import parallel_map
@@ -107,20 +106,18 @@ class Judge:
 
     def verdict(
         self, forecasters: Sequence[Forecaster], prior: Floats, baseline: Forecaster
-    ) -> tuple[Validation, Calibration]:
-        """Score their mixture beside a ``baseline``. Each half is weighted by the other half."""
+    ) -> tuple[Validation, Floats]:
+        """Score their mixture beside a ``baseline``, and return the widening that its band needs.
+
+        Each half of the origins is weighted by the other half.
+        """
         *trials, linear = self.trials([*forecasters, baseline])
         each = parallel_map(self._paths, trials)
-        means, truth, held = np.array([paths.mean for paths in each]), self.truth, self.held_out
+        truth, held = self.truth, self.held_out
         late = self.rows > np.median(self.rows[held])
         before, after = (self._weights(trials, prior, half) for half in (~late, late))
         weights = np.where((late | ~held)[:, None], before[:, None], after[:, None])
-        local = np.array([forecaster.describe().local for forecaster in forecasters])
-        plain = robust_mean(means, trusted(means, weights, local, None))
-        errors = validation.typical_errors(plain[held], truth[held])
-        by_step, shares = trusted(means, weights, local, errors), weights.mean(axis=(1, 2))
-        band = pool(each, by_step, shares, 100, self.extent.positive).band(0.9)
-
+        band = pool(each, weights, weights.mean(axis=(1, 2)), 100, self.extent.positive).band(0.9)
         # An origin that most of the mixture sat out says little of the mixture's band.
         present = np.einsum("mol,mo->ol", weights, np.array([trial.tried for trial in trials]))
         widening = validation.widening(band, truth, present, int(np.ptp(self.rows)) + 1)
@@ -134,7 +131,7 @@ class Judge:
         covered = validation.coverage(band, truth)
         model, rival, persistence = scores[:, :leads]
         found = Validation(model, rival, persistence, len(truth), seen, covered)
-        return found, Calibration(widening, errors)
+        return found, widening
 
     def _paths(self, trial: Trial) -> Paths:
         origins, leads, channels = self.truth.shape

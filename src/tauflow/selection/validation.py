@@ -99,11 +99,6 @@ def by_lead(squares: Floats) -> Floats:
     return np.sqrt(np.nansum(squares, axis=1) / np.maximum((~np.isnan(squares)).sum(axis=1), 1))
 
 
-def typical_errors(means: Floats, truth: Floats) -> Floats:
-    """Return each channel's root mean square error by lead, which is taken never to fall."""
-    return np.maximum.accumulate(by_lead((means - truth).transpose(2, 0, 1) ** 2).T)
-
-
 def examples(samples: Samples, rows: Ints, band: Floats, truth: Floats) -> Floats:
     """Return `Validation.examples`. They are chosen by their place, never by their errors."""
     steps = truth.shape[1]

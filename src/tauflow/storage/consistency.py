@@ -43,7 +43,8 @@ def _mixture_holds(mixture: Any) -> bool:
     learning = any(member.forecaster.learns for member in mixture.members)
     networks = leader.dynamical and filler.dynamical
     spare = not (mixture.fallback and mixture.fallback.learns)
-    return math.isclose(total, 1) and networks and spare and learning <= bool(mixture.archive)
+    whole = math.isclose(total, 1) and len(mixture.widening) > 0
+    return whole and networks and spare and learning <= bool(mixture.archive)
 
 
 def _periods_hold(owner: Any) -> bool:
@@ -105,7 +106,6 @@ RULES: dict[str, Callable[[Any], Any]] = {
     "season": lambda season: 1 < season.period < MAX_ROWS and len(season.coefficients),
     "network_forecaster": _network_forecaster_holds,
     "member": lambda member: len(member.by_lead),
-    "calibration": lambda own: len(own.widening) and (own.errors is None or len(own.errors)),
     "archive": _archive_holds,
     "autoregression": _periods_hold,
     "moving_level": _periods_hold,

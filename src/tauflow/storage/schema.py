@@ -8,7 +8,7 @@ from typing import Any
 from tauflow.compose.archive import Archive
 from tauflow.compose.extent import Extent
 from tauflow.compose.member import Member
-from tauflow.compose.mixture import Calibration, Mixture
+from tauflow.compose.mixture import Mixture
 from tauflow.compose.views import Seasonal, Transformed
 from tauflow.data.conventions import Conventions
 from tauflow.data.layout import Layout
@@ -48,7 +48,6 @@ KINDS: dict[type, str] = {
     Seasonal: "seasonal",
     Season: "season",
     NetworkForecaster: "network_forecaster",
-    Calibration: "calibration",
     Archive: "archive",
     Autoregression: "autoregression",
     MovingLevel: "moving_level",

@@ -64,10 +64,7 @@ def _reshaped(record: Record) -> Record:
             record["members"] = [_member(old, screens) for old in record["members"]]
             record["filler"] = _member(record["filler"], screens)["forecaster"]
             record["fallback"] = fallback and _member(fallback, screens)["forecaster"]
-            record["calibration"] = {
-                "kind": "calibration",
-                "widening": _array([record.pop("widening")]),
-            }
+            record["widening"] = _array([record["widening"]])
             record.pop("wary", None)  # Every mixture now is.
         case "extent":
             record["equations"] = record.pop("room") > 1
