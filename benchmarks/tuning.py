@@ -1,10 +1,12 @@
-"""``python -m benchmarks.tuning [NAME ...]``: leave out each heuristic, and vary each constant.
+"""Leave out each heuristic in turn, and halve and double each constant of `tauflow.tuning`.
 
 The development sets are the panel, the same series cut to their training parts, and M1. A
 heuristic stays if they get worse without it. A constant stays if neither half nor twice its value
-is clearly better. Each series' networks are trained once, and serve all the rows.
+is clearly better. Each series' networks are trained once and serve all the rows, so what a change
+would do to the search itself is not seen.
 """
 
+import argparse
 import contextlib
 import functools
 import sys
@@ -24,6 +26,7 @@ from tauflow.compose.views import Transformed
 from tauflow.families import learners
 from tauflow.families.networks.pool import Pool
 from tauflow.families.networks.search import Networks
+from tauflow.families.options import Options
 from tauflow.fitting import search
 from tauflow.forecasters import network, track_record
 from tauflow.selection.finalists import Finalists
@@ -96,10 +99,11 @@ def once(function):
     return lambda *given: (results or results.append(function(*given)) or results)[0]
 
 
-def scores(series, names):
+def scores(series, names, alone):
     """Return the error and the interval score as they are, and then after each change."""
     results = []
-    with remembering(), warnings.catch_warnings(action="ignore"):
+    learning = patch.object(Options, "admit_learners", not alone)
+    with learning, remembering(), warnings.catch_warnings(action="ignore"):
         for change in [None, *(CHANGES[name] for name in names)]:
             with patch.object(*change) if change else contextlib.nullcontext():
                 found = measured.scores_of(series, tauflow_method(series, 0))
@@ -115,11 +119,11 @@ def development_sets():
     return {name: [replace(s, origins=s.origins[::2]) for s in own] for name, own in sets.items()}
 
 
-def main(wanted):
+def main(wanted, alone):
     names = [name for name in CHANGES if any(word in name for word in wanted or [""])]
-    rows, headings = [[name] for name in names], ["Change"]
-    for title, problems in development_sets().items():
-        found = np.array(on_each_core(scores, [(series, names) for series in problems]))
+    rows, headings, sets = [[name] for name in names], ["Change"], development_sets()
+    for title, problems in ({"Networks alone": sets["Panel"][::2]} if alone else sets).items():
+        found = np.array(on_each_core(scores, [(series, names, alone) for series in problems]))
         headings += [f"{title}, error", "Its intervals"]
         for row, ratios in zip(rows, (found[:, 1:] / found[:, :1]).transpose(1, 2, 0), strict=True):
             row += [f"{geometric_mean(each):.3f}" for each in ratios]
@@ -127,4 +131,8 @@ def main(wanted):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.tuning", description=__doc__)
+    parser.add_argument("words", nargs="*", help="take only the changes whose names hold one")
+    parser.add_argument("--alone", action="store_true", help="with no learners, as in a regime")
+    options = parser.parse_args()
+    main(options.words, options.alone)

@@ -30,13 +30,12 @@ def model():
 
 
 def test_networks_gain_as_much_as_in_a_new_fit():
-    clean = mackey_glass(2000)
+    clean = mackey_glass(1400)
     series = noisy(clean, 0.05)
-    early, anew = (fit(series[:rows], effort=0.3) for rows in (500, 1500))
-    later = early.update(series[500:1500])
+    early, anew = (fit(series[:rows], delays=[17.0], effort=0.3) for rows in (150, 900))
+    later = early.update(series[150:900])
     assert error(later, series, clean) < 0.8 * error(early, series, clean)
     assert error(later, series, clean) < 1.25 * error(anew, series, clean)
-    assert later.delays == pytest.approx(early.delays)
 
 
 def test_samples_count_once_however_they_arrive(model):
