@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 
 from tauflow import DataError
 from tauflow.compose.archive import Archive
+from tauflow.compose.overlap import offset
 from tauflow.training.samples import Samples
 
 SERIES = np.random.default_rng(0).standard_normal((400, 1)).cumsum(axis=0)
@@ -32,3 +34,28 @@ def test_another_series_is_a_recording_of_its_own():
 def test_a_history_in_a_far_smaller_unit_is_refused():
     with pytest.raises(DataError, match="Check the unit"):
         ARCHIVE.joined(Samples.of(SERIES[100:300] / 1000))
+
+
+EDITS = {
+    "corrected": lambda y: y + 50.0 * (np.arange(len(y)) == 70)[:, None],
+    "rounded": lambda y: y.round(1),
+    "rescaled": lambda y: 1.1 * y + 2,
+    "with rows left out": lambda y: np.delete(y, [60, 61, 150], axis=0),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
+def test_an_edited_copy_takes_the_place_of_the_original(edit):
+    history = edit(SERIES[100:350])
+    known, new = ARCHIVE.joined(Samples.of(history))
+    assert new == pytest.approx(50, abs=3)
+    assert len(known) == pytest.approx(250, abs=3)
+    assert known.states[-len(history) :] == pytest.approx(history)
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.05, 1.0])
+def test_other_stretches_of_one_cycle_are_not_taken_for_copies(noise):
+    rng = np.random.default_rng(1)
+    y = lfilter([1], [1, -1.9, 0.95], rng.standard_normal(9000))[:, None]
+    y += noise * y.std() * rng.standard_normal(y.shape)
+    assert not any(offset(y[:1000], part) is not None for part in np.split(y[1000:], 100))

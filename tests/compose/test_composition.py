@@ -90,9 +90,9 @@ def test_only_a_real_share_of_integrating_members_lifts_the_check_of_the_range()
     local = Relaxing(description=Description("curve", local=True))
     floating = Relaxing(description=Description("changes", integrating=True))
     far = np.full((20, 1), 1000.0)
-    check_range(mixture((local, 0.7), (floating, 0.3)), far, "x", True)
+    check_range(mixture((local, 0.7), (floating, 0.3)), far, "x")
     with pytest.raises(DataError, match="Check the unit"):
-        check_range(mixture((local, 0.95), (floating, 0.05)), far, "x", True)
+        check_range(mixture((local, 0.95), (floating, 0.05)), far, "x")
 
 
 def test_widening_spares_a_band_that_spans_the_data():

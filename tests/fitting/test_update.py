@@ -1,6 +1,7 @@
 """`Model.update`, against new fits of the same data and against known systems."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from oracles import mackey_glass, noisy
@@ -54,9 +55,34 @@ def test_data_that_do_not_go_on_from_the_end_stand_apart(model):
     assert kept(model.update(CYCLE[first : first + 80])).lengths == (200, 80)
 
 
-def test_another_unit_is_refused(model):
+def test_a_short_overlap_and_a_blank_row_keep_their_places(model):
+    later = model.update(CYCLE[198:220]).update([np.nan]).update(CYCLE[221:240])
+    expected = np.where(np.arange(240) == 220, np.nan, CYCLE[:240])
+    assert kept(later).measured[:, 0] == pytest.approx(expected, nan_ok=True)
+
+
+@pytest.mark.parametrize("step", ["D", "B", "MS"])
+def test_dates_place_the_new_rows(step, tmp_path):
+    dates = pd.date_range("2020-01-01", periods=90, freq=step)
+    table = pd.DataFrame({"date": dates, "y": np.rint(CYCLE[:90])})
+    fit(table[:60], width=0, effort=0.1).save(tmp_path / "m")
+    later = (
+        tauflow.load(tmp_path / "m").update(table[63:70]).update(table[69:80]).update(table[81:82])
+    )
+    expected = np.where(np.isin(np.arange(82), [60, 61, 62, 80]), np.nan, table.y[:82])
+    assert kept(later).measured[:, 0] == pytest.approx(expected, nan_ok=True)
+
+
+def test_a_corrected_history_is_forecast_much_as_before(model):
+    corrected = CYCLE[:200] + (np.arange(200) == 100)
+    before, after = (model.forecast(y, 20) for y in (CYCLE[:200], corrected.round(1)))
+    assert after.upper - after.lower == pytest.approx(before.upper - before.lower, rel=0.1)
+
+
+@pytest.mark.parametrize("change", [lambda y: y / 1000, lambda y: 1000 * abs(y)])
+def test_another_unit_is_refused(model, change):
     with pytest.raises(tauflow.DataError, match="unit"):
-        model.update(CYCLE[200:300] / 1000)
+        model.update(change(CYCLE[200:300]))
 
 
 def test_a_changed_gain_is_learned():

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tauflow.arrays import Floats
+from tauflow.compose.overlap import offset
+from tauflow.data.placing import Moment
 from tauflow.errors import DataError
 from tauflow.training.periods import in_phase
 from tauflow.training.samples import Samples
 
 ARCHIVE_ROWS = 10_000
-_LEAST_OVERLAP = 6
 _WINDOW = 30
 
 
@@ -26,14 +27,16 @@ class Archive:
     lengths: tuple[int, ...]
     clocks: tuple[int, ...]
     periods: tuple[float, ...]
+    end: Moment = None
 
     @classmethod
-    def of(cls, samples: Samples, periods: tuple[float, ...]) -> Self:
+    def of(cls, samples: Samples, periods: tuple[float, ...], end: Moment = None) -> Self:
         samples = samples[-ARCHIVE_ROWS:]
         measured = np.where(samples.unknown[:, None], np.nan, samples.measured)
         lengths = samples.position[samples.ends] + 1
         clocks = samples.clock[samples.position == 0]
-        return cls(measured, samples.series, (*lengths.tolist(),), (*clocks.tolist(),), periods)
+        recordings = (*lengths.tolist(),), (*clocks.tolist(),)
+        return cls(measured, samples.series, *recordings, periods, end)
 
     @functools.cached_property
     def samples(self) -> Samples:
@@ -48,9 +51,8 @@ class Archive:
 
         Rows that both hold count once. Arrays have no times, so their values must tell.
         """
-        kept = self.samples
-        if (first := _offset(kept.measured, history.measured)) is None:
-            _check_unit(kept, history)
+        _check_unit(kept := self.samples, history)
+        if (first := offset(kept.measured, history.measured)) is None:
             own = in_phase(history, self.periods, max(kept.recordings(), key=len))
             return Samples.join([kept, own])[-ARCHIVE_ROWS:], min(len(history), ARCHIVE_ROWS)
         end = first + len(history)
@@ -60,29 +62,39 @@ class Archive:
         return Samples.join([kept[end:], kept[:start], known])[-ARCHIVE_ROWS:], new
 
 
-def merged(kept: Samples, new: Samples, periods: tuple[float, ...], follows: bool) -> Samples:
+def merged(kept: Samples, new: Samples, periods: tuple[float, ...], steps: int | None) -> Samples:
     """Add one recording, as the last. Those that it overlaps become part of it.
 
-    If there are none, it either ``follows`` the last directly or stands apart.
+    If there are none, it starts so many ``steps`` after the last one's end, or else stands apart.
     """
+    _check_unit(kept, new)
     others, joined = [], False
     for old in kept.recordings():
-        if (first := _offset(old.measured, new.measured)) is None:
+        if (first := offset(old.measured, new.measured)) is None:
             others.append(old)
         else:
             new, joined = _overlaid(old, new, first), True
     if joined:
         return Samples.join([*others, new])
-    _check_unit(kept, new)
-    if follows:
-        return Samples.join([*others[:-1], _overlaid(others[-1], new, len(others[-1]))])
-    return Samples.join([kept, in_phase(new, periods, max(others, key=len))])
+    if steps is None:
+        return Samples.join([kept, in_phase(new, periods, max(others, key=len))])
+    if steps > 1:
+        new = new.extended(len(new) + steps - 1)
+        new.unknown[: steps - 1] = bool(new.inputs.size)
+    last = others.pop()
+    return Samples.join([*others, _overlaid(last, new, len(last) + min(steps - 1, 0))])
 
 
 def _overlaid(old: Samples, new: Samples, first: int) -> Samples:
-    """Make one recording of two, of which ``new`` starts at the row ``first`` of ``old``."""
-    whole = Samples.join([new[: max(-first, 0)], old, new[len(old) - first :]])
-    position = np.arange(len(whole))
+    """Make one recording of two, of which ``new`` starts at the row ``first`` of ``old``.
+
+    Where both have a value the new one counts. An old one that was set aside stays so.
+    """
+    whole = Samples.join([old[: max(first, 0)], new, old[max(first + len(new), 0) :]])
+    rows, position = slice(max(-first, 0), max(-first, 0) + len(old)), np.arange(len(whole))
+    stands = np.isnan(old.measured + whole.measured[rows])
+    whole.measured[rows][stands] = old.measured[stands]
+    whole.states[rows][stands] = old.states[stands]
     return replace(whole, position=position, clock=old.clock[0] + min(first, 0) + position)
 
 
@@ -98,26 +110,3 @@ def _check_unit(kept: Samples, history: Samples) -> None:
             f"samples span {calmest[too_calm][0]:.3g} or more. Check the unit, or fit a model to "
             "data like these."
         )
-
-
-def _offset(kept: Floats, history: Floats) -> int | None:
-    """Return the row of ``kept``, perhaps a negative one, at which the history starts."""
-    centre, spread = np.nanmean(kept, axis=0), np.nanstd(kept, axis=0) + 1e-300
-    size = 1 << (len(kept) + len(history)).bit_length()
-
-    def powers(values: Floats) -> list[np.ndarray]:
-        # The clip keeps a wild value's rounding errors from drowning the others.
-        x = np.clip(((values - centre) / spread).sum(axis=1), -30, 30)
-        return [np.fft.rfft(np.nan_to_num(x) ** k * ~np.isnan(x), size) for k in range(3)]
-
-    old, new = powers(kept), powers(history)
-    count, total, squares, cross, others = (
-        np.fft.irfft(old[j] * new[k].conj()) for j, k in ((0, 0), (1, 0), (2, 0), (1, 1), (0, 2))
-    )
-    variation = squares - total**2 / np.maximum(count, 1)
-    same = (np.abs(squares - 2 * cross + others) < 1e-7 * variation) & (variation > 1e-6)
-    overlap = np.where(same, np.rint(count), 0)
-    if overlap.max() < _LEAST_OVERLAP:
-        return None
-    offsets = np.flatnonzero(overlap == overlap.max())
-    return int(np.where(offsets < len(kept), offsets, offsets - size).max())

@@ -110,7 +110,7 @@ class Mixture(Ensemble):
 
     def reweighed(self, known: Samples, new: int) -> tuple[Member, ...]:
         """Return the members, weighed again by the last ``new`` of the ``known`` rows."""
-        if self.current is None:
+        if self.current is None or not new:
             return self.members
         weights = np.maximum(self.current.reweighed(self._weights, known, new), LEAST_WEIGHT)
         return weighted(self.members, weights)

@@ -10,6 +10,7 @@ from tauflow.compose.archive import ARCHIVE_ROWS
 from tauflow.compose.extent import Extent
 from tauflow.compose.views import through
 from tauflow.data.layout import Layout
+from tauflow.data.placing import Moment, last_moment
 from tauflow.data.record import Record
 from tauflow.discovery.finding import given_taps, longest_lag
 from tauflow.discovery.search import Discovery, discover
@@ -40,13 +41,14 @@ class Problem:
     prepared: Prepared
     layout: Layout
     options: Options
+    end: Moment = None
 
     @classmethod
     def of(cls, records: Sequence[Record], options: Options) -> Self:
         prepared = prepare(
             [with_time_input(record, options.model) for record in records], options.outliers
         )
-        return cls(prepared, Layout.of(records[0], prepared.dt), options)
+        return cls(prepared, Layout.of(records[0], prepared.dt), options, last_moment(records[-1]))
 
     @functools.cached_property
     def split(self) -> Split:

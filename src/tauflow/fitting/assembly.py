@@ -31,7 +31,7 @@ def assemble(
     prepared = problem.prepared
     filler = problem.forecaster(prepared.filler)
     # With an ending, the samples are not all its own.
-    archive = Archive.of(problem.split.samples, problem.periods) if ending is None else None
+    archive = None if ending else Archive.of(problem.split.samples, problem.periods, problem.end)
     mixture = Mixture(tuple(members), filler, fallback, problem.extent, widening, archive)
     recent = recent_of(mixture, prepared.samples if ending is None else ending)
     notes = prepared.notes + notes + (INTERRUPTED,) * interrupted

@@ -71,7 +71,8 @@ def forecast_section(model: Model, records: Sequence[Record]) -> Section:
         held = f"{100 * validation.coverage:.0f} %"
         text.append(f"The shaded bands aim to hold 90 % of the measurements, and held {held}.")
         if factor > 1.1:
-            text[-1] += f" So the finished model widens its bands, up to {factor:.1f} times."
+            text[-1] += f" The finished model widens them up to {factor:.1f} times"
+            text[-1] += ", at the leads where they missed too often or were tried too seldom."
     text += left_out(len(layout.signal_names), "signals") if shown else []
     finding = _skill(validation)
     finding += " These figures pool all the signals." * (len(layout.signal_names) > 1)

@@ -18,9 +18,9 @@ from tauflow.regimes.drift import Drift
 from tauflow.results.changing_model import ChangingModel
 from tauflow.results.frozen import frozen
 from tauflow.results.model import Model
+from tauflow.results.new_data import Known, New
 from tauflow.results.segmentation import Segmentation
 from tauflow.results.streams import DriftStream
-from tauflow.results.updating import Known
 from tauflow.storage.schema import bind
 from tauflow.training.samples import Samples
 
@@ -90,11 +90,11 @@ class DriftModel(ChangingModel):
         model = self.parts[0] if context is None else self.at(context)
         return model.simulate(*arguments, **options)
 
-    def _updated(self, news: list[Samples], screen: bool) -> Self:
+    def _updated(self, news: list[New], screen: bool) -> Self:
         """The context is inferred again along the old samples and the new ones together."""
         driven, infer = self.driven, self.drift.infer
-        news = [new.with_input(infer(new).mean) for new in news]
-        known = Known.of(driven.subjects.mixture, driven.recent, news)
+        news = [New(samples.with_input(infer(samples).mean), record) for samples, record in news]
+        known = Known.of(driven.subjects.mixture, driven.recent, news, self.dt)
         bare = replace(known.samples, inputs=known.samples.inputs[:, :-1])
         path = infer(bare).mean
         driven = driven._carried(known._replace(samples=bare.with_input(path)), screen)

@@ -11,9 +11,9 @@ from tauflow.discovery.delays import Delays
 from tauflow.discovery.grouping import Groups
 from tauflow.parallel import parallel_map
 from tauflow.results.model import Model
+from tauflow.results.new_data import New
 from tauflow.selection.validation import Validation
 from tauflow.storage.schema import bind
-from tauflow.training.samples import Samples
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -60,9 +60,10 @@ class GroupedModel(Model):
     def parts(self) -> tuple[Model, ...]:
         return self.groups
 
-    def _updated(self, news: list[Samples], screen: bool) -> Self:
+    def _updated(self, news: list[New], screen: bool) -> Self:
         def of_group(k: int) -> Model:
-            return self.groups[k]._updated([n.of_channels(self.channels[k]) for n in news], screen)
+            own = [New(samples.of_channels(self.channels[k]), record) for samples, record in news]
+            return self.groups[k]._updated(own, screen)
 
         groups = tuple(parallel_map(of_group, range(len(self.groups))))
         return self.of(groups, self.channels, self.notes, self.interrupted)

@@ -34,7 +34,7 @@ def check_end(mixture: Mixture, signals: Floats, names: Sequence[str]) -> None:
         )
 
 
-def check_range(mixture: Mixture, signals: Floats, names: Sequence[str], warn: bool) -> None:
+def check_range(mixture: Mixture, signals: Floats, names: Sequence[str]) -> None:
     """A learned network knows nothing far from its data, unless it models only changes."""
     excess, extent = mixture.extent.excess(signals), mixture.extent
     local = any(member.description.local for member in mixture.members)
@@ -48,5 +48,4 @@ def check_range(mixture: Mixture, signals: Floats, names: Sequence[str], warn: b
     )
     if excess.max() > _FAR_OUTSIDE:
         raise DataError(f"{fact}. Check the unit, or fit a model to data like these.")
-    if warn:
-        warnings.warn(f"{fact}, so the result is an extrapolation.", stacklevel=5)
+    warnings.warn(f"{fact}, so the result is an extrapolation.", stacklevel=5)

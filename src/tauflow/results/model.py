@@ -24,18 +24,20 @@ from tauflow.families.given.delays import delays_of
 from tauflow.families.given.estimates import Estimates
 from tauflow.files import PathLike
 from tauflow.forecasters.forecaster import FEWEST_PATHS
+from tauflow.models.given import with_time_input
 from tauflow.results import backtests, history_checks, summary
 from tauflow.results.backtest_result import Backtest
 from tauflow.results.chaos import ensemble_spectrum
 from tauflow.results.cleaning import cleaned
 from tauflow.results.forecast import Forecast, checked, checked_band
 from tauflow.results.histories import Grid
+from tauflow.results.new_data import Known, New
 from tauflow.results.subjects import Subjects
-from tauflow.results.updating import Known, carried, recent_of
+from tauflow.results.updating import carried, recent_of
 from tauflow.selection.validation import Validation
 from tauflow.storage import files
 from tauflow.storage.schema import bind
-from tauflow.training.preparation import completed
+from tauflow.training.preparation import as_samples, completed
 from tauflow.training.samples import Samples
 
 MAX_STEPS = 1_000_000
@@ -295,22 +297,21 @@ class Model(Displayed):
         Parameters
         ----------
         data, inputs, time
-            As for `smooth`. Samples that the model has seen count once. The first recording
-            continues the training data if it begins as the model expects, and else stands apart.
+            As for `smooth`. Samples that the model has seen count once. Data without times
+            continue the training data if they begin as the model expects, and else stand apart.
         outliers : bool
             As for `tauflow.fit`.
         """
-        news = [self.grid.samples(r) for r in self.layout.whole_records(data, time, inputs)]
-        for new in news:
-            self._check(new.states, warn=False)
+        records = self.layout.whole_records(data, time, inputs)
+        news = [New(as_samples(with_time_input(r, self.grid.network), self.dt), r) for r in records]
         return self._updated(news, bool(outliers))
 
-    def _updated(self, news: list[Samples], screen: bool) -> Self:
+    def _updated(self, news: list[New], screen: bool) -> Self:
         """Do the work of `update`, on recordings that are checked and on the model's grid."""
-        return self._carried(Known.of(self.subjects.mixture, self.recent, news), screen)
+        return self._carried(Known.of(self.subjects.mixture, self.recent, news, self.dt), screen)
 
     def _carried(self, known: Known, screen: bool) -> Self:
-        if not known.fresh:
+        if not known.changed:
             return self
         prepared, found = completed(known.samples, self.dt, screen), self.discovery
         old = self.subjects.mixture
@@ -371,11 +372,11 @@ class Model(Displayed):
                 results.append(_like(part, cleaned(self.forecaster, record, samples, self.dt)))
         return one_or_list(data, results)
 
-    def _check(self, signals: Floats, rows: int = 0, warn: bool = True) -> None:
+    def _check(self, signals: Floats, rows: int = 0) -> None:
         """Check the range of a history and, for a forecast, its number of ``rows``."""
         for mixture, channels in self.forecaster.mixtures:
             own = signals[:, channels], [self.layout.names[k] for k in channels]
-            history_checks.check_range(mixture, *own, warn)
+            history_checks.check_range(mixture, *own)
             if rows:
                 history_checks.check_end(mixture, *own)
                 history_checks.check_length(mixture, rows)

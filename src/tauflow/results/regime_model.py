@@ -12,6 +12,7 @@ from tauflow.display import data_frame
 from tauflow.regimes.switching import SURE, Switching, stays_of
 from tauflow.results.changing_model import ChangingModel
 from tauflow.results.model import Model
+from tauflow.results.new_data import New
 from tauflow.results.segmentation import Segmentation
 from tauflow.results.streams import RegimeStream
 from tauflow.selection.validation import Validation
@@ -93,16 +94,16 @@ class RegimeModel(ChangingModel):
         pairs = zip(self.names, self.regimes, strict=True)
         return pd.concat([m.couplings.assign(regime=name) for name, m in pairs], ignore_index=True)
 
-    def _updated(self, news: list[Samples], screen: bool) -> Self:
+    def _updated(self, news: list[New], screen: bool) -> Self:
         """Each regime learns from its own stays. What tells the regimes apart stays as it is."""
-        samples, regimes = Samples.join(news), list(self.regimes)
+        samples, regimes = Samples.join([new.samples for new in news]), list(self.regimes)
         probabilities = self.switching.infer(samples)[1].probabilities
         for k, regime in enumerate(self.regimes):
             own = probabilities[:, k] > SURE
             spans = stays_of(own, samples.position)
             stays = [samples[a:b] for a, b in spans if own[a] and b - a > regime.forecaster.needs]
             if stays and regime.validation.origins:  # A stand-in has kept no data of its own.
-                regimes[k] = regime._updated(stays, screen)
+                regimes[k] = regime._updated([*map(New, stays)], screen)
         others = {"names": self.names, "stays": self.stays, "notes": self.notes}
         return self.of(tuple(regimes), self.shares, self.switching, **others)
 

@@ -1,13 +1,10 @@
 """Carry a mixture forward with more data, without searching again."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
-
-import numpy as np
+from typing import Any
 
 from tauflow.arrays import Floats
-from tauflow.compose.archive import Archive, merged
+from tauflow.compose.archive import Archive
 from tauflow.compose.member import Member
 from tauflow.compose.mixture import Mixture
 from tauflow.compose.views import network_within, through
@@ -22,39 +19,12 @@ from tauflow.families.problem import FINAL_ROWS, Problem
 from tauflow.forecasters.forecaster import Forecaster
 from tauflow.models.lag_network import LagNetwork
 from tauflow.parallel import parallel_map
+from tauflow.results.new_data import Known
 from tauflow.training.preparation import Prepared
 from tauflow.training.samples import Samples
 
 _RECENT_ROWS = 1000
-_STEPS_TO_TELL = 10  # Whether some data follow the training data.
-_FAR_OUTSIDE = 3.0  # The root mean square error of those steps, in half widths of the 90 % band.
 _STRETCH = 3000  # The fewest rows in a row, where there are too many to train on.
-
-
-class Known(NamedTuple):
-    """The training data and the new data together, of which the last ``fresh`` rows are new."""
-
-    samples: Samples
-    fresh: int
-    periods: tuple[float, ...]
-
-    @classmethod
-    def of(cls, mixture: Mixture, recent: Floats, news: Sequence[Samples]) -> Self:
-        ending = Samples.of(*np.hsplit(recent, [len(mixture.extent.step)]))
-        archive = mixture.archive or Archive.of(ending, ())
-        samples = archive.samples
-        for number, new in enumerate(news):
-            follows = not number and _follows(mixture, samples, new)
-            samples = merged(samples, new, archive.periods, follows)
-        return cls(samples, len(samples) - len(archive.series), archive.periods)
-
-
-def _follows(mixture: Mixture, kept: Samples, new: Samples) -> bool:
-    """Arrays have no times, so the forecast from the end of the kept samples must tell."""
-    first, past = new[:_STEPS_TO_TELL], kept.recordings()[-1]
-    mean, lower, upper = mixture.forecast(past, first.inputs[None], 0.9)[:, 0]
-    errors = np.abs(first.states - mean) / np.maximum((upper - lower) / 2, 1e-300)
-    return bool(np.sqrt(np.mean(np.minimum(errors, 1e9) ** 2)) < _FAR_OUTSIDE)
 
 
 def carried(
@@ -83,7 +53,10 @@ def carried(
     else:
         forecaster, estimates = _refitted(members[0], problem, estimates)
         members = (Member(forecaster),)
-    filler, archive = problem.forecaster(prepared.filler), Archive.of(samples, known.periods)
+    filler, archive = (
+        problem.forecaster(prepared.filler),
+        Archive.of(samples, known.periods, known.end),
+    )
     extent = mixture.extent.covering(samples)
     return Mixture(members, filler, fallback, extent, mixture.widening, archive), estimates
 

@@ -55,7 +55,8 @@ def _archive_holds(archive: Any) -> bool:
     rows, measured = len(archive.series), archive.measured
     whole = 0 < sum(archive.lengths) == rows <= ARCHIVE_ROWS and all(archive.lengths)
     known = not np.isinf(measured).any() and not np.isnan(measured).all(axis=0).any()
-    return whole and known and _periods_hold(archive)
+    dated = not isinstance(archive.end, str) or not np.isnat(np.datetime64(archive.end))
+    return whole and known and dated and _periods_hold(archive)
 
 
 def _direct_holds(learner: Any) -> bool:
