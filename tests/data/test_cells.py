@@ -33,6 +33,8 @@ def amounts(columns, cells, separator="\t", **options):
         ["£1,234.50", "-£12,000", "£ 7"],
         ["R$ 1.234,50", "R$ -12.000,00", "R$ 7,00"],
         ["1.234,50 €", "12.000,00- €", "7,00 €"],
+        ["CHF 1\u2019234.50", "CHF-12\u2019000.00", "CHF\xa07.00"],
+        ["1.234,50 EUR", "-12.000 EUR", "7EUR"],
     ],
     ids=ascii,
 )
@@ -51,6 +53,12 @@ def test_amounts_with_one_reading(columns, cells, separator):
         (["1,251", "2,001"], {"decimal": "."}, [1251, 2001]),
         (["1.251", "2.001"], {"decimal": ","}, [1251, 2001]),
         (["1.251", "2.001"], {}, [1.251, 2.001]),
+        (["2.241 €", "987 €"], {}, [2241, 987]),
+        (["2,241 €", "987 €"], {"separator": ";"}, [2241, 987]),
+        (["2.241 €", "1.000.000 €"], {}, [2241, 1e6]),
+        (["2.241 €", "2.280 €"], {"decimal": ","}, [2241, 2280]),
+        (["$3.459", "$3.501"], {"decimal": "."}, [3.459, 3.501]),
+        (["$1.459", "$0.981"], {}, [1.459, 0.981]),
         (["980", "981"] * 150 + ["1,250"], {}, [980, 981] * 150 + [1250]),
     ],
 )
@@ -65,6 +73,9 @@ def test_what_settles_three_digits_after_a_mark(columns, cells, options, values)
         (["1.5", "2.5", "3,5"], "'3,5' in line 4, whose decimal mark"),
         (["0,125", "1,375", "2.625"], "both commas and points"),
         (["$1", "€2"], "another currency"),
+        (["USD 1", "EUR 2"], "another currency"),
+        (["12PSI", "13PSI"], "is a unit"),
+        (["12€50", "13€10"], "not a number"),
         (["-1", "(2)", "3"], "brackets and by signs"),
         (["1", "12,34.5", "2"], "not a number"),
         (["1", "10²", "2"], "not a number"),
@@ -74,6 +85,45 @@ def test_doubtful_numbers_are_refused_and_never_offered_as_missing(columns, cell
     with pytest.raises(DataError, match=cause) as refusal:
         amounts(columns, cells)
     assert "--missing" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("cell", ["2.241 €", "2,241 €", "$2.241", "EUR 2.241"])
+@pytest.mark.parametrize("separator", "\t;")
+@pytest.mark.parametrize("other", ["7", "7.5"])
+def test_money_with_two_readings_is_refused(columns, cell, separator, other):
+    path = columns(separator.join("txy"), range(2), [other] * 2, [cell] * 2, separator=separator)
+    thousands = "." if "," in cell else ","
+    with pytest.raises(DataError, match=rf"decimals or thousands.*--decimal \{thousands} for th"):
+        read(path)
+    assert read(path, decimal=thousands)[0].signals[0, 1] == 2241
+
+
+@pytest.mark.parametrize(
+    ("cells", "cell", "value"),
+    [(["2.241 €", "987 €"], "1.002 €", 1002), (["$1.459", "$0.981"], "$1.002", 1.002)],
+)
+def test_the_point_in_money_is_remembered(columns, cells, cell, value):
+    layout = Layout.of(amounts(columns, cells), 1)
+    assert read_history(columns("t,y", [0], [cell]), ("y",), usual=layout.usual)[0].signals == value
+    assert list(read_live(["t,y", f"0,{cell}"], layout)) == [[value]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        ([" $ -   ", " $ (1,240.82)", " $ -   "], [0, -1240.82, 0]),
+        (["(2,50 €)", " -   €", "-", "1,00 €"], [-2.5, 0, np.nan, 1]),
+        (["CHF -", "CHF -"], [0, 0]),
+    ],
+)
+def test_a_dash_with_a_currency_is_zero(columns, cells, values):
+    assert_array_equal(amounts(columns, cells).signals[:, 0], values)
+
+
+@pytest.mark.parametrize("label", ["CHF01", "CAD-2", "RUN 1", "GEL 1"])
+def test_labels_are_not_taken_for_money(columns, label):
+    (record,) = read(columns("t,y,note", range(3), [4, 1, 2], [label] * 3))
+    assert record.signal_names == ("y",)
 
 
 def test_thousands_are_remembered_for_later_files_and_streams(columns):

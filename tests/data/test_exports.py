@@ -85,6 +85,25 @@ def test_points_that_may_mark_thousands_get_a_note(text):
     assert not read(text("Jahr;Anzahl", "1990;1.122", "1991;0.997", "1992;12.04"))[0].notes
 
 
+@pytest.mark.parametrize(
+    ("form", "hours"),
+    [
+        ("%A, %B %d, %Y", 24),
+        ("%A, %d %B %Y", 24),
+        ("%a %d/%m/%y", 24),
+        ("%A, %B %d, %Y %I:%M\u202f%p", 6),
+        ("%m/%d/%y, %I:%M:%S\u202f%p", 6),
+        ("%d.%m.%Y, %H:%M", 6),
+        ("%Y-%m-%d %H:%M:%S.%f", 6),
+    ],
+)
+def test_dates_with_weekdays_commas_and_narrow_spaces(text, form, hours):
+    moments = [datetime(2024, 3, 29) + timedelta(hours=hours * k) for k in range(6)]
+    rows = [f'"{at:{form}}",{level}' for at, level in zip(moments, LEVELS, strict=True)]
+    (record,) = read(text("Date,level", *rows))
+    assert list(record.moments) == [np.datetime64(at) for at in moments]
+
+
 def test_a_bare_column_of_decimal_commas_gets_a_note(text):
     path = text(*(str(level).replace(".", ",") for level in LEVELS))
     assert "--decimal ," in read(path)[0].notes[0]

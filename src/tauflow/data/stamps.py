@@ -1,5 +1,6 @@
 """Read the cells of a table's time columns as numbers, dates or durations."""
 
+import contextlib
 import re
 
 import numpy as np
@@ -56,7 +57,7 @@ def read_stamps(
     if not others and table.frame[name].dtype.kind in "mM":
         return stamps_of(table.frame[name])
     if not others and _starts_with(table, name, _ISO) and is_string_dtype(table.frame[name]):
-        untrimmed = parse_dates(table.frame[name], None, None)  # Trimming takes as long again.
+        untrimmed = _parse_iso(table.frame[name])  # Trimming takes as long again.
         if not np.isnat(untrimmed.values).any():
             return untrimmed
     if holds_clock_times(table, name):
@@ -77,6 +78,13 @@ def read_stamps(
     if dates is None:
         return Stamps(numbers)
     return Stamps(dates + parse_clock(_joined(table, others)) if others else dates)
+
+
+def _parse_iso(text: pd.Series) -> Stamps:
+    if getattr(text.dtype, "storage", None) == "pyarrow":
+        with contextlib.suppress(ValueError):  # Arrow is faster than pandas, and stricter.
+            return Stamps(np.array(text.array.__arrow_array__().cast("timestamp[us]")))
+    return parse_dates(text, None, None)
 
 
 def _joined(table: Table, names: list[str]) -> pd.Series:

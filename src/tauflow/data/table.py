@@ -14,6 +14,7 @@ from .numerals import (
     CURRENCY,
     MISSING,
     PLAIN,
+    is_ambiguous,
     is_number,
     is_open,
     numeric_codes,
@@ -142,6 +143,8 @@ class Table:
             return False
         text = self.text(name).dropna()
         words = ~text.str.match(_STARTS_AS_NUMBER)
+        if any(map(is_number, text[words].head(20))):  # Such as CHF 12, or $ -.
+            words &= ~text.map(is_number).astype(bool)
         few_kinds = 10 * text.nunique() < len(text)
         return bool(words.all() or (few_kinds and text[words].nunique() > 1 and words.mean() > 0.2))
 
@@ -205,10 +208,11 @@ class Table:
 
 def _fault(cell: str) -> str:
     """Say why a cell is no number. Only one without digits is offered as a missing value."""
-    if is_open(cell, ","):
+    if is_ambiguous(cell):
+        word, sign, other = ("comma", ",", ".") if "," in cell else ("point", ".", ",")
         return (
-            f"whose comma could mark decimals or thousands. Pass {option('decimal', ',')} for "
-            "decimals, or --decimal . for thousands"
+            f"whose {word} could mark decimals or thousands. Pass {option('decimal', sign)} for "
+            f"decimals, or --decimal {other} for thousands"
         )
     if is_number(cell):
         return "whose decimal mark is not that of the other rows. Correct it"
@@ -228,7 +232,7 @@ def _mixed_styles(cells: list[str]) -> dict[int, str]:
             sign[1] if (sign := CURRENCY.search(cell)) else None for cell in cells
         ],
         "but the column marks negatives both by brackets and by signs": [
-            "(" if "(" in cell else "-" if cell.startswith("-") else None for cell in cells
+            "(" if "(" in cell else "-" if re.match(r"-.*\d", cell) else None for cell in cells
         ],
     }
     if not any("," in cell and "." in cell for cell in cells):

@@ -12,13 +12,16 @@ from .calendar import count_dates
 from .grid import grid_rows, typical_step
 
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_WEEKDAY = r"(?i:(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?)\.?,? "
 DATE = (
+    rf"(?:{_WEEKDAY})?"
     r"(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{4}[-/]\d\d?\b|\d\d?/\d{4}|\d{4}-?Q[1-4]|\d{8}T\d"
     rf"|(?:\d\d?[- ])?{_MONTH}[- ]\d+(?:, \d{{2,4}})?)"
 )
 HALF_OF_DAY = r"([AaPp])\.? ?[Mm]\b\.?"
 CLOCK = rf"(?:\d+:\d\d|\d\d?\s?{HALF_OF_DAY})"
 _TWELVE_HOURS = re.compile(rf"(?<![\d:])(\d\d?)((?::\d\d)*(?:\.\d+)?)\s?{HALF_OF_DAY}")
+_PADDING = re.compile(rf"^{_WEEKDAY}|,(?=\s\d\d?:\d\d)")  # A weekday, or a comma before the time.
 _QUARTER = r"(\d{4})-?Q([1-4])"
 _NUMERIC_DATE = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})(.*)"
 _SHORT_YEAR = (
@@ -54,6 +57,8 @@ def parse_clock(text: pd.Series) -> np.ndarray:
 def parse_dates(text: pd.Series, day_first: bool | None, usual: bool | None) -> Stamps:
     """Read dates. The ``usual`` order of day and month serves if it gives real dates."""
     text = _on_24_hours(text)
+    if _opens_with(text, _PADDING):
+        text = text.str.replace(_PADDING, "", regex=True)
     if re.fullmatch(rf"{_MONTH} \d\d", _first(text)) and text.str[:3].head(3).is_unique:
         text = text.str.replace(" ", "-")  # Since the month changes, the number is its year.
     if re.match(_SHORT_YEAR, _first(text)):
@@ -86,6 +91,11 @@ def _first(text: pd.Series) -> str:
     return next(filter(pd.notna, text.array[:1000]), "")
 
 
+def _opens_with(text: pd.Series, pattern: re.Pattern[str]) -> bool:
+    # The very first cells may be bare dates, at midnight.
+    return any(map(pattern.search, text.head(20).dropna()))
+
+
 def _on_24_hours(text: pd.Series) -> pd.Series:
     def rewritten(clock: re.Match[str]) -> str:
         hour = int(clock[1])
@@ -93,8 +103,7 @@ def _on_24_hours(text: pd.Series) -> pd.Series:
             hour = hour % 12 + 12 * (clock[3] in "Pp")
         return f"{hour:02}{clock[2] or ':00'}"
 
-    # The first cells may be bare dates, at midnight.
-    twelve = any(_TWELVE_HOURS.search(cell) for cell in text.head(20).dropna())
+    twelve = _opens_with(text, _TWELVE_HOURS)
     return text.str.replace(_TWELVE_HOURS, rewritten, regex=True) if twelve else text
 
 
