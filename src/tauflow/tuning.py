@@ -8,8 +8,8 @@ class Tuning:
     sharpness: float = 3.0
     """A weight falls with this power of the square error. More would chase chance."""
     doubt: float = 4.0
-    """With so many independent origins, errors count for half."""
-    networks: float = 3.0
+    """With so many independent origins, what errors say of weights and bands counts for half."""
+    networks: float = 1.5
     """All the networks' prior, in learners. They meet fewer origins, and were chosen on those."""
     freshness: float = 30.0
     """How much more an error since the fit says than one before it."""
@@ -21,8 +21,6 @@ class Tuning:
     """The networks' prior grows with this power of their likelihood ratio for one sample."""
     negligible: float = 0.005
     """A member with less of the weight is left out, since each costs time at every forecast."""
-    calibration_doubt: float = 2.0
-    """The variance, from one origin, of the log factor that a band seems to need."""
     caution: float = 1.5
     """Few origins hide the errors of estimation, so a band's logarithm grows by this over them."""
     volatility_memory: float = 15.0

@@ -214,3 +214,9 @@ def test_a_damaged_part_of_a_spreadsheet_is_one_message(book, tmp_path, part):
             cut.writestr(name, whole.read(name)[: -40 if name.endswith(part) else None])
     with pytest.raises(DataError, match="not a readable"):
         read(tmp_path / "cut.xlsx")
+
+
+def test_a_unit_after_a_space_does_not_turn_the_separator_into_a_decimal_comma(tmp_path):
+    (path := tmp_path / "gauge.csv").write_text("t,y\n0,12 PSI\n1,13 PSI\n2,15 PSI\n")
+    with pytest.raises(DataError, match="12 PSI"):
+        read(path, signals="y")

@@ -142,7 +142,7 @@ def _choose_separator(lines: list[str], decimal: str | None, usual_decimal: str 
     # Under a heading of its own, 1 234 is one number.
     headed = bool(last) and any(_count_words(row) == len(last[-1]) > 1 for row in splits[best])
     if any(not (_MOMENT.match(cell) or (headed and is_number(cell))) for cell in spaced):
-        best = max(" ", best, key=merit)
+        best = max([best, " "] if headed else [" ", best], key=merit)
     elif 2 * sum(len(row) > 1 for row in last) <= len(last):
         best = max(best, " ", key=merit)
     # One heading over lines such as 1,5 means one column with decimal commas.

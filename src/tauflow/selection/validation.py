@@ -136,6 +136,6 @@ def widening(band: Floats, truth: Floats, weights: Floats, span: int) -> Floats:
         independent = weights[:, 0].mean() * min(span / knot, len(truth))
         # As James and Stein would, keep only what chance does not explain.
         signal = np.log(factor) ** 2 * independent
-        kept = np.log(factor) * signal / (signal + TUNING.calibration_doubt)
+        kept = np.log(factor) * signal / (signal + TUNING.doubt)
         logs.append(kept + TUNING.caution / (independent + TUNING.doubt))
     return np.exp(np.interp(np.log(leads), np.log(knots), logs))
