@@ -9,6 +9,7 @@ import numpy as np
 from tauflow.arrays import Bools, Floats, Rng
 from tauflow.compose.mixture import Ensemble, Mixture
 from tauflow.compose.weights import at_leads
+from tauflow.data.checks import MAX_ROWS
 from tauflow.forecasters.forecaster import Paths
 from tauflow.regimes.switching import Switching, stays_of
 from tauflow.training.samples import Samples
@@ -111,8 +112,11 @@ class Switched(Ensemble):
         ahead = inputs[np.minimum(firsts + leads, len(inputs) - 1)]
         values = np.full((*ahead.shape[:2], paths.shape[2]), np.nan)
         # A stay that leaves the range of all the data must have ended, so the usual regime goes on.
-        usual = self._united.members[0].forecaster
+        # One whose long runs are not known to be steady gets no room for a trend.
+        usual, roomy = self._united.members[0].forecaster, self._united.extent
+        own = roomy if regime.members[0].steady else replace(roomy, rows=MAX_ROWS)
         for forecaster in filter(None, (regime.members[0].forecaster, regime.fallback, usual)):
+            extent = roomy if forecaster is usual else own
             # Given no more than it needs, it takes the path as it is, and spends nothing on it.
             back = firsts + np.arange(-forecaster.needs, 0)
             rows = np.maximum(len(history) + back, 0).ravel()
@@ -121,7 +125,7 @@ class Switched(Ensemble):
             states[drawn.ravel()] = paths[drawn.nonzero()[0], back[drawn]]
             position = np.arange(len(rows)) % forecaster.needs
             pasts = replace(Samples.of(states, drives[rows]), position=position)
-            run = self._united.extent.guarded(forecaster, pasts, pasts.ends, ahead, 2, rng)
+            run = extent.guarded(forecaster, pasts, pasts.ends, ahead, 2, rng)
             lost = (np.isnan(values) & (leads < lengths)[..., None]).any(axis=(1, 2))
             values[lost] = run.measured[lost, 0]
             if not np.isnan(values[leads < lengths]).any():

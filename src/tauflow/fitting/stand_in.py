@@ -62,7 +62,8 @@ def stand_in(samples: Samples, own: Bools, terms: Terms, layout: Layout, options
     last, memory = np.flatnonzero(own)[-1:], max(leader.memory, linear_fit.memory)
     ending = samples.histories(last, memory, leader.needs)
     found = _delays(best, layout), Validation.unknown(), np.ones(1)
-    return assemble(problem, [Member(leader)], *found, fallback=linear_fit, ending=ending)
+    members = [Member(leader, steady=False)]
+    return assemble(problem, members, *found, fallback=linear_fit, ending=ending)
 
 
 def _delays(fit: Trained, layout: Layout) -> Delays:
