@@ -46,13 +46,13 @@ class Archive:
         whole = Samples.of(states, inputs)
         return replace(whole, measured=self.measured, position=position, clock=clock)
 
-    def joined(self, history: Samples) -> tuple[Samples, int]:
+    def joined(self, history: Samples, noise: Floats | float) -> tuple[Samples, int]:
         """Return all that is known, ending as the history does, and how many rows of it are new.
 
         Rows that both hold count once. Arrays have no times, so their values must tell.
         """
         _check_unit(kept := self.samples, history)
-        if (first := offset(kept.measured, history.measured)) is None:
+        if (first := offset(kept.measured, history.measured, noise)) is None:
             own = in_phase(history, self.periods, max(kept.recordings(), key=len))
             return Samples.join([kept, own])[-ARCHIVE_ROWS:], min(len(history), ARCHIVE_ROWS)
         end = first + len(history)
@@ -62,7 +62,13 @@ class Archive:
         return Samples.join([kept[end:], kept[:start], known])[-ARCHIVE_ROWS:], new
 
 
-def merged(kept: Samples, new: Samples, periods: tuple[float, ...], steps: int | None) -> Samples:
+def merged(
+    kept: Samples,
+    new: Samples,
+    periods: tuple[float, ...],
+    steps: int | None,
+    noise: Floats | float,
+) -> Samples:
     """Add one recording, as the last. Those that it overlaps become part of it.
 
     If there are none, it starts so many ``steps`` after the last one's end, or else stands apart.
@@ -70,7 +76,7 @@ def merged(kept: Samples, new: Samples, periods: tuple[float, ...], steps: int |
     _check_unit(kept, new)
     others, joined = [], False
     for old in kept.recordings():
-        if (first := offset(old.measured, new.measured)) is None:
+        if (first := offset(old.measured, new.measured, noise)) is None:
             others.append(old)
         else:
             new, joined = _overlaid(old, new, first), True

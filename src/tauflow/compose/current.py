@@ -33,7 +33,7 @@ class Current:
 
     def at(self, history: Samples, weights: Floats) -> tuple[dict[int, Start], Floats]:
         """Return the members that can start, by their places, and the present ``weights``."""
-        known, new = self.archive.joined(history)
+        known, new = self.archive.joined(history, self.members[0].noise)
         if new and self.members[0].description.screens:
             spikes = find_spikes(known)
             spikes[-1] = self.extent.wild(known.states)

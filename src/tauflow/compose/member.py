@@ -33,6 +33,12 @@ class Member:
         return self.forecaster.describe()
 
     @property
+    def noise(self) -> Floats | float:
+        """Each channel's error in one step, or infinity if it cannot say."""
+        own = self.description.noise
+        return np.hypot(own.process, own.measurement) if own else np.inf
+
+    @property
     def adapts(self) -> bool:
         """Whether it expects the system to change."""
         return self.forecaster.learns or (self.dynamical and bool(self.within[1].pace))

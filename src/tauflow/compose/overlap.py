@@ -11,14 +11,20 @@ LEAST_OVERLAP = 6
 _CANDIDATES = 4  # By each of two measures.
 _STRETCH = 12  # Rows that are compared together.
 _ALIKE = 0.4  # Of the root distance from the neighbours' mean. Independent noise gives 1.07.
+_WRITTEN = 0.002  # Of the spread. Writing exact data to a file may change them as such noise would.
 _COPIED = 1 / 3  # Of the stretches. A row left out or put in shifts the others.
 
 
-def offset(kept: Floats, new: Floats) -> int | None:
-    """Return the row of ``kept``, perhaps a negative one, at which ``new`` starts."""
+def offset(kept: Floats, new: Floats, noise: Floats | float) -> int | None:
+    """Return the row of ``kept``, perhaps a negative one, at which ``new`` starts.
+
+    A copy differs by far less than the ``noise``, which a chaotic system's near returns do not.
+    """
     centre, spread = np.nanmean(kept, axis=0), np.nanstd(kept, axis=0) + 1e-300
     old, own = (((values - centre) / spread).sum(axis=1) for values in (kept, new))
-    rows, first = max(((_copied(old, own, k), k) for k in _candidates(old, own)), default=(0, 0))
+    least = max(float(np.linalg.norm(noise / spread)), _WRITTEN)
+    found = ((_copied(old, own, k, least), k) for k in _candidates(old, own))
+    rows, first = max(found, default=(0, 0))
     return first if rows else None
 
 
@@ -45,7 +51,7 @@ def _candidates(old: Floats, new: Floats) -> set[int]:
     return set(np.where(places < len(old), places, places - size).tolist())
 
 
-def _copied(old: Floats, new: Floats, first: int) -> float:
+def _copied(old: Floats, new: Floats, first: int, noise: float) -> float:
     """Return how many rows are copies at this offset, or 0 if too few of the overlap are."""
     old, new = old[max(first, 0) : first + len(new)], new[max(-first, 0) : len(old) - first]
     known = ~np.isnan(old + new)
@@ -53,6 +59,7 @@ def _copied(old: Floats, new: Floats, first: int) -> float:
     starts = np.arange(max(len(old) // _STRETCH, 1)) * _STRETCH
     around = np.pad(old, 1, "reflect")
     rough = np.add.reduceat(np.abs(old - (around[2:] + around[:-2]) / 2) ** 0.5, starts)
+    rough = np.minimum(rough, np.diff(starts, append=len(old)) * noise**0.5)
     versions, best = [new], 0.0
     if len(starts) > 2 and new.std():
         versions.append(old.mean() + (new - new.mean()) * old.std() / new.std())

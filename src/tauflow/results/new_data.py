@@ -48,7 +48,7 @@ class Known(NamedTuple):
                 steps = timed if -min(LEAST_OVERLAP, len(last)) < timed <= len(last) else None
             elif not number:
                 steps = _guessed_steps(mixture, last, new)
-            samples = merged(samples, new, archive.periods, steps)
+            samples = merged(samples, new, archive.periods, steps, mixture.members[0].noise)
             if np.array_equal(samples.measured[-1], new.measured[-1], equal_nan=True):
                 end = last_moment(record) if record else None
         changed = not np.array_equal(samples.measured, archive.measured, equal_nan=True)

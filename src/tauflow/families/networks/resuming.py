@@ -16,7 +16,7 @@ from tauflow.training.likelihood import Likelihood
 from tauflow.training.samples import Samples
 from tauflow.training.trainer import Trained, regression
 
-_ITERATIONS = 8
+_ITERATIONS = 20
 
 
 def resumed(old: NetworkForecaster, samples: Samples) -> NetworkForecaster:
