@@ -17,7 +17,7 @@ from tauflow.selection.judge import Judge
 from tauflow.selection.validation import Validation
 from tauflow.tuning import TUNING
 
-_WORK = 60_000_000  # Rows times weights, over all the members, at an effort of 1.
+_WORK = 20_000_000  # Rows times weights, over all the members, at an effort of 1.
 _FEWEST, _MOST, _MOST_FOR_A_PLANT = 4, 12, 18  # Of the members that need training.
 
 
