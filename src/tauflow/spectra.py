@@ -17,6 +17,7 @@ def lagged_products(values: Floats) -> Floats:
 
     Examples
     --------
+    >>> import numpy as np
     >>> lagged_products(np.array([1.0, 2.0, 3.0])).round(9)
     array([14.,  8.,  3.])
     """

@@ -15,7 +15,7 @@ from tauflow.errors import DataError
 from tauflow.training.samples import Samples
 
 _STEPS_TO_TELL = 10  # Whether data without times follow the kept ones.
-_UNEXPECTED = 3.0  # The root mean square error of those steps, in half widths of the 90 % band.
+_UNEXPECTED = 3.0  # An error in one of those steps, in half widths of the 90 % band.
 _FOREIGN = 3.0  # Widths of the training range, beyond which no new recording starts.
 
 
@@ -78,6 +78,5 @@ def _guessed_steps(mixture: Mixture, last: Samples, new: Samples) -> int | None:
                 return 1 - rows
     first = new[:_STEPS_TO_TELL]
     mean, lower, upper = mixture.forecast(last, first.inputs[None], 0.9)[:, 0]
-    errors = np.abs(first.measured - mean) / np.maximum((upper - lower) / 2, 1e-300)
-    squares = np.minimum(errors[~np.isnan(first.measured)], 1e9) ** 2
-    return 1 if squares.sum() <= _UNEXPECTED**2 * len(squares) else None
+    missed = np.abs(first.measured - mean) > _UNEXPECTED * (upper - lower) / 2
+    return None if missed.any() else 1

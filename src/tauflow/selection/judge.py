@@ -1,6 +1,5 @@
 """Try forecasters from rolling origins, weight them, and calibrate their mixture."""
 
-import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -51,7 +50,6 @@ class Judge:
         self.held_out = np.isin(self.rows, held_out)
         self.inputs, self.truth = self.samples.futures(self.rows, horizon)
         self.spread = np.nanstd(split.samples.measured, axis=0)
-        self.steady = functools.cache(self._steady)
         self._trials: dict[tuple[Forecaster, bool], Trial] = {}
 
     def _trial(self, forecaster: Forecaster, rolling: bool) -> Trial:
@@ -95,7 +93,7 @@ class Judge:
         span = np.ptp(rows) + 1 if len(rows) else 0
         return weighed(relative(squares, reference), prior, np.minimum(span / leads, len(rows)))
 
-    def _steady(self, forecaster: Forecaster) -> bool:
+    def steady(self, forecaster: Forecaster) -> bool:
         """Say whether its long free runs stay near the data."""
         if self.inputs.shape[2]:  # Nothing says what inputs a longer run would have.
             return True
