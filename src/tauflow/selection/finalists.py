@@ -83,7 +83,9 @@ class Finalists:
         """Much data leaves less to average out, so little is lost where few can be afforded."""
         problem, order = self._problem, np.argsort(-shares, kind="stable")
         sizes = np.array([family.size(fit) for family, fit in candidates])[order]
-        cheap = sizes.cumsum() * len(problem.final_samples) <= _WORK * problem.options.effort
+        # A few large networks must not crowd out those that cost next to nothing.
+        cost = np.minimum(sizes.cumsum(), _MOST * sizes) * len(problem.final_samples)
+        cheap = cost <= _WORK * problem.options.effort
         rank, most = np.cumsum(sizes > 0) * (sizes > 0), _MOST_FOR_A_PLANT if plant else _MOST
         kept = (shares[order] > TUNING.negligible) & ((rank <= _FEWEST) | cheap & (rank <= most))
         lasting = [not each.describe().leads for each in self._built(candidates)]
