@@ -22,6 +22,7 @@ from tauflow.training.samples import Samples
 _FEWEST_PATHS = 12  # Of each member.
 _SMOOTHED_ROWS = 40_000
 _LONG_GAP = 8
+_RECENT_ROWS = 1000
 LATEST_ROWS = 20  # Of a history, which are held against the range of the data.
 
 
@@ -82,6 +83,12 @@ class Mixture(Ensemble):
         """The `memory` of those that do not learn."""
         forecasters = (*(member.forecaster for member in self.members), self.filler, self.fallback)
         return max(forecaster.memory for forecaster in forecasters if forecaster)
+
+    def recent(self, samples: Samples) -> Floats:
+        """Return where analyses start: the end of the last recording that is long enough."""
+        enough, latest_first = 3 * self.needs, reversed(samples.recordings())
+        ending = max(latest_first, key=lambda part: min(len(part), enough))
+        return ending.series[-max(_RECENT_ROWS, self.settling) :].copy()
 
     def filled(self, samples: Samples) -> Samples:
         """Give missing states a first estimate."""

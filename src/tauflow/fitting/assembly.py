@@ -10,7 +10,6 @@ from tauflow.discovery.delays import Delays
 from tauflow.families.problem import Problem
 from tauflow.forecasters.forecaster import Forecaster
 from tauflow.results.model import INTERRUPTED, Model
-from tauflow.results.updating import recent_of
 from tauflow.selection.validation import Validation
 from tauflow.training.samples import Samples
 
@@ -33,6 +32,6 @@ def assemble(
     # With an ending, the samples are not all its own.
     archive = None if ending else Archive.of(problem.split.samples, problem.periods, problem.end)
     mixture = Mixture(tuple(members), filler, fallback, problem.extent, widening, archive)
-    recent = recent_of(mixture, prepared.samples if ending is None else ending)
+    recent = mixture.recent(prepared.samples if ending is None else ending)
     notes = prepared.notes + notes + (INTERRUPTED,) * interrupted
     return Model(mixture, delays, validation, recent, notes, interrupted)

@@ -33,7 +33,7 @@ from tauflow.results.forecast import Forecast, checked, checked_band
 from tauflow.results.histories import Grid
 from tauflow.results.new_data import Known, New
 from tauflow.results.subjects import Subjects
-from tauflow.results.updating import carried, recent_of
+from tauflow.results.updating import carried
 from tauflow.selection.validation import Validation
 from tauflow.storage import files
 from tauflow.storage.schema import bind
@@ -318,11 +318,10 @@ class Model(Displayed):
         mixture, estimates = carried(old, known, prepared, self.layout, self.estimates)
         notes = [*self.notes, *prepared.notes, _UPDATED]
         if self.estimates and estimates:
-            notes = [note for note in notes if note not in self.estimates.notes] + [
-                *estimates.notes
-            ]
+            notes = [note for note in notes if note not in self.estimates.notes]
+            notes += estimates.notes
             found = delays_of(mixture.members[0].network, estimates, self.layout)
-        recent, unique = recent_of(mixture, prepared.samples), tuple(dict.fromkeys(notes))
+        recent, unique = mixture.recent(prepared.samples), tuple(dict.fromkeys(notes))
         return type(self)(
             mixture, found, self.validation, recent, unique, self.interrupted, estimates
         )

@@ -37,8 +37,8 @@ class Known(NamedTuple):
 
     @classmethod
     def of(cls, mixture: Mixture, recent: Floats, news: Sequence[New], dt: float) -> Self:
-        ending = Samples.of(*np.hsplit(recent, [len(mixture.extent.step)]))
-        archive = mixture.archive or Archive.of(ending, ())
+        if (archive := mixture.archive) is None:
+            archive = Archive.of(Samples.of(*np.hsplit(recent, [len(mixture.extent.step)])), ())
         samples, end = archive.samples, archive.end
         for number, (new, record) in enumerate(news):
             _check_start(mixture, new)

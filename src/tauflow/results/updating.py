@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from tauflow.arrays import Floats
 from tauflow.compose.archive import Archive
 from tauflow.compose.member import Member
 from tauflow.compose.mixture import Mixture
@@ -21,9 +20,7 @@ from tauflow.models.lag_network import LagNetwork
 from tauflow.parallel import parallel_map
 from tauflow.results.new_data import Known
 from tauflow.training.preparation import Prepared
-from tauflow.training.samples import Samples
 
-_RECENT_ROWS = 1000
 _STRETCH = 3000  # The fewest rows in a row, where there are too many to train on.
 
 
@@ -34,10 +31,8 @@ def carried(
     screens, samples = mixture.members[0].description.screens, prepared.samples
     prepared = replace(prepared, contaminated=prepared.contaminated or screens)
     problem = Problem(prepared, layout, Options())
-    members, training = (
-        mixture.reweighed(samples, known.fresh),
-        samples.thinned(FINAL_ROWS, _STRETCH),
-    )
+    members = mixture.reweighed(samples, known.fresh)
+    training = samples.thinned(FINAL_ROWS, _STRETCH)
 
     def trained(forecaster: Forecaster) -> Forecaster:
         if (found := network_within(forecaster)) is None:
@@ -53,10 +48,8 @@ def carried(
     else:
         forecaster, estimates = _refitted(members[0], problem, estimates)
         members = (Member(forecaster),)
-    filler, archive = (
-        problem.forecaster(prepared.filler),
-        Archive.of(samples, known.periods, known.end),
-    )
+    filler = problem.forecaster(prepared.filler)
+    archive = Archive.of(samples, known.periods, known.end)
     extent = mixture.extent.covering(samples)
     return Mixture(members, filler, fallback, extent, mixture.widening, archive), estimates
 
@@ -83,10 +76,3 @@ def _refitted(
         raise FitError("The model runs away on the new data. Check their units.")
     fit = family.refit(fit, problem.prepared.samples)
     return family.forecaster(fit), getattr(fit, "estimates", None)
-
-
-def recent_of(mixture: Mixture, samples: Samples) -> Floats:
-    """Return where analyses start: the end of the last recording that is long enough."""
-    enough, latest_first = 3 * mixture.needs, reversed(samples.recordings())
-    ending = max(latest_first, key=lambda part: min(len(part), enough))
-    return ending.series[-max(_RECENT_ROWS, mixture.settling) :].copy()

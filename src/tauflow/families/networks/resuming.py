@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from tauflow.engine.observation import Observation
 from tauflow.forecasters.dynamics import Dynamics
 from tauflow.forecasters.forecaster import Training
 from tauflow.forecasters.network import NetworkForecaster
@@ -31,7 +30,7 @@ def resumed(old: NetworkForecaster, samples: Samples) -> NetworkForecaster:
         network, parameters, network.weights, samples, dynamics.scheme, dynamics.steps
     )
     if start and dynamics.training is Training.LATENT:
-        hidden = Observation.of(network.system).hidden
+        hidden = dynamics.observation.hidden
         start = carried_over(replace(start, noise=dynamics.noise), start.setting, samples, hidden)
     if (fit := Trained.of(network, parameters, start, _ITERATIONS)) is None:
         return old
