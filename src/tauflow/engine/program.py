@@ -11,6 +11,7 @@ Frame 0 is the last sample of the history.
 """
 
 import functools
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -22,7 +23,7 @@ from tauflow.checks import as_count, check_positive
 from tauflow.engine.compiling import address_of
 from tauflow.engine.simd.calls import ACCUMULATE_SIGNATURE, PASS_SIGNATURE
 from tauflow.engine.system import Field, Part, System
-from tauflow.engine.taps import AT_SAMPLE, STAGE, Moment, Source, Tap, stencils
+from tauflow.engine.taps import AT_SAMPLE, STAGE, Moment, Reading, Source, Tap, stencils
 from tauflow.errors import TauflowError
 
 # For each stage: its time in the step, which is also how far it moves along the previous stage's
@@ -49,7 +50,17 @@ ENTRY = 2
 _NO_FIELD = [0] * FIRST_READ  # The leading columns of an operation that only sums.
 
 Row = tuple[int, int]  # Offset and stride.
-Read = list[tuple[Row, float]]  # Rows, with their coefficients.
+
+
+class Term(NamedTuple):
+    """A row of the tape, times ``scale``, times the weight at a ``place`` among the stencils."""
+
+    row: Row
+    scale: float = 1.0
+    place: int = 0  # The first weight is 1.
+
+
+Read = list[Term]
 
 
 @dataclass(frozen=True)
@@ -105,7 +116,7 @@ def _addresses(
     )
 
 
-class ProgramBuilder:
+class _Builder:
     """Collects one sample's operations. Until `finish`, rows are relative to the new frame."""
 
     def __init__(self, system: System, scheme: Scheme, learn_delays: bool) -> None:
@@ -117,6 +128,8 @@ class ProgramBuilder:
         self.entries: Read = []
         self.shapes: list[int] = []
         self.scratch = self.frame_size = 0
+        self.weights = [1.0]
+        self.places: dict[tuple[Source, Reading, Moment], int] = {}
 
         new_state = (0, self.width)
         out = self._reserve(system.states) if system.kicked else new_state
@@ -127,7 +140,7 @@ class ProgramBuilder:
         if system.kicked:
             kick = (system.inputs, self.width)
             sums = [
-                [(_below(row, i), 1.0) for row in ([kick] if i in system.clamped else [out, kick])]
+                [Term(_below(row, i)) for row in ([kick] if i in system.clamped else [out, kick])]
                 for i in range(system.states)
             ]
             self._add_operation(_NO_FIELD, sums, [], system.states, new_state)
@@ -140,20 +153,20 @@ class ProgramBuilder:
         step = self.scheme.dt / substeps
         start: Row = (-self.width, self.width)
         for substep in range(substeps):
-            result = [[(_below(start, i), 1.0)] for i in range(states)]
+            result = [[Term(_below(start, i))] for i in range(states)]
             rate = start
             for time, share in _TABLEAUS[self.scheme.method]:
                 moment = Moment((substep + time) / substeps, substep / substeps, 1 / substeps)
-                state = [(start, 1.0), (rate, time * step)] if time else [(start, 1.0)]
+                state = [Term(start), Term(rate, time * step)] if time else [Term(start)]
                 stage = {Source.STATE: state}
                 if moment.time:
                     signals = self._reserve(self.signals)
-                    stage[Source.SIGNAL] = [(signals, 1.0)]
+                    stage[Source.SIGNAL] = [Term(signals)]
                     self._emit(moment, 1, stage, signals)
                 rate = self._reserve(states)
                 self._apply(self.system.dynamics, moment, 1, stage, rate)
                 for i, read in enumerate(result):
-                    read.append((_below(rate, i), share * step))
+                    read.append(Term(_below(rate, i), share * step))
             start = out if substep == substeps - 1 else self._reserve(states)
             self._add_operation(_NO_FIELD, result, [], states, start)
 
@@ -189,15 +202,20 @@ class ProgramBuilder:
     ) -> list[Read]:
         values = self.system.delays_of(tap.reading)
         column = column_of(self.system, tap.source, tap.channel)
-        reads = []
-        for stencil in stencils(tap.source, tap.reading, values, self.scheme.dt, moment):
+        own = stencils(tap.source, tap.reading, values, self.scheme.dt, moment)
+        first = self.places.setdefault((tap.source, tap.reading, moment), len(self.weights))
+        if first == len(self.weights):
+            self.weights += [weight for stencil in own for weight in stencil.values()]
+        reads, places = [], itertools.count(first)
+        for stencil in own:
             read: Read = []
-            for age, weight in stencil.items():
+            for age, place in zip(stencil, places, strict=False):
                 if age == STAGE:
                     terms = stage[tap.source]
-                    read += [(_below(row, tap.channel), weight * scale) for row, scale in terms]
+                    read += [Term(_below(t.row, tap.channel), t.scale, place) for t in terms]
                 elif age + newest >= 0:
-                    read.append(((column - (age + newest) * self.width, self.width), weight))
+                    row = column - (age + newest) * self.width, self.width
+                    read.append(Term(row, 1.0, place))
                 else:
                     raise TauflowError("An emitter cannot read the future of an input.")
             reads.append(read)
@@ -216,10 +234,10 @@ class ProgramBuilder:
             self.reads.append([len(self.entries), len(self.entries) + len(read), tap, delay])
             self.entries += read
 
-    def finish(self) -> tuple[Program, list[Ints]]:
-        """Return the program, and the frame-relative rows read by a step and by the emitters."""
+    def finish(self) -> "Built":
         operations = np.array(self.operations, dtype=np.int64)
-        entries = np.array([row for row, _ in self.entries], dtype=np.int64)
+        entries, scales, places = map(np.array, zip(*self.entries, strict=True))
+        weights = np.array(self.weights)
         moving = entries[:, STRIDE] > 0
         split = len(entries)
         if self.signals:
@@ -241,7 +259,7 @@ class ProgramBuilder:
             operations,
             np.array(self.reads, dtype=np.int64),
             entries,
-            np.array([coefficient for _, coefficient in self.entries]),
+            scales * weights[places],
             np.array(self.shapes, dtype=np.int64),
             self.first_emitter,
             self.width,
@@ -249,7 +267,40 @@ class ProgramBuilder:
             depth,
             self.frame_size,
         )
-        return program, rows
+        delayed = {key: first for key, first in self.places.items() if key[1].parameters}
+        return Built(self.system, self.scheme.dt, program, rows, weights, scales, places, delayed)
+
+
+class Built(NamedTuple):
+    """A program, the frame-relative rows that a step and the emitters read, and its `Term`s."""
+
+    system: System
+    dt: float
+    program: Program
+    rows: list[Ints]
+    weights: Floats
+    scales: Floats
+    places: Ints
+    delayed: dict[tuple[Source, Reading, Moment], int]
+
+    def retimed(self, system: System) -> Program | None:
+        """Return the program for other delays, if they read the same samples."""
+        weights = self.weights.copy()
+        for (source, reading, moment), first in self.delayed.items():
+            old, new = (
+                stencils(source, reading, each.delays_of(reading), self.dt, moment)
+                for each in (self.system, system)
+            )
+            if [*map(list, old)] != [*map(list, new)]:
+                return None
+            values = [weight for stencil in new for weight in stencil.values()]
+            weights[first : first + len(values)] = values
+        return self.program._replace(coefficients=self.scales * weights[self.places])
+
+
+@functools.lru_cache(maxsize=128)
+def built(system: System, scheme: Scheme, learn_delays: bool) -> Built:
+    return _Builder(system, scheme, learn_delays).finish()
 
 
 def _below(row: Row, count: int) -> Row:

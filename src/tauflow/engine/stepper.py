@@ -1,6 +1,7 @@
 """The one fixed-step stepper: runs any system from many starting points, with derivatives."""
 
 import functools
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from tauflow.arrays import Floats, Ints
 from tauflow.checks import as_weights
 from tauflow.engine import entry_points
-from tauflow.engine.program import TAPS, ProgramBuilder, Scheme, column_of
+from tauflow.engine.program import TAPS, Scheme, built, column_of
 from tauflow.engine.simd.packs import LANES, allocate
 from tauflow.engine.system import System
 from tauflow.errors import TauflowError
@@ -49,13 +50,14 @@ class Stepper:
         self.system, self.scheme, self.steps = system, scheme, steps
         self.parameters = system.weights + learn_delays * len(system.delays)
         self._learns_delays = self.parameters > system.weights
-        self.program, read = ProgramBuilder(system, scheme, learn_delays).finish()
+        self._built = built(system, scheme, learn_delays)
+        self.program = self._built.program
         width, columns = self.program.width, system.states + system.inputs
         self._origin = self.program.scratch + self.program.depth * width
         self._tape_rows = self._origin + (steps + 1) * width
         _check_size(self._tape_rows)
 
-        replayed, loaded = self._trace(*read)
+        replayed, loaded = self._trace(*self._built.rows)
         self.load_times, self.load_columns = np.divmod(loaded, width)
         self.depth = -int(self.load_times.min(initial=0))
         self._ahead = int(self.load_times.max(initial=0))
@@ -75,6 +77,15 @@ class Stepper:
         """Build a copy afresh, since the program holds addresses within this process."""
         build = functools.partial(Stepper, learn_delays=self._learns_delays)
         return build, (self.system, self.scheme, self.steps)
+
+    def with_delays(self, delays: tuple[float, ...]) -> "Stepper":
+        """Most steps of training move a delay so little that only the coefficients change."""
+        system = replace(self.system, delays=delays)
+        if (program := self._built.retimed(system)) is None:
+            return Stepper(system, self.scheme, self.steps, learn_delays=self._learns_delays)
+        moved = object.__new__(Stepper)
+        vars(moved).update(vars(self), system=system, program=program)
+        return moved
 
     def _trace(self, by_step: Ints, by_emitters: Ints) -> tuple[Ints, Ints]:
         """Find the history frames whose signals are read, and the rows to load from the series."""

@@ -55,7 +55,7 @@ class Setting:
     scale: Floats
     bounds: Floats | None = None
     steps: int = 1
-    _steppers: dict[tuple[float, ...], Stepper] = field(default_factory=dict, init=False)
+    _latest: list[Stepper] = field(default_factory=list, init=False)
 
     @property
     def learns_delays(self) -> bool:
@@ -80,11 +80,11 @@ class Setting:
 
     def stepper(self, parameters: Floats) -> Stepper:
         delays = tuple(parameters[self.system.weights :].tolist()) or self.system.delays
-        if (stepper := self._steppers.get(delays)) is None:
-            system = replace(self.system, delays=delays)
-            stepper = Stepper(system, self.scheme, self.steps, learn_delays=self.learns_delays)
-            self._steppers.clear()
-            self._steppers[delays] = stepper
+        if not self._latest:
+            system, learns = replace(self.system, delays=delays), self.learns_delays
+            self._latest.append(Stepper(system, self.scheme, self.steps, learn_delays=learns))
+        if (stepper := self._latest[0]).system.delays != delays:
+            stepper = self._latest[0] = stepper.with_delays(delays)
         return stepper
 
 

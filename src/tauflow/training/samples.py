@@ -86,10 +86,10 @@ class Samples:
         part = type(self)(*(array[rows] for array in self._arrays))
         return replace(part, position=np.minimum(part.position, np.arange(len(part))))
 
-    @property
+    @functools.cached_property
     def ends(self) -> Ints:
         """The last row of each recording."""
-        return np.flatnonzero(np.roll(self.position, -1) == 0)
+        return np.flatnonzero(np.append(self.position[1:], 0) == 0)
 
     def recordings(self) -> list[Self]:
         return [self[end - self.position[end] : end + 1] for end in self.ends]
