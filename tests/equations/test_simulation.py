@@ -53,6 +53,46 @@ def test_a_population_returns_from_a_deep_trough(depth):
     np.testing.assert_allclose(found[:, 0], np.exp(depth * (np.cos(TIMES) - 1)), rtol=1e-4)
 
 
+@pytest.mark.parametrize("end", [5.0, 12.0, 20.0, 40.0])
+def test_a_delayed_population_keeps_its_timing_wherever_the_run_ends(end):
+    # The method of steps, on the logarithm. The troughs reach 1e-20 of the peaks.
+    pieces, times = [lambda t: [0.0]], np.linspace(0, end, 400, endpoint=False)
+    for k in range(math.ceil(end)):
+        piece = solve_ivp(
+            lambda t, z: [4 * (1 - np.exp(pieces[-1](t - 1)[0]) / 500)],
+            (k, k + 1),
+            pieces[-1](k),
+            "DOP853",
+            dense_output=True,
+            rtol=1e-11,
+            atol=1e-11,
+        )
+        pieces.append(piece.sol)
+    expected = np.exp([pieces[int(t) + 1](t) for t in times])
+    found = Equations("x' = 4*x*(1 - x(t - 1)/500)").simulate(1.0, times)
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-8)
+
+
+def test_a_tiny_seed_grows_on_time_beside_a_large_state():
+    found = Equations("x' = 12*x; y' = 0").simulate([1e-40, 1], TIMES)
+    np.testing.assert_allclose(found[:, 0], 1e-40 * np.exp(12 * TIMES), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("text", "history"),
+    [
+        ("x' = -x", 1),
+        ("x' = -0.2*x(t - 1)", 1),
+        ("x' = -x + 0.5*x(t - 2)", 1),
+        ("x' = v; v' = -x - 3*v", [1, 0]),
+        ("a' = -a; b' = a - 0.3*b; c' = 0.3*b - 5*c", [1, 0, 0]),
+    ],
+)
+def test_a_mere_decay_is_not_followed_below_the_tolerance(text, history):
+    found = Equations(text).simulate(history, [2000])
+    assert 1e-30 < np.abs(found).max() < 1e-12  # The true values are below 1e-150.
+
+
 def test_a_trough_of_rounding_noise_does_not_hold_up_the_run():
     system = Equations("x' = -x + abs((sin(t) + 1)^2 - sin(t)^2 - 2*sin(t) - 1)")
     found = system.simulate(1.0, 20 * TIMES, max_steps=10_000)

@@ -62,8 +62,8 @@ def simulate(
         Further times at which the rate is known to jump.
     rtol, atol : float
         Each step's error in a state ``x`` stays within ``atol + rtol * |x|``. By default ``atol``
-        is ``1e-6 * rtol`` times the largest ``|x|`` so far, so that units do not matter. While a
-        state keeps its sign, its troughs are followed to ``rtol`` alone, as a population needs.
+        is ``1e-6 * rtol`` times the largest ``|x|`` so far, so that units do not matter. If a
+        state grows back from below that, as a population does, troughs keep to ``rtol`` alone.
     max_step : float
         Set this below the length of a smooth pulse that the steps might pass over.
     max_steps : int

@@ -48,19 +48,25 @@ _MAX_FORCED = 30  # Shortest steps in a row that may miss the tolerance, to get 
 _MAX_REPEATS = 8  # Of a step that reads its own interpolant, before it is shortened instead.
 # Misses of the relative tolerance in one trough that show it to be rounding noise. Smooth troughs
 # have a few, and each switch within one adds some tens.
-_NOISY = 1000
+NOISY = 1000
+# The default atol: this share of rtol times a state's peak, and this share of the largest peak.
+_TROUGH, FLOOR = 1e-6, 1e-18
+# A rise from a trough magnifies the error made there. Up to this, it stays far below rtol * peak.
+_MOST_RISE = math.log(1e4)
+NEVER_SUNK, UNWATCHED = -1.0, -2.0
 # The next step is this share of what the error allows, within these multiples of the last one.
 _SAFETY, _LEAST_GROWTH, _MOST_GROWTH = 0.85, 0.2, 5.0
 
 # How an attempt went, from best to worst. OVERLAP means that the step read its own interpolant.
-FINE, OVERLAP, NOT_FINITE, STALLED, FUTURE, TOO_EARLY = range(6)
+# REVIVED means that a state grows back from a trough that was not followed.
+FINE, OVERLAP, NOT_FINITE, STALLED, FUTURE, TOO_EARLY, REVIVED = range(7)
 TIME, STEP, ASKED = range(3)
 
 
 class Control(NamedTuple):
     end: float
     rtol: float
-    atol: float  # If negative, it follows each state's peak, and vanishes in its troughs.
+    atol: float  # If negative, it follows each state's peak, and vanishes in followed troughs.
     max_step: float
     stops: Floats  # Times to step onto, in order, ending with infinity.
 
@@ -69,7 +75,8 @@ class Work(NamedTuple):
     clock: Floats  # TIME, the next STEP, and the earliest time ASKED of a curve in vain.
     state: Floats
     peaks: Floats
-    misses: Ints  # In the present trough. From _NOISY on, the state's troughs are not followed.
+    misses: Ints  # In the present trough. From NOISY on, the state's troughs are not followed.
+    rises: Floats  # The logarithm of the growth since a trough, or NEVER_SUNK, or UNWATCHED.
     rates: Floats  # (STAGES, states)
     slots: Floats
     frame: Floats
@@ -211,6 +218,14 @@ def _continue_piece(last: Span, s: float, x: Span, states: int, piece: Span) -> 
 
 
 @inlined
+def _floor(peaks: Span, states: int) -> float:
+    floor = 0.0
+    for i in range(states):
+        floor = max(floor, FLOOR * peaks[i])
+    return floor
+
+
+@inlined
 def _conclude(
     h: float,
     new: Span,
@@ -224,19 +239,17 @@ def _conclude(
     piece: Span,
 ) -> tuple[float, float]:
     """Write the interpolant. Return the error, and its distance from the guess, in tolerances."""
-    error = moved = floor = 0.0
-    for i in range(states):
-        floor = max(floor, 1e-18 * peaks[i])
-    inverse = 1 / h
+    error = moved = 0.0
+    floor, inverse = _floor(peaks, states), 1 / h
     for i in range(states):
         c, k = piece[i * TERMS :], rates[i:]
-        least = (atol if atol >= 0 else 1e-6 * rtol * peaks[i] + floor) + 1e-100
+        least = (atol if atol >= 0 else _TROUGH * rtol * peaks[i] + floor) + 1e-100
         relative = rtol * max(abs(c[0]), abs(new[i]))
         own = abs(h * _combine(numbers(_ERROR), STAGES, k, states))
         if relative >= least:
-            if 0 < misses[i] < _NOISY:
+            if 0 < misses[i] < NOISY:
                 misses[i] = 0
-        elif atol < 0 and c[0] != 0 and misses[i] < _NOISY and not shortest:
+        elif atol < 0 and c[0] != 0 and misses[i] < NOISY and not shortest:
             # A population grows back from however little is left, so in a trough only the relative
             # error counts, as long as that can be met.
             least = 1e-300
@@ -264,6 +277,19 @@ def _is_stiff(rates: Span, states: int) -> bool:
         change += abs(k[(STAGES - 1) * states] - k[(STAGES - 2) * states])
         distance += abs(_combine(last, 6, k, states) - _combine(before, 5, k, states))
     return change > distance
+
+
+@inlined
+def _rise(rise: float, old: float, new: float, first: float, last: float, trough: float) -> float:
+    """Update a state's entry in `Work.rises`. ``first`` and ``last`` are rates times the step."""
+    crosses = min(old, new) < 0 < max(old, new)
+    if rise == NEVER_SUNK:
+        return 0.0 if abs(new) < abs(old) < trough else UNWATCHED if crosses else rise
+    if crosses or old == 0 or new == 0:
+        return 0.0
+    # The noise of long steps moves either the values or the rates. Growth shows in both.
+    growth = min(first / old, last / new)
+    return max(rise + (min(growth, math.log(new / old)) if growth > 0 else growth), 0.0)
 
 
 @kernel
@@ -294,6 +320,7 @@ def advance(
     edges, pieces, states, _ = curves[0]
     x, peaks, stops = numbers(work.state), numbers(work.peaks), numbers(control.stops)
     misses, rtol, atol = numbers(work.misses), control.rtol, control.atol
+    rises = numbers(work.rises)
     first_stage = stop = stiff = forced = 0
     growth = _MOST_GROWTH
     while clock[TIME] <= control.end and count < len(past.edges):
@@ -324,9 +351,15 @@ def advance(
         if error == math.inf or forced > _MAX_FORCED:
             return max(status, NOT_FINITE if error == math.inf else STALLED), count, stiff
         stiff += _is_stiff(rates, states)
+        floor = _floor(peaks, states) / rtol
         for i in range(states):
+            if rises[i] != UNWATCHED:
+                first, final = h * rates[i], h * rates[(STAGES - 1) * states + i]
+                rises[i] = _rise(rises[i], x[i], slots[i], first, final, _TROUGH * peaks[i] + floor)
+                if rises[i] > _MOST_RISE:
+                    return REVIVED, count, stiff
             if min(x[i], slots[i]) < 0 < max(x[i], slots[i]):
-                misses[i] = _NOISY  # It is no population.
+                misses[i] = NOISY  # It is no population.
             x[i], rates[i] = slots[i], rates[(STAGES - 1) * states + i]
             peaks[i] = max(peaks[i], abs(x[i]))
         # After a stop the rate may jump, so the last stage cannot serve as the next first one.

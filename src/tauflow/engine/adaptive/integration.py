@@ -59,8 +59,13 @@ def integrate(
     times: Floats,
     jumps: Floats,
     accuracy: Accuracy,
+    follow_troughs: bool = False,
 ) -> Floats:
-    """Return the states at sorted ``times``, which have no influence on the steps."""
+    """Return the states at sorted ``times``, which have no influence on the steps.
+
+    Following a decay to the relative tolerance takes ten times the steps, and matters only if the
+    state grows back. So the run first does without, and starts again if one does.
+    """
     end, out = float(times[-1]), np.empty((len(times), len(start)))
     if times[0] < history.earliest:
         raise ShortHistoryError(0.0, times[0])
@@ -70,11 +75,16 @@ def integrate(
     atol = -1.0 if accuracy.atol is None else float(accuracy.atol)
     stops = _stops(builder, history, drive, jumps)
     control = steps.Control(end, float(accuracy.rtol), atol, float(accuracy.max_step), stops)
+    rises = np.full(len(start), steps.UNWATCHED)
+    if accuracy.atol is None and not follow_troughs:
+        sunk = (start != 0) & (accuracy.rtol * np.abs(start) < steps.FLOOR * np.abs(start).max())
+        rises = np.where(sunk, 0.0, steps.NEVER_SUNK)
     work = steps.Work(
         clock=np.array([0.0, _FIRST_STEP, 0.0]),
         state=start.copy(),
         peaks=np.abs(start),
-        misses=np.zeros(len(start), dtype=np.int64),
+        misses=np.full(len(start), 0 if follow_troughs else steps.NOISY, dtype=np.int64),
+        rises=rises,
         rates=np.empty((steps.STAGES, len(start))),
         slots=np.empty(builder.slots),
         frame=allocate(builder.frame_size),
@@ -88,6 +98,8 @@ def integrate(
         status, count, stiff = steps.advance(builder.plan, past, kept, drive, control, work)
         before, time, taken = time, float(work.clock[steps.TIME]), taken + count - kept
         if status != steps.FINE:
+            if (rises >= 0).any():  # Other failures too may come of a trough's error.
+                return integrate(builder, history, start, drive, times, jumps, accuracy, True)
             raise _failure(status, work)
         past = Curve(past.edges[:count], past.coefficients[:count], past.earliest)
         reached = int(np.searchsorted(times, time, side="right"))
