@@ -220,3 +220,28 @@ def test_a_unit_after_a_space_does_not_turn_the_separator_into_a_decimal_comma(t
     (path := tmp_path / "gauge.csv").write_text("t,y\n0,12 PSI\n1,13 PSI\n2,15 PSI\n")
     with pytest.raises(DataError, match="12 PSI"):
         read(path, signals="y")
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+@pytest.mark.parametrize("oddity", ["", " ", "\n"], ids=["regular", "padded", "blank line"])
+def test_dates_and_long_numbers_are_exact_despite_a_late_oddity(columns, separator, oddity):
+    dates = np.datetime64("2024-01-01T00:00:00.000001") + np.arange(400) * np.timedelta64(1, "m")
+    values, cells = np.random.default_rng(0).standard_normal(400), dates.astype(str).tolist()
+    cells[300] = oddity + cells[300]
+    (record,) = read(columns(f"date{separator}x", cells, values, separator=separator))
+    assert_array_equal(record.moments, dates)
+    assert_array_equal(record.signals[:, 0], values)
+
+
+@pytest.mark.parametrize("cell", ["12", "today", "2024-02-30", ""])
+def test_a_late_cell_that_is_no_date_is_refused_by_its_line(columns, cell):
+    cells = np.arange("2024-01-01", "2025-01-01", dtype="M8[D]").astype(str).tolist()
+    cells[300] = cell
+    with pytest.raises(DataError, match=r"line 30[23]"):
+        read(columns("date,x", cells, np.sin(np.arange(366))))
+
+
+def test_zoned_dates_may_differ_in_length(columns):
+    cells = ["2024-01-01T00:00:00Z", "2024-01-01T01:00:00.5+01:00", "2024-01-01T00:00:01 UTC"]
+    (record,) = read(columns("date,x", cells, [1, 5, 2]))
+    assert record.time.tolist() == [0, 0.5, 1]

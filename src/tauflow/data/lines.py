@@ -18,7 +18,8 @@ class Lines:
         marks = [text.rfind(mark) for mark in _NOT_PLAIN if mark[0] in text]
         cut = text.find("\n", max([first.end() if first else 0, *marks])) + 1 or len(text)
         self.head = text[:cut].splitlines()
-        self._rest = (text[cut:] + "\n" * (cut < len(text) and text[-1] != "\n")).encode()
+        whole = (text + "\n" * (cut < len(text) and text[-1] != "\n")).encode()
+        self._rest = memoryview(whole)[len(text[:cut].encode()) :]
         ends = np.flatnonzero(np.frombuffer(self._rest, np.uint8) == ord("\n"))
         self._starts = np.concatenate([[0], ends + 1])
 
@@ -28,7 +29,7 @@ class Lines:
     def __getitem__(self, index: int) -> str:
         return self.encoded(index, index + 1)[:-1].decode()
 
-    def encoded(self, start: int, end: int) -> bytes:
-        """Return these lines as UTF-8, each with its line feed."""
+    def encoded(self, start: int, end: int, *before: str) -> bytes:
+        """Return these lines as UTF-8, each with its line feed, and led by those ``before``."""
         first, last = (self._starts[max(k - len(self.head), 0)] for k in (start, end))
-        return "\n".join([*self.head[start:end], ""]).encode() + memoryview(self._rest)[first:last]
+        return "\n".join([*before, *self.head[start:end], ""]).encode() + self._rest[first:last]

@@ -13,6 +13,8 @@ from .roles import records_from_table
 from .sources import load_table
 from .table import Table, as_list
 
+_SHORTEST_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.(0|\d*[1-9]))?|True|False")
+
 
 def read(
     path: Any,
@@ -69,8 +71,7 @@ def read_labelled(path: Any, column: Any, **options: Any) -> tuple[list[Record],
     (name,) = table.find(column)
     values = table.labels(name).where(table.text(name).notna())
     # Numbers sort as numbers, unless that would respell them, as it would 007 or 1.10.
-    spelt = values.dropna().unique()
-    if table.is_numeric(name) and all(map(_is_shortest_number, spelt)):
+    if table.is_numeric(name) and all(map(_SHORTEST_NUMBER.fullmatch, values.dropna().unique())):
         values = table.frame[name]
     codes, labels = pd.factorize(values)
     # As an input, the column follows its rows when those are grouped or put in order.
@@ -81,10 +82,6 @@ def read_labelled(path: Any, column: Any, **options: Any) -> tuple[list[Record],
         [replace(r, inputs=r.inputs[:, :-1], input_names=r.input_names[:-1]) for r in records],
         [lookup[np.nan_to_num(r.inputs[:, -1], nan=-1).astype(int)] for r in records],
     )
-
-
-def _is_shortest_number(label: str) -> bool:
-    return bool(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.(0|\d*[1-9]))?|True|False", label))
 
 
 def read_table(table: Table, dt: float | None = None, **options: Any) -> list[Record]:

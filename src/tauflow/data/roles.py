@@ -136,7 +136,8 @@ def _stamped(
                 count = "1 empty row counts as a missing sample"
             table.notes.append(f"{count}, as there are no times.")
         return table, Stamps(np.arange(len(table.frame), dtype=np.float64))
-    table = replace(table, frame=table.frame.dropna(how="all"))
+    if table.frame[names[0]].hasnans:
+        table = replace(table, frame=table.frame.dropna(how="all"))
     stamps = read_stamps(table, names, day_first, usual.day_first)
     if np.isnan(stamps.values).any():
         row = np.isnan(stamps.values).argmax()

@@ -6,9 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..errors import DataError
 from .numerals import settle_mark
-from .table import Table, lookup, option
+from .table import Table, choose, option
 from .text import parse_text
 
 
@@ -21,14 +20,10 @@ def table_from_sheets(
     sheets: dict[str, pd.DataFrame], choice: Any, usual: str | None, decimal: str | None
 ) -> Table:
     """Read the chosen sheet, or else the usual one if it is there, or else the longest."""
-    names = list(sheets)
     if choice is None:
-        name = usual if usual in sheets else max(names, key=lambda name: len(sheets[name]))
-    elif found := lookup(choice, names):
-        name = found
+        name = usual if usual in sheets else max(sheets, key=lambda name: len(sheets[name]))
     else:
-        listing = ", ".join(f"{k} {name!r}" for k, name in enumerate(names, 1))
-        raise DataError(f"There is no sheet {choice!r}. The sheets are: {listing}.")
+        name = choose(choice, list(sheets), "sheet")
     cells = sheets[name].dropna(axis=1, how="all")
     # Cells that are stored as numbers say nothing of the mark in those stored as text.
     typed = [[cell for cell in cells[k].head(200) if isinstance(cell, str)] for k in cells]

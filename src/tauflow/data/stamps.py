@@ -1,11 +1,9 @@
 """Read the cells of a table's time columns as numbers, dates or durations."""
 
-import contextlib
 import re
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_string_dtype
 
 from ..errors import DataError
 from .table import Table, option
@@ -13,18 +11,16 @@ from .written_dates import CLOCK, DATE, HALF_OF_DAY, Stamps, full_years, parse_c
 
 CALENDAR_PARTS = ("year", "month", "day", "hour", "minute", "second")
 _DATE_HEADING = r"(?i)(?!.*(julian|jd))(.*[\W_])?(dates?|datetime|datum|fecha)([\W_].*)?"
-_ISO = r"\d{4}-\d\d-\d\d([ T][\d:.]+)?$"
 _DAY_ZERO = np.datetime64("1899-12-30", "us")  # Of spreadsheets.
 _DAY_NUMBERS = 10_000, 55_000  # 1927 to 2050.
 
 
 def holds_dates(table: Table, name: str) -> bool:
+    column = table.frame[name]
     if table.is_numeric(name):
-        headed = re.fullmatch(_DATE_HEADING, name) and table.frame[name].notna().any()
-        return (
-            bool(headed) and _numbered(table.frame[name].dropna().to_numpy(float), name) is not None
-        )
-    return table.frame[name].dtype.kind in "mM" or _starts_with(table, name, DATE)
+        headed = re.fullmatch(_DATE_HEADING, name) and column.notna().any()
+        return bool(headed) and _numbered(column.dropna().to_numpy(float), name) is not None
+    return column.dtype.kind in "mM" or _starts_with(table, name, DATE)
 
 
 def holds_clock_times(table: Table, name: str) -> bool:
@@ -56,10 +52,6 @@ def read_stamps(
     name, *others = names
     if not others and table.frame[name].dtype.kind in "mM":
         return stamps_of(table.frame[name])
-    if not others and _starts_with(table, name, _ISO) and is_string_dtype(table.frame[name]):
-        untrimmed = _parse_iso(table.frame[name])  # Trimming takes as long again.
-        if not np.isnat(untrimmed.values).any():
-            return untrimmed
     if holds_clock_times(table, name):
         return Stamps(parse_clock(_joined(table, names)))
     if holds_dates(table, name) and not table.is_numeric(name):
@@ -78,13 +70,6 @@ def read_stamps(
     if dates is None:
         return Stamps(numbers)
     return Stamps(dates + parse_clock(_joined(table, others)) if others else dates)
-
-
-def _parse_iso(text: pd.Series) -> Stamps:
-    if getattr(text.dtype, "storage", None) == "pyarrow":
-        with contextlib.suppress(ValueError):  # Arrow is faster than pandas, and stricter.
-            return Stamps(np.array(text.array.__arrow_array__().cast("timestamp[us]")))
-    return parse_dates(text, None, None)
 
 
 def _joined(table: Table, names: list[str]) -> pd.Series:

@@ -61,6 +61,14 @@ def lookup(choice: Any, names: list[str]) -> str | None:
     return None
 
 
+def choose(choice: Any, names: list[str], what: str) -> str:
+    """Do as `lookup` does, or say which there are."""
+    if (name := lookup(choice, names)) is None:
+        listing = ", ".join(f"{k} {name!r}" for k, name in enumerate(names, 1))
+        raise DataError(f"There is no {what} {choice!r}. The {what}s are: {listing}.")
+    return name
+
+
 @dataclass
 class Table:
     """Columns with unique names. The frame's index holds line or row numbers, for messages.
@@ -89,21 +97,17 @@ class Table:
     def cells(self, names: list[str], row: Any) -> str:
         """Quote a row's cells in these columns."""
         cells = self.frame[names].iloc[row].dropna()
+        if self.as_typed:
+            cells = [self.as_typed(name)[cells.name].strip() for name in cells.index]
         return " ".join(str(cell).removesuffix(".0") for cell in cells)
 
     def lookup(self, choice: Any) -> str | None:
         return lookup(choice, self.names)
 
     def find(self, choices: Any) -> list[str]:
-        """Find each of the chosen columns, or say which there are."""
-        names = []
-        for choice in as_list(choices):
-            if (name := self.lookup(choice)) is None:
-                listing = ", ".join(f"{k} {name!r}" for k, name in enumerate(self.names, 1))
-                raise DataError(f"There is no column {choice!r}. The columns are: {listing}.")
-            if name in self.nested:
-                raise DataError(f"Column {name!r} holds lists or records. Unpack it into columns.")
-            names.append(name)
+        names = [choose(choice, self.names, "column") for choice in as_list(choices)]
+        if nested := [name for name in names if name in self.nested]:
+            raise DataError(f"Column {nested[0]!r} holds lists or records. Unpack it into columns.")
         return names
 
     def find_all(self, names: Sequence[str], among: list[str]) -> list[str]:

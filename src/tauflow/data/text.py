@@ -3,16 +3,15 @@
 import contextlib
 import csv
 import functools
-import io
 import itertools
 import re
 from collections import Counter
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..errors import DataError
+from .cells import read_cells, read_text
 from .checks import check_dimensions
 from .lines import Lines
 from .numerals import MISSING, is_number, is_open, read_number, settle_mark, shown_mark
@@ -28,7 +27,6 @@ _COMMENT = re.compile(r'\s*"?(#(?!N/?A|[A-Z/0]+[!?]|"?[,;]"?\w)|%(?![,;\t])|//)+
 _MOMENT = re.compile(
     rf"{DATE}[^,;|\t]*$|\d+:\d\d[\d:.]*$|\d\d?[\d:.]*\s?{HALF_OF_DAY}$|{DATE},? \d[^,;|\t]*$"
 )
-_PANDAS_IS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
 
 _Rows = dict[int, list[str]]  # Cells by line index.
 
@@ -67,15 +65,21 @@ def parse_text(text: str, decimal: str | None = None, usual_decimal: str | None 
     columns = [[row[k] for row in samples if k < len(row)] for k in range(width)]
     mark = decimal or settle_mark(columns, separator == ";", usual_decimal)
     doubts = [] if decimal else _doubts_about_marks(columns, separator, mark, bool(header))
-    # The first row fixes the width: a spare column takes a trailing separator or a cell too many.
-    body = f"{separator.join(['nan'] * (width + 1))}\n".encode() + lines.encoded(start, end)
-    frame = _read_cells(body, lines, start, separator, mark or ".", width)
+    # Row 0 fixes the width: a spare column takes a trailing separator or a cell too many.
+    body = lines.encoded(start, end, separator.join(["nan"] * (width + 1)))
+    try:
+        frame = read_cells(body, separator, mark or ".", columns, end - start)
+    except pd.errors.ParserError as error:
+        cause = re.sub(r"(?<=line )\d+", lambda k: str(int(k[0]) + start - 1), str(error).strip())
+        raise DataError(f"The rows do not form a table of {width} columns. {cause}.") from None
+    frame.index += start
+    frame = _whole_rows(frame, lines, separator, width)
     frame.columns = names = unique_names((header + [""] * width)[:width])
 
     @functools.cache
     def as_typed(name: str) -> pd.Series:
-        options = {"usecols": [names.index(name)], "dtype": object, "na_filter": False}
-        return _parsed(body, start, separator, **options).iloc[:, 0]
+        cells = read_text(body, separator, names.index(name))
+        return cells.set_axis(cells.index + start)
 
     table = Table(frame, "line", mark, dict(zip(names, units, strict=False)), doubts, as_typed)
     outside = *titles, *range(end, len(lines))
@@ -277,38 +281,10 @@ def _doubts_about_marks(
     return []
 
 
-def _parsed(body: bytes, start: int, separator: str, **options: Any) -> pd.DataFrame:
-    frame = pd.read_csv(
-        io.BytesIO(body),
-        sep=r"\s+" if separator == " " else separator,
-        header=None,
-        skipinitialspace=True,
-        skip_blank_lines=False,
-        low_memory=False,
-        **options,
-    ).iloc[1:]
-    frame.index += start
-    return frame
-
-
-def _exactness(body: bytes, decimal: str) -> dict[str, str]:
-    """Before 3.1, pandas needs its slow parser for exponents and for more than 15 digits."""
-    if _PANDAS_IS_EXACT:
-        return {}
-    shapes = body.translate(bytes.maketrans(f"123456789{decimal}E".encode(), b"0" * 10 + b"e"))
-    return {"float_precision": "round_trip"} if b"e" in shapes or b"0" * 16 in shapes else {}
-
-
-def _read_cells(
-    body: bytes, lines: Lines, start: int, separator: str, decimal: str, width: int
-) -> pd.DataFrame:
-    try:
-        frame = _parsed(body, start, separator, decimal=decimal, **_exactness(body, decimal))
-    except pd.errors.ParserError as error:
-        cause = re.sub(r"(?<=line )\d+", lambda k: str(int(k[0]) + start - 1), str(error).strip())
-        raise DataError(f"The rows do not form a table of {width} columns. {cause}.") from None
-    suspects = frame.index[frame[width].notna() | (frame[width - 1].isna() & (separator == " "))]
-    for line in suspects:
+def _whole_rows(frame: pd.DataFrame, lines: Lines, separator: str, width: int) -> pd.DataFrame:
+    """Refuse rows that have too many cells or too few, and drop blank lines."""
+    spare = frame.pop(width)
+    for line in frame.index[spare.notna() | (frame[width - 1].isna() & (separator == " "))]:
         cells = split_cells(lines[line - 1], separator)
         if cells and len(cells) != width:
             raise DataError(
@@ -318,6 +294,6 @@ def _read_cells(
     empty = frame.index[frame.isna().all(axis=1)]
     blank = [line for line in empty if not lines[line - 1].strip()]
     # In a single column a blank line is how a spreadsheet saves an empty cell.
-    if width > 1 or 2 * len(blank) + 1 >= len(frame):
-        frame = frame.drop(index=blank)
-    return frame.drop(columns=width)
+    if blank and (width > 1 or 2 * len(blank) + 1 >= len(frame)):
+        return frame.drop(index=blank)
+    return frame

@@ -28,7 +28,8 @@ _SHORT_YEAR = (
     rf"^(\d\d?[-/.]\d\d?[-/.]|\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?, |{_MONTH}-(?=\d\d$))"
     r"(\d\d)((?:[ T,].*)?)$"
 )
-_ZONE = r"^(.*(?:\d:\d\d|T\d{4,6})(?:\.\d+)?) ?(Z|(?:UTC|GMT)|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)$"
+_ZONE = r" ?(?:Z|UTC|GMT|(?:UTC|GMT)?([-+])(\d\d??)(?::?(\d\d))?)"
+_ZONED = rf"^(.*(?:\d:\d\d|T\d{{4,6}})(?:\.\d+)?)({_ZONE})$"
 _LAST_SHORT_YEAR = 2059
 
 
@@ -65,10 +66,13 @@ def parse_dates(text: pd.Series, day_first: bool | None, usual: bool | None) -> 
         before, year, after = (part for _, part in text.str.extract(_SHORT_YEAR).items())
         years = pd.Series(full_years(year.astype(float).to_numpy()), text.index).astype("Int64")
         text = (before + years.astype("string") + after).fillna(text)
-    if not re.match(_ZONE, _first(text)):
+    if not (zoned := re.match(_ZONED, _first(text))):
         return _parse_local(text, day_first, usual)
-    stamps = _parse_local(text.str.replace(_ZONE, r"\1", regex=True), day_first, usual)
-    codes, zones = pd.factorize(text.str.replace(_ZONE, r"@\2", regex=True))
+    local, (codes, zones) = text.str[: zoned.end(1)], pd.factorize(text.str[zoned.end(1) :])
+    if not all(re.fullmatch(_ZONE, zone) for zone in zones):  # The dates differ in length.
+        local = text.str.replace(_ZONED, r"\1", regex=True)
+        codes, zones = pd.factorize(text.str.replace(_ZONED, r"\2", regex=True))
+    stamps = _parse_local(local, day_first, usual)
     offsets = np.array([*map(_offset, zones), "NaT"], "m8[m]")[codes]
     in_utc = stamps.values - offsets
     zone = None if np.isnat(in_utc).any() else timezone(offsets[in_utc.argmax()].item())
@@ -108,17 +112,11 @@ def _on_24_hours(text: pd.Series) -> pd.Series:
 
 
 def _offset(zone: str) -> int | str:
-    """Return the minutes ahead of UTC in ``@+01:00``. A cell that has no zone lacks the @."""
-    found = re.fullmatch(r"@[A-Z]*(?:([-+])(\d\d??):?(\d\d)?)?", zone)
+    """Return the minutes ahead of UTC."""
+    found = re.fullmatch(_ZONE, zone)
     if not found or int(found[2] or 0) > 23:
         return "NaT"
     return (60 * int(found[2] or 0) + int(found[3] or 0)) * (-1 if found[1] == "-" else 1)
-
-
-def _parse_local(text: pd.Series, day_first: bool | None, usual: bool | None) -> Stamps:
-    if re.match(_NUMERIC_DATE, _first(text)):
-        return _parse_day_and_month(text, day_first, usual)
-    return Stamps(_parse_unambiguous(text))
 
 
 def _parse_unambiguous(text: pd.Series) -> np.ndarray:
@@ -133,8 +131,10 @@ def _parse_unambiguous(text: pd.Series) -> np.ndarray:
     return values.astype("M8[M]") if months else values
 
 
-def _parse_day_and_month(text: pd.Series, day_first: bool | None, usual: bool | None) -> Stamps:
-    """Unless the order is given, keep the one that gives real dates, or else even steps."""
+def _parse_local(text: pd.Series, day_first: bool | None, usual: bool | None) -> Stamps:
+    """Unless the order of day and month is given, keep one that gives real dates, or even steps."""
+    if not re.match(_NUMERIC_DATE, _first(text)):
+        return Stamps(_parse_unambiguous(text))
 
     def parse(day_first: bool) -> Stamps:
         iso = text.str.replace(
