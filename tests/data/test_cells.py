@@ -233,12 +233,12 @@ def test_dates_and_long_numbers_are_exact_despite_a_late_oddity(columns, separat
     assert_array_equal(record.signals[:, 0], values)
 
 
-@pytest.mark.parametrize("cell", ["12", "today", "2024-02-30", ""])
+@pytest.mark.parametrize("cell", ["12", "today", "2024-02-30", "", "1707004800", "17/12/2023"])
 def test_a_late_cell_that_is_no_date_is_refused_by_its_line(columns, cell):
-    cells = np.arange("2024-01-01", "2025-01-01", dtype="M8[D]").astype(str).tolist()
-    cells[300] = cell
+    cells = np.arange("2024-01-01", "2027-01-01", dtype="M8[D]").astype(str).tolist()
+    cells[300] = cell  # NumPy casts over 500 cells without the interpreter's lock.
     with pytest.raises(DataError, match=r"line 30[23]"):
-        read(columns("date,x", cells, np.sin(np.arange(366))))
+        read(columns("date,x", cells, np.sin(np.arange(len(cells)))))
 
 
 def test_zoned_dates_may_differ_in_length(columns):

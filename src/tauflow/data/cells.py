@@ -65,10 +65,15 @@ def _read_regular(
         row = [(str(k), kinds.get(k, "f8")) for k in range(width)]
         rows = np.loadtxt(io.BytesIO(body), row, None, separator.strip(" ") or None, skiprows=1)
         columns = {k: rows[str(k)] for k in range(width)} | {width: np.nan}
-    for k, length in dated.items():
-        cells = np.asarray(columns[k])
-        if (np.strings.str_len(cells) != length).any():
-            raise ValueError("NumPy would take a bare year for a date, or drop a zone.")
-        columns[k] = cells.astype("M8[us]")
+    columns |= {k: _dates(np.asarray(columns[k])) for k in dated}
     # The count is refused if loadtxt skipped blank lines, whose places matter.
     return pd.DataFrame(columns, pd.RangeIndex(1, count + 1), copy=False)
+
+
+def _dates(cells: np.ndarray) -> np.ndarray:
+    """Convert cells that are all shaped like the first, which is an ISO date."""
+    shapes = cells.tobytes().translate(bytes.maketrans(b"123456789", b"0" * 9))
+    if shapes != shapes[: cells.itemsize] * len(cells):
+        raise ValueError("NumPy would take any number for a year, and drop a zone.")
+    # Before NumPy 2.5, casting the array itself crashes the process at a date such as 30 February.
+    return np.array(cells.tolist(), "M8[us]")
