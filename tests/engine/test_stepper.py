@@ -45,6 +45,15 @@ def test_convergence_order_in_substeps(method, order, delay):
     assert np.log2(coarse / fine) == pytest.approx(order, abs=0.15)
 
 
+@pytest.mark.parametrize("delay", [0.94, 1.0, 1.37])
+def test_a_retimed_stepper_equals_one_built_for_that_delay(delay):
+    system = replace(linear_system(Tap(STATE, 0, Delay(0))), delays=(0.937,))
+    moved = Stepper(system, Scheme(0.1, "rk4"), 20).with_delays((delay,))
+    fresh = Stepper(replace(system, delays=(delay,)), Scheme(0.1, "rk4"), 20)
+    arguments = [-0.3, 0.1], np.sin(np.arange(40) / 3)[:, None], [39]
+    assert moved.run(*arguments) == pytest.approx(fresh.run(*arguments), abs=1e-14)
+
+
 def test_a_delay_shorter_than_the_step_keeps_third_order():
     coarse, fine = (error_on_a_mode(0.3 * dt, dt, "rk4") for dt in (0.1, 0.05))
     assert np.log2(coarse / fine) > 2.9

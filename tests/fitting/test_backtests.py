@@ -59,6 +59,21 @@ def test_an_origin_in_a_gap_gets_the_forecast_of_its_history_alone(chaos):
     assert np.isfinite(result.error).all()
 
 
+@pytest.mark.parametrize("start", [200, 600])
+def test_origins_that_share_a_lesson_forecast_nearly_as_each_does_alone(start):
+    y = SERIES[:800] + 3 * np.sin(np.arange(800) * 2 * np.pi / 7)
+    model = tauflow.fit(y[:600], effort=0.1)
+    assert any(member.forecaster.learns for member in model.members)
+    result = model.backtest(y, 4, start=start, origins=40)
+    rows = result.time.astype(int)
+    alone = np.array([model.forecast(y[: row + 1], 4).mean for row in rows])
+    assert np.abs(result.mean[..., 0] - alone).mean() < 0.1  # The noise of one step is 1.
+    changed = np.concatenate([y[: rows[-3] + 1], 5 - y[rows[-3] + 1 :]])
+    other = model.backtest(changed, 4, start=start, origins=40)
+    assert np.array_equal(other.mean[:-2], result.mean[:-2])
+    assert np.array_equal(other.upper[:-2], result.upper[:-2])
+
+
 def test_each_fit_sees_only_what_precedes_its_origins():
     y, options = SERIES[:300], {"width": 0, "delays": [], "effort": 0.1}
     result = tauflow.backtest(y, 5, fits=2, origins=10, **options)

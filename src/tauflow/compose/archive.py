@@ -57,7 +57,7 @@ class Archive:
             return Samples.join([kept, own])[-ARCHIVE_ROWS:], min(len(history), ARCHIVE_ROWS)
         end = first + len(history)
         start = max(first - kept.position[max(first, 0)], 0)
-        known = _overlaid(kept[start:end], history, first - start)
+        known = overlaid(kept[start:end], history, first - start)
         new = min(max(end - len(kept), 0), ARCHIVE_ROWS)
         return Samples.join([kept[end:], kept[:start], known])[-ARCHIVE_ROWS:], new
 
@@ -79,7 +79,7 @@ def merged(
         if (first := offset(old.measured, new.measured, noise)) is None:
             others.append(old)
         else:
-            new, joined = _overlaid(old, new, first), True
+            new, joined = overlaid(old, new, first), True
     if joined:
         return Samples.join([*others, new])
     if steps is None:
@@ -88,10 +88,10 @@ def merged(
         new = new.extended(len(new) + steps - 1)
         new.unknown[: steps - 1] = bool(new.inputs.size)
     last = others.pop()
-    return Samples.join([*others, _overlaid(last, new, len(last) + min(steps - 1, 0))])
+    return Samples.join([*others, overlaid(last, new, len(last) + min(steps - 1, 0))])
 
 
-def _overlaid(old: Samples, new: Samples, first: int) -> Samples:
+def overlaid(old: Samples, new: Samples, first: int) -> Samples:
     """Make one recording of two, of which ``new`` starts at the row ``first`` of ``old``.
 
     Where both have a value the new one counts. An old one that was set aside stays so.

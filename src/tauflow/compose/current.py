@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tauflow.arrays import Floats
-from tauflow.compose.archive import Archive
+from tauflow.compose.archive import Archive, overlaid
 from tauflow.compose.extent import Extent
 from tauflow.compose.member import Member
 from tauflow.compose.weights import refreshed, squares_of
@@ -32,8 +32,11 @@ class Current:
         return [member.forecaster.learned(self.archive.samples) for member in self.members]
 
     def at(self, history: Samples, weights: Floats) -> tuple[dict[int, Start], Floats]:
-        """Return the members that can start, by their places, and the present ``weights``."""
-        known, new = self.archive.joined(history, self.members[0].noise)
+        """Return the members that can start, by their places, and the present ``weights``.
+
+        Further recordings go on from the first, as their clocks tell, and share what it teaches.
+        """
+        known, new = self.archive.joined(history[: history.ends[0] + 1], self.members[0].noise)
         if new and self.members[0].description.screens:
             spikes = find_spikes(known)
             spikes[-1] = self.extent.wild(known.states)
@@ -41,12 +44,15 @@ class Current:
         lesson = known if known.inputs.size else levelled(known)
         same = lesson is known and not new and known.clock[-1] == self.archive.samples.clock[-1]
         past, starts = lesson[-lesson.position[-1] - 1 :], {}
+        rows, later = len(past), history.clock[history.ends] - history.clock[history.ends[0]]
+        past = overlaid(past, history[len(history) - later[-1] :], rows)
+        past = past.histories(rows - 1 + later, len(past))
         for k, forecaster in enumerate(member.forecaster for member in self.members):
             if not forecaster.learns:
                 starts[k] = forecaster, history
                 continue
             taught = self._as_fitted[k] if same else forecaster.learned(lesson)
-            if taught and taught.needs <= len(past):
+            if taught and taught.needs <= rows:
                 starts[k] = taught, past
         return starts, self.reweighed(weights, known, new) if new else weights
 

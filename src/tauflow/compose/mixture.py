@@ -13,7 +13,7 @@ from tauflow.compose.bridging import bridged
 from tauflow.compose.current import Current, Start
 from tauflow.compose.extent import Extent
 from tauflow.compose.member import Member, weighted
-from tauflow.compose.pooling import growth, pool
+from tauflow.compose.pooling import growth, pool, threaded
 from tauflow.compose.weights import LEAST_WEIGHT, at_leads, normalised
 from tauflow.forecasters.forecaster import Forecaster, Paths
 from tauflow.training.gaps import fill_gaps
@@ -122,21 +122,17 @@ class Mixture(Ensemble):
         weights = np.maximum(self.current.reweighed(self._weights, known, new), LEAST_WEIGHT)
         return weighted(self.members, weights)
 
-    def sample(self, history: Samples, inputs: Floats, count: int, rng: Rng) -> Paths:
-        history = self.filled(history)
-        if self.current is None:
-            starts = {k: (member.forecaster, history) for k, member in enumerate(self.members)}
-            return self._pooled(starts, self._weights, inputs, count, rng)
-        each = [
-            self._pooled(*self.current.at(own, self._weights), future[None], count, rng)
-            for own, future in zip(history.recordings(), inputs, strict=True)
-        ]
-        return Paths(np.vstack([p.measured for p in each]), best=np.vstack([p.mean for p in each]))
+    def margins(self, history: Samples, inputs: Floats, count: int, rng: Rng) -> Paths:
+        return self.sample(history, inputs, count, rng, joint=False)
 
-    def _pooled(
-        self, starts: dict[int, Start], weights: Floats, inputs: Floats, count: int, rng: Rng
+    def sample(
+        self, history: Samples, inputs: Floats, count: int, rng: Rng, joint: bool = True
     ) -> Paths:
-        history, steps = starts[0][1], inputs.shape[1]
+        """Members that adapt take several histories for growing parts of one recording."""
+        history, weights, steps = self.filled(history), self._weights, inputs.shape[1]
+        starts = {k: (member.forecaster, history) for k, member in enumerate(self.members)}
+        if self.current:
+            starts, weights = self.current.at(history, weights)
         extent = self.extent.given(history.histories(history.ends, LATEST_ROWS).states)
         taking_part = [
             k
@@ -163,8 +159,8 @@ class Mixture(Ensemble):
         by_step = at_leads(weights, steps, 1)[:, None]
         if weights.shape[1] > 1:
             by_step = by_step / growth(each, weights.shape[1])
-        paths = pool(each, by_step, weights.mean(axis=1), count, extent.positive)
-        return extent.widened(paths, self.widening)
+        paths = extent.widened(pool(each, by_step, count, extent.positive), self.widening)
+        return threaded(paths, each, weights.mean(axis=1)) if joint else paths
 
     def smooth(self, samples: Samples) -> Floats:
         margin = self.settling

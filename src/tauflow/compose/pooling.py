@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tauflow.arrays import Bools, Floats
+from tauflow.arrays import Bools, Floats, Ints
 from tauflow.compose.weights import normalised
+from tauflow.engine.compiling import kernel
 from tauflow.forecasters.forecaster import Paths
 from tauflow.tuning import TUNING
 
@@ -48,39 +49,59 @@ def _weighted_mean(means: Floats, weights: Floats) -> Floats:
     return np.einsum("mos,mosc->osc", weights, means)
 
 
-def pool(
-    each: Sequence[Paths], weights: Floats, shares: Floats, count: int, positive: Bools
-) -> Paths:
-    """Return ``count`` paths that have the mixture's quantiles at every lead.
+def pool(each: Sequence[Paths], weights: Floats, count: int, positive: Bools) -> Paths:
+    """Return ``count`` evenly spaced quantiles of the mixture at every lead.
 
-    They keep the ranks of as many paths picked by the overall ``shares``, and so hang together as
-    those do (Schefzik, Thorarinsdottir and Gneiting, 2013). One that runs away is handed over,
-    as is one at zero in a ``positive`` channel.
+    A path that runs away hands its weight over, as does one at zero in a ``positive`` channel.
     """
     means = np.array([paths.mean for paths in each])
     weights = normalised(weights * np.isfinite(means).all(axis=3))
-    mean = robust_mean(means, weights)
-    values = np.hstack([paths.measured for paths in each]).transpose(0, 2, 3, 1)
-    masses = np.where(positive[:, None] & (values <= 0), _IMPOSSIBLE, ~np.isnan(values))
-    sizes = [paths.measured.shape[1] for paths in each]
-    for own, weight in zip(np.split(masses, np.cumsum(sizes)[:-1], 3), weights, strict=True):
-        own *= weight[..., None, None] / np.maximum(own.sum(axis=3, keepdims=True), 1)
-    picks = _spaced(np.repeat(shares / sizes, sizes), count)
-    template = np.where(np.isnan(values[..., picks]), mean[..., None], values[..., picks])
-    order = np.argsort(values)
-    places = np.take_along_axis(order, _spaced(np.take_along_axis(masses, order, 3), count), 3)
-    measured = np.empty_like(template)
-    np.put_along_axis(measured, template.argsort(), np.take_along_axis(values, places, 3), 3)
+    mean, values = robust_mean(means, weights), _side_by_side(each)
+    owners = np.repeat(np.arange(len(each)), [paths.measured.shape[1] for paths in each])
+    quantiles = np.empty((*values.shape[:3], count))
+    _quantiles(values, values.argsort(), owners, np.ascontiguousarray(weights), positive, quantiles)
     lost = np.maximum.accumulate(weights.sum(axis=0) == 0, axis=1)
-    measured[lost] = mean[lost] = np.nan
+    quantiles[lost] = mean[lost] = np.nan
+    return Paths(quantiles.transpose(0, 3, 1, 2), best=mean)
+
+
+def threaded(quantiles: Paths, each: Sequence[Paths], shares: Floats) -> Paths:
+    """Give a `pool` the ranks of paths picked by their ``shares``, so it hangs together as they do.
+
+    This is ensemble copula coupling (Schefzik, Thorarinsdottir and Gneiting, 2013).
+    """
+    ordered, mean = quantiles.measured.transpose(0, 2, 3, 1), quantiles.mean
+    sizes, count = [paths.measured.shape[1] for paths in each], ordered.shape[3]
+    totals = np.repeat(shares / sizes, sizes).cumsum()
+    picked = _side_by_side(each)[..., totals.searchsorted((np.arange(count) + 0.5) / count)]
+    ranks = np.where(np.isnan(picked), mean[..., None], picked).argsort()
+    measured = np.empty(ordered.shape)
+    np.put_along_axis(measured, ranks, ordered, 3)
     return Paths(measured.transpose(0, 3, 1, 2), best=mean)
 
 
-def _spaced(masses: Floats, count: int) -> np.ndarray:
-    """Pick places along the last axis by their masses. Even picks add less noise than chance."""
-    totals = masses.cumsum(axis=-1)
-    reached = (count * totals / (totals[..., -1:] + 1e-300) + 0.5).astype(int)
-    reached[..., -1] = count
-    times = np.diff(reached, prepend=0).ravel()
-    places = np.broadcast_to(np.arange(masses.shape[-1]), masses.shape).ravel()
-    return places.repeat(times).reshape(*masses.shape[:-1], count)
+def _side_by_side(each: Sequence[Paths]) -> Floats:
+    """Return shape ``(origins, steps, channels, paths)``."""
+    return np.ascontiguousarray(np.hstack([paths.measured for paths in each]).transpose(0, 2, 3, 1))
+
+
+@kernel
+def _quantiles(
+    values: Floats, order: Ints, owners: Ints, weights: Floats, positive: Bools, out: Floats
+) -> None:
+    masses, totals, count = np.empty(len(owners)), np.empty(len(weights)), out.shape[3]
+    for origin, step, channel in np.ndindex(values.shape[:3]):
+        own, total = values[origin, step, channel], 1e-300
+        totals[:] = 0.0
+        for path, value in enumerate(own):
+            masses[path] = _IMPOSSIBLE if positive[channel] and value <= 0 else value == value
+            totals[owners[path]] += masses[path]
+        for path, owner in enumerate(owners):
+            masses[path] *= weights[owner, origin, step] / max(totals[owner], 1.0)
+            total += masses[path]
+        rank, reached = -1, 0.0
+        for place in range(count):
+            while reached * count < (place + 0.5) * total and rank + 1 < len(own):
+                rank += 1
+                reached += masses[order[origin, step, channel, rank]]
+            out[origin, step, channel, place] = own[order[origin, step, channel, rank]]

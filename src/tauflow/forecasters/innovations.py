@@ -11,15 +11,19 @@ from tauflow.tuning import TUNING
 
 @kernel
 def _recur(values: Floats, coefficients: Floats, first: int) -> None:
+    _, channels, count = values.shape
+    total = np.zeros(count)
     for row in range(first, len(values)):
-        for lag in range(min(len(coefficients), row)):
-            for target in range(values.shape[1]):
-                for source in range(values.shape[1]):
+        for target in range(channels):
+            for lag in range(min(len(coefficients), row)):
+                for source in range(channels):
                     coefficient = coefficients[lag, source, target]
                     if coefficient != 0:
-                        new, old = values[row, target], values[row - 1 - lag, source]
-                        for series in range(len(new)):
-                            new[series] += coefficient * old[series]
+                        for series in range(count):
+                            total[series] += coefficient * values[row - 1 - lag, source, series]
+            for series in range(count):
+                values[row, target, series] += total[series]
+                total[series] = 0.0
 
 
 def recursion(forcing: Floats, coefficients: Floats, first: int = 0) -> Floats:

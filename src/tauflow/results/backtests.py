@@ -1,6 +1,8 @@
 """Forecast from many points of a record, and compare with what was then measured."""
 
+import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +23,7 @@ MAX_VALUES = 10_000_000  # Origins, times steps, times channels.
 _BATCH = 16
 _BATCH_VALUES = 50_000
 _LINEAR_PATHS = 24
+_GROWTH = 0.05  # Of a history, after which members learn from it again.
 
 Trials = dict[str, Any]
 """The fields of `Backtest` that have one row for each origin."""
@@ -75,9 +78,12 @@ def trials(
     # Gaps and outliers are dealt with in ways that a batch would share, and one origin's history
     # is another's future. So only plain histories go together.
     screens = any(m.description.screens for own, _ in ensemble.mixtures for m in own.members)
+    adapts = any(own.current for own, _ in ensemble.mixtures)
+    batches = [[case] for case in cases if screens or case.gappy]
     plain = [case for case in cases if not (screens or case.gappy)]
-    batches = [plain[i : i + size] for i in range(0, len(plain), size)]
-    batches += [[case] for case in cases if screens or case.gappy]
+    for _, alike in itertools.groupby(plain, lambda case: adapts and case.lesson):
+        own = list(alike)
+        batches += [own[i : i + size] for i in range(0, len(own), size)]
     linear = ensemble.linear()
     return parallel_map(lambda batch: _forecast(ensemble, linear, grid, batch, level), batches)
 
@@ -95,10 +101,17 @@ class _Case(NamedTuple):
     """One origin: all that a forecast may see, and apart from it, what came true."""
 
     recording: int
+    row: int
     history: Record
     inputs: Floats | None
     truth: Floats
     gappy: bool
+
+    @property
+    def lesson(self) -> tuple[int, int]:
+        """Origins that agree in this share what members learn from the first of them."""
+        rows = len(self.history)  # They grow up to the model's memory, and then slide.
+        return self.recording, int((np.log(rows) + (self.row + 1) / rows) / _GROWTH)
 
 
 def _case(memory: int, record: Record, time: Floats, number: int, row: int, steps: int) -> _Case:
@@ -112,7 +125,7 @@ def _case(memory: int, record: Record, time: Floats, number: int, row: int, step
     history = record[past]
     gappy = np.isnan(history.signals).any() or (np.diff(leads[past]) != 1).any()
     inputs = later.inputs[ahead] if record.inputs.size else None
-    return _Case(number, history, inputs, later.aligned()[ahead], bool(gappy))
+    return _Case(number, row, history, inputs, later.aligned()[ahead], bool(gappy))
 
 
 def _forecast(
@@ -120,7 +133,8 @@ def _forecast(
 ) -> Trials:
     starts = [grid.origin(c.history, len(c.truth), c.inputs) for c in cases]
     _, ends, futures = zip(*starts, strict=True)
-    history, inputs = Samples.join(ends), np.vstack(futures)
+    clocks = [own.clock - len(own) + case.row for own, case in zip(ends, cases, strict=True)]
+    history, inputs = replace(Samples.join(ends), clock=np.concatenate(clocks)), np.vstack(futures)
     last = np.array([[x[~np.isnan(x)][-1] for x in case.history.signals.T] for case in cases])
     mean, lower, upper = checked_band(ensemble, history, inputs, level)
     rival = linear.sample(history, inputs, _LINEAR_PATHS, np.random.default_rng(0)).mean

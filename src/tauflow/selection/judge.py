@@ -115,7 +115,7 @@ class Judge:
         late = self.rows > np.median(self.rows[held])
         before, after = (self._weights(trials, prior, half) for half in (~late, late))
         weights = np.where((late | ~held)[:, None], before[:, None], after[:, None])
-        band = pool(each, weights, weights.mean(axis=(1, 2)), 100, self.extent.positive).band(0.9)
+        band = pool(each, weights, 100, self.extent.positive).band(0.9)
         # An origin that most of the mixture sat out says little of the mixture's band.
         present = np.einsum("mol,mo->ol", weights, np.array([trial.tried for trial in trials]))
         widening = validation.widening(band, truth, present, int(np.ptp(self.rows)) + 1)

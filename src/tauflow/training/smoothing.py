@@ -10,8 +10,9 @@ from tauflow.training.latent import Latent
 from tauflow.training.likelihood import Noise, Setting
 from tauflow.training.samples import Samples
 
-_TIGHTENING = 3.0  # The factor by which each stage lowers the process noise.
-_MOST_STAGES = 8
+# The factor by which each stage lowers the process noise. Long gaps and outliers need more stages.
+_TIGHTENING, _GENTLY = 9.0, 3.0
+_MOST_TIGHTENING = 6000.0
 _JUMP = 3.5  # Standard errors of evidence for a jump, beyond which a step keeps its slack.
 _OUTLIER = 5.0  # Standard errors from what the other samples predict.
 _OUTLIER_REACH = 40  # The most rows over which one outlier is taken to disturb others.
@@ -79,11 +80,12 @@ def _annealed(
     level = noise.measurement / 2
     if not samples.complete:
         level = np.maximum(level, setting.scale / 30)
-    stages = np.log(max((level / noise.process).max(), 1.0)) / np.log(_TIGHTENING)
     has_long_gaps = len(_long_gaps(setting, samples)[0]) > 0
+    factor = _GENTLY if screen or has_long_gaps else _TIGHTENING
+    stages = np.log(np.clip((level / noise.process).max(), 1, _MOST_TIGHTENING)) / np.log(factor)
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         latent = replace(Latent.at(setting, parameters, samples, noise), slack=level[:, None])
-        for _ in range(min(int(np.ceil(stages)), _MOST_STAGES) + 1 + 2 * screen):
+        for _ in range(int(np.ceil(stages)) + 1 + 2 * screen):
             if not np.isfinite(latent.value):
                 break
             samples = latent.samples.with_states(latent.best_states())
@@ -91,7 +93,7 @@ def _annealed(
                 samples, slack = samples.without(outliers), latent.slack
             else:
                 surprises = latent.step_surprises()
-                slack = np.where(surprises > _JUMP, latent.slack, latent.slack / _TIGHTENING)
+                slack = np.where(surprises > _JUMP, latent.slack, latent.slack / factor)
             following = replace(Latent.at(setting, parameters, samples, noise), slack=slack)
             if has_long_gaps:
                 following = _eased(following)
