@@ -17,8 +17,6 @@ class Tuning:
     """A member this many times the typical square distance from the rest counts for half."""
     nonlinear_gain: float = 0.05
     """Nats a sample over a linear model, for which networks get a full search."""
-    nonlinear_credit: float = 1.0
-    """The networks' prior grows with this power of their likelihood ratio for one sample."""
     negligible: float = 0.005
     """A member with less of the weight is left out, since each costs time at every forecast."""
     caution: float = 1.5

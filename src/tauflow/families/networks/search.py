@@ -32,6 +32,7 @@ _MOST_WEIGHTS = 360
 _GROWTH_WORK = 2e9  # Rows times the square of the weights.
 _TWINS_WORK = 20_000_000 // 6  # Rows times weights.
 _EXPLAINED = 100.0  # More prior, where a network with delays is far ahead in evidence.
+_DECISIVE = 20.0  # Nats. A few years of a trend with a season give less.
 _HIDDEN_STATES = [1, 2, 1, 1, 1, 2]  # Tried on a plant, each from other random weights.
 _FEW_ROWS = 1500  # With fewer, luck decides more of a close fit, and more tries are cheap.
 
@@ -72,7 +73,8 @@ class Networks(Family):
         fits = [*self.pool.fits, self.baseline]
         nats, curved = scores(fits), np.array([fit.network.width > 0 for fit in fits])
         self._gain = (nats[curved].max(initial=-np.inf) - nats[~curved].max()) / len(self._samples)
-        self._explained = bool(exact and self._gain > TUNING.nonlinear_gain)
+        least = max(TUNING.nonlinear_gain, _DECISIVE / len(self._samples))
+        self._explained = bool(exact and self._gain > least)
 
     def propose(self) -> list[Recipe]:
         """The first round: structures other than those of the search for delays."""
@@ -135,7 +137,7 @@ class Networks(Family):
 
         Among them it judges the next step, which says little of a plant.
         """
-        total = TUNING.networks * np.exp(np.clip(TUNING.nonlinear_credit * self._gain, 0, 10))
+        total = TUNING.networks * np.exp(np.clip(self._gain, 0, 10))
         total *= _EXPLAINED if self._explained else 1.0
         weights = np.ones(len(fits))
         if not (self.plant or self.options.hidden_states):
