@@ -93,6 +93,7 @@ _NEW_GAINS = count(0.201, 0.001)
 VARIABLES = {
     "n": int,
     "y": series,
+    "more": lambda n: series(n, 1),
     "z": standardised,
     "u": lambda n: np.random.default_rng(0).standard_normal(n),
     "t": lambda n: np.arange(float(n)),
@@ -165,7 +166,7 @@ _TABLE = [
     ("forecast regimes", *STEPS, "regime_model.forecast(switched_history, n)"),
     ("forecast drift", *STEPS, "drift_model.forecast(drifting_history, n)"),
     ("forecast five signals", *STEPS, "grouped_model.forecast(wide_history, n)"),
-    ("update", *SAMPLES, "model.update(y)", "update {model} {y} -o updated.tauflow"),
+    ("update", *SAMPLES, "model.update(more)", "update {model} {more} -o new.tauflow"),
     ("smooth", *SAMPLES, "model.smooth(y)", "smooth {model} {y}"),
     ("smooth with gaps", *SAMPLES, "model.smooth(gappy)"),
     ("smooth regimes", *SAMPLES, "regime_model.smooth(switched)"),
