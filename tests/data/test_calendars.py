@@ -216,3 +216,33 @@ def test_day_numbers_are_dates_only_under_such_a_heading(columns):
     assert (record.time[0], record.calendar) == (36526, None)
     assert "'date'" in record.notes[0]
     assert read(columns("Julian date,y", serials, Y))[0].calendar is None
+
+
+@pytest.mark.parametrize(
+    ("heading", "form"),
+    [
+        ("time", "%Y-%m-%d {:02}:00"),
+        ("time", "%Y-%m-%dT{:02}:00:00Z"),
+        ("time", "%d %b %Y {:02}:00"),
+        ("date,time", "%d.%m.%Y,{:02}:00"),
+    ],
+)
+def test_a_day_may_end_at_24_00(columns, heading, form):
+    starts = pd.date_range("2024-02-29", periods=40, freq="h")
+    cells = [start.strftime(form).format(start.hour + 1) for start in starts]
+    (record,) = read(columns(heading + ",y", cells, Y))
+    assert_array_equal(record.moments, starts + pd.Timedelta(hours=1))
+
+
+@pytest.mark.parametrize("cell", ["2024-03-02 24:30", "2024-02-30 24:00"])
+def test_a_last_time_that_names_no_moment_is_refused(columns, cell):
+    cells = [*pd.date_range("2024-02-29", periods=39, freq="h").astype(str), cell]
+    with pytest.raises(DataError, match="line 41"):
+        read(columns("time,y", cells, Y))
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%dT%H:%M:%S,%fZ", "%d.%m.%Y %H:%M:%S,%f"])
+def test_dates_with_a_decimal_comma_in_their_seconds(columns, form):
+    moments = pd.date_range("2024-02-20", periods=40, freq="250ms")
+    (record,) = read(columns("time;y", moments.strftime(form), Y, separator=";"))
+    assert_array_equal(record.moments, moments)

@@ -22,6 +22,8 @@ HALF_OF_DAY = r"([AaPp])\.? ?[Mm]\b\.?"
 CLOCK = rf"(?:\d+:\d\d|\d\d?\s?{HALF_OF_DAY})"
 _TWELVE_HOURS = re.compile(rf"(?<![\d:])(\d\d?)((?::\d\d)*(?:\.\d+)?)\s?{HALF_OF_DAY}")
 _PADDING = re.compile(rf"^{_WEEKDAY}|,(?=\s\d\d?:\d\d)")  # A weekday, or a comma before the time.
+_END_OF_DAY = r"(?<=[ T])24:00(?::00(?:\.0+)?)?$"
+_DECIMAL_COMMA = re.compile(r"(?<=:\d\d:\d\d),(?=\d)")
 _QUARTER = r"(\d{4})-?Q([1-4])"
 _NUMERIC_DATE = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})(.*)"
 _SHORT_YEAR = (
@@ -60,6 +62,8 @@ def parse_dates(text: pd.Series, day_first: bool | None, usual: bool | None) -> 
     text = _on_24_hours(text)
     if _opens_with(text, _PADDING):
         text = text.str.replace(_PADDING, "", regex=True)
+    if _opens_with(text, _DECIMAL_COMMA):
+        text = text.str.replace(_DECIMAL_COMMA, ".", regex=True)
     if re.fullmatch(rf"{_MONTH} \d\d", _first(text)) and text.str[:3].head(3).is_unique:
         text = text.str.replace(" ", "-")  # Since the month changes, the number is its year.
     if re.match(_SHORT_YEAR, _first(text)):
@@ -125,8 +129,18 @@ def _parse_unambiguous(text: pd.Series) -> np.ndarray:
         text = text.str.replace(_QUARTER, lambda q: f"{q[1]}-{3 * int(q[2]) - 2:02}", regex=True)
     first = _first(text)
     layout = "ISO8601" if re.match(r"\d{4}\D\d", first) else "mixed"
-    dates = pd.to_datetime(text, format=layout, utc=True, errors="coerce", cache=False)
-    values = dates.dt.tz_convert(None).to_numpy()
+
+    def parse(cells: pd.Series) -> np.ndarray:
+        dates = pd.to_datetime(cells, format=layout, utc=True, errors="coerce", cache=False)
+        return dates.dt.tz_convert(None).to_numpy(copy=True)
+
+    values = parse(text)
+    unread = np.flatnonzero(np.isnat(values))
+    ends = unread[text.iloc[unread].str.contains(_END_OF_DAY, na=False).to_numpy(bool)]
+    if len(ends):
+        starts = parse(text.iloc[ends].str.replace(_END_OF_DAY, "00:00", regex=True))
+        values = values.astype(np.result_type(values, starts))
+        values[ends] = starts + np.timedelta64(1, "D")
     months = re.fullmatch(rf"\d{{4}}[-/]\d\d?|{_MONTH}-\d{{4}}", first)
     return values.astype("M8[M]") if months else values
 
