@@ -42,7 +42,7 @@ def main(options):
             continue
         for label, method in (methods | {"tauflow": tauflow_method}).items():
             results, seconds = zip(*timed(method, problems, options.seed), strict=True)
-            own = pd.DataFrame(map(scores_of, problems, results))
+            own = pd.DataFrame(map(scores_of, problems, results, strict=True))
             tables.append(own.assign(name=names, method=label, processor_s=seconds))
             ets = next(table for table in reversed(tables) if table.method[0] == "ets")
             ratios = (geometric_mean(own[key] / ets[key]) for key in ("error", "interval_score"))

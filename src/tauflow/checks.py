@@ -19,7 +19,7 @@ def as_delays(delays: Any, name: str = "delays") -> Floats:
     """Return one delay or several as a 1-D array."""
     try:
         values = np.array(delays, dtype=np.float64, ndmin=1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TauflowError(f"{name} must be a list of numbers, not {delays!r}.") from None
     if values.ndim != 1 or not np.all((values >= 0) & np.isfinite(values)):
         raise TauflowError(
@@ -87,5 +87,5 @@ def check_at_least(value: Any, name: str, least: float) -> None:
 def seeded(seed: Any) -> np.random.Generator:
     try:
         return np.random.default_rng(seed)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TauflowError(f"seed must be a whole number from 0 up, not {seed!r:.80}.") from None

@@ -5,6 +5,8 @@ import html
 from collections.abc import Container
 from typing import Any
 
+lazy import pandas as pd
+
 
 def unused_heading(heading: str, taken: Container[str]) -> str:
     """Keep a column that tauflow adds from replacing one of the user's with the same name."""
@@ -15,8 +17,6 @@ def unused_heading(heading: str, taken: Container[str]) -> str:
 
 def data_frame(content: Any) -> Any:
     """Make a pandas table of columns or rows. Results that show none are spared the import."""
-    import pandas as pd
-
     return pd.DataFrame(content)
 
 

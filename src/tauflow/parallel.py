@@ -8,15 +8,20 @@ import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+lazy import asyncio
+
+lazy import cloudpickle
+lazy import joblib
+lazy from joblib.parallel import ThreadingBackend, get_active_backend
 
 from tauflow.blas import single_blas
 from tauflow.errors import TauflowError
-from tauflow.threads import Item, Result, as_worker, in_worker, thread_count, thread_map
+from tauflow.threads import as_worker, in_worker, thread_count, thread_map
 
 _CONNECT_SECONDS = 10
 
 
-def parallel_map(
+def parallel_map[Item, Result](
     function: Callable[[Item], Result],
     items: Sequence[Item],
     *,
@@ -51,10 +56,8 @@ def parallel_map(
     return [results[index] for index in range(len(items))]
 
 
-def _sent_out(parcels: Sequence["_Parcel"], local: bool) -> Iterator[tuple[int, bytes]]:
+def _sent_out(parcels: Sequence[_Parcel], local: bool) -> Iterator[tuple[int, bytes]]:
     """Return each parcel's position and answer, as soon as the backend hands it over."""
-    import joblib
-
     backend, workers = joblib.parallel.get_active_backend()
     options: dict[str, Any] = {}
     if backend.supports_return_generator:
@@ -71,8 +74,6 @@ def _backend_chosen() -> bool:
     # Whoever chose one has imported joblib. The others are spared the time that takes.
     if "joblib" not in sys.modules:
         return False
-    from joblib.parallel import ThreadingBackend, get_active_backend
-
     return not isinstance(get_active_backend(prefer="threads")[0], ThreadingBackend)
 
 
@@ -88,8 +89,6 @@ class _Parcel:
         self._sent: dict[int, Any] = {}
 
     def packed(self) -> bytes:
-        import cloudpickle
-
         pickler = cloudpickle.Pickler(buffer := io.BytesIO())
         pickler.dump(self._job)
         self._sent = {n: value for n, value in pickler.memo.copy().values() if _is_part(value)}
@@ -110,8 +109,6 @@ def _is_part(value: Any) -> bool:
 
 
 def _work(index: int, packed: bytes) -> tuple[int, bytes]:
-    import cloudpickle
-
     unpickler = pickle.Unpickler(io.BytesIO(packed))
     function, item = unpickler.load()
     received: dict[int, Any] = unpickler.memo.copy()
@@ -130,10 +127,6 @@ def _work(index: int, packed: bytes) -> tuple[int, bytes]:
 @contextlib.contextmanager
 def cluster(address: str) -> Iterator[None]:
     """Send the jobs to the Dask scheduler at ``address``."""
-    import asyncio
-
-    import joblib
-
     try:
         from distributed import Client, Security, connect
     except ImportError:

@@ -3,6 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+lazy import matplotlib.pyplot as plt
+lazy from matplotlib import dates, ticker
+lazy from matplotlib.figure import Figure
+
 from tauflow.errors import TauflowError
 from tauflow.files import PathLike, replace_atomically
 
@@ -13,8 +17,6 @@ def axes(ax: Any = None) -> Any:
     """Return ``ax``, or the axes of a new pyplot figure."""
     if ax is not None:
         return ax
-    import matplotlib.pyplot as plt
-
     return plt.subplots(layout="constrained")[1]
 
 
@@ -30,8 +32,6 @@ def label_axes(ax: Any, x: str, y: str) -> None:
 
 def time_axis(ax: Any, label: str, dated: bool) -> None:
     """Label the horizontal axis, and keep its dates from running into each other."""
-    from matplotlib import dates
-
     ax.set_xlabel(literal(label))
     if dated:
         locator = dates.AutoDateLocator(minticks=3, maxticks=7)
@@ -40,8 +40,6 @@ def time_axis(ax: Any, label: str, dated: bool) -> None:
 
 def error_axes(ax: Any) -> None:
     """Count whole steps across, and write a short logarithmic scale in plain numbers."""
-    from matplotlib import ticker
-
     ax.locator_params(axis="x", integer=True)
     low, high = ax.get_ylim()
     if 2 * low < high < 100 * low:
@@ -58,8 +56,6 @@ def legend_above(ax: Any, **options: Any) -> None:
 
 def new_figure(width: float = 8.0, height: float = 4.5) -> Any:
     """Return a figure for a file, which needs no display."""
-    from matplotlib.figure import Figure
-
     return Figure((width, height), dpi=120, layout="constrained")
 
 

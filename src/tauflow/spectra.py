@@ -1,14 +1,11 @@
-"""Trends and autocorrelations, with time down the rows.
+"""Trends and autocorrelations, with time down the rows."""
 
-`scipy.signal` is imported on use: it takes half a second, which most forecasts can do without.
-"""
+lazy from scipy.signal import detrend, fftconvolve
 
 from tauflow.arrays import Floats
 
 
 def detrended(values: Floats) -> Floats:
-    from scipy.signal import detrend
-
     return detrend(values, axis=0)
 
 
@@ -21,6 +18,4 @@ def lagged_products(values: Floats) -> Floats:
     >>> lagged_products(np.array([1.0, 2.0, 3.0])).round(9)
     array([14.,  8.,  3.])
     """
-    from scipy.signal import fftconvolve
-
     return fftconvolve(values, values[::-1], axes=0)[len(values) - 1 :]

@@ -8,15 +8,14 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 from numba import config
+lazy import joblib
+lazy from joblib.parallel import get_active_backend
 
 from tauflow.blas import single_blas
 from tauflow.errors import TauflowError
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _this_thread = threading.local()
 _QUOTAS = Path("/sys/fs/cgroup/cpu.max"), Path("/sys/fs/cgroup/cpu/cpu.cfs_quota_us")
 
@@ -29,8 +28,6 @@ def thread_count() -> int:
     # Whoever configured joblib has imported it. The others are spared the time that takes.
     if "joblib" not in sys.modules:
         return int(setting)
-    from joblib.parallel import get_active_backend
-
     jobs = get_active_backend()[1] or int(setting)
     return min(int(setting), jobs if jobs > 0 else max(_cores() + 1 + jobs, 1))
 
@@ -42,8 +39,6 @@ def _cores() -> int:
     quota = any(os.access(path, os.R_OK) and path.read_text()[:1].isdigit() for path in _QUOTAS)
     if "NUMBA_NUM_THREADS" in os.environ or not (quota or "LOKY_MAX_CPU_COUNT" in os.environ):
         return config.NUMBA_NUM_THREADS
-    import joblib
-
     return joblib.cpu_count()
 
 
@@ -61,7 +56,7 @@ def as_worker() -> Iterator[None]:
         _this_thread.working = before
 
 
-def thread_map(
+def thread_map[Item, Result](
     function: Callable[[Item], Result],
     items: Sequence[Item],
     done: Callable[[int], None] = lambda count: None,

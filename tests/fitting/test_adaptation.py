@@ -27,7 +27,9 @@ def with_members(model, members):
 
 def rigid(model):
     fixed = (through(m.view, NetworkForecaster(m.dynamics)) for m in model.members)
-    return with_members(model, map(Member, fixed, (member.share for member in model.members)))
+    return with_members(
+        model, map(Member, fixed, (member.share for member in model.members), strict=True)
+    )
 
 
 def error(model, y):

@@ -35,7 +35,7 @@ class Equilibrium:
     stability: str
 
     @classmethod
-    def of(cls, linear: LinearModel, n: int) -> "Equilibrium":
+    def of(cls, linear: LinearModel, n: int) -> Equilibrium:
         roots = linear.roots(n)
         pace = 1 / linear.dt if linear.dt else np.abs(np.einsum("kii", linear.A)).sum()
         growth = roots[0].real if len(roots) else -np.inf

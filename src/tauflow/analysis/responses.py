@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from scipy.optimize import least_squares
 
 from tauflow import plotting
 from tauflow.analysis.equilibria import Equilibrium, operating_point
@@ -223,8 +224,6 @@ def _lag(time: Floats, time_constant: float, dead_time: float) -> Floats:
 
 def _fit_lag(time: Floats, share: Floats) -> tuple[float, float, float]:
     """Return the time constant, the dead time and the largest error."""
-    from scipy.optimize import least_squares
-
     span, time = time[-1], time / time[-1]
     # A lag passes these levels a third of its time constant, and a whole one, after the dead time.
     early, late = (time[(share >= level).argmax()] for level in (0.283, 0.632))

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigvals
+lazy from scipy.interpolate import BarycentricInterpolator
 
 from tauflow.arrays import Floats
 from tauflow.errors import TauflowError
@@ -110,8 +111,6 @@ def _of_equation(matrices: Floats, delays: Floats, n: int) -> Complexes:
 
 def _generator(matrices: Floats, delays: Floats, delayed: np.ndarray, nodes: int) -> Floats:
     """Return the rate of the present states, followed by the past of those that are delayed."""
-    from scipy.interpolate import BarycentricInterpolator
-
     times = delays.max() * (np.cos(np.pi * np.arange(nodes + 1) / nodes) - 1) / 2
     weights = (-1.0) ** np.arange(nodes + 1) * np.r_[0.5, np.ones(nodes - 1), 0.5]
     slopes = weights / weights[:, None] / (times[:, None] - times + np.eye(nodes + 1))

@@ -60,7 +60,7 @@ class Subject:
     caveats: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, model: Any, dt: float | None = None, along: str | None = None) -> "Subject":
+    def of(cls, model: Any, dt: float | None = None, along: str | None = None) -> Subject:
         """View any model. ``dt`` is the time between the samples of a bare map.
 
         ``along`` names what will be varied. If it is a learned context, that becomes an input.

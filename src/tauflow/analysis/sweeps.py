@@ -203,7 +203,7 @@ def bifurcation_diagram(
         times = spacing * np.arange(max(count // 2, count - _MOST_SAMPLES), count + 1)
         try:
             run = varied.simulate(varied.history(history), times, driven, rtol=1e-6)[:, column]
-        except (DivergenceError, StiffnessError):
+        except DivergenceError, StiffnessError:
             return np.empty(0), np.empty(0)
         return _peaks(run, not varied.step), -_peaks(-run, not varied.step)
 

@@ -5,6 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 import click
+lazy import numpy as np
+
+import tauflow
 
 from .. import plotting
 from ..errors import TauflowError
@@ -13,6 +16,7 @@ from . import options
 from .equation_options import constants, equation_options
 from .models import model_or_equations, optional_model
 from .output import check_outputs, echo_json
+lazy from ..analysis.subject import Subject
 
 _AT_A_POINT = ("lyapunov", "equilibria", "linear", "step", "frequency")
 _ALONG = ("stability", "bifurcation", "exponents")
@@ -57,8 +61,6 @@ def analyze(
     **settings: Any,
 ) -> None:
     """Find the chaos, equilibria, responses and bifurcations of a fitted MODEL or --equations."""
-    from ..analysis.subject import Subject
-
     model, vary = model_or_equations(model_file, equations), settings["vary"]
     if vary is None and (set(show) & set(_ALONG) or settings["points"]):
         raise click.UsageError(f"--points and --show {', '.join(_ALONG)} need --vary.")
@@ -126,10 +128,6 @@ def _analyses(
     step_size: float | None,
     **texts: tuple[str, ...],
 ) -> dict[str, Callable[[], Any]]:
-    import numpy as np
-
-    import tauflow
-
     history, inputs, at = (constants(texts[key], f"--{key}") for key in ("history", "inputs", "at"))
     name, first, last = vary or ("", 0.0, 0.0)
     values = (first, last) if points is None else np.linspace(first, last, points)

@@ -4,6 +4,8 @@ from typing import Any
 
 import click
 
+import tauflow
+
 from .. import plotting
 from ..files import write_csv
 from . import options
@@ -41,8 +43,6 @@ def backtest(
     **fitting: Any,
 ) -> None:
     """Score forecasts of FILE by lead, beside a linear model and the last value."""
-    import tauflow
-
     if model_file is None and start is not None:
         raise click.UsageError("--start needs --model. Without one, --train sets the first origin.")
     if model_file is not None and (needless := _fitting_options(fitting)):

@@ -4,6 +4,8 @@ from typing import Any
 
 import click
 
+import tauflow
+
 from .. import plotting
 from . import options
 from .output import check_outputs, echo_json, show_notes
@@ -19,8 +21,6 @@ def delays(
     file: str, reading: dict[str, Any], plot: str | None, as_json: bool, **settings: Any
 ) -> None:
     """Find the delays and the inputs' dead times, with their standard errors."""
-    import tauflow
-
     check_outputs([file], plot=plot)
     found = tauflow.find_delays(show_notes(tauflow.read(file, **reading)), **settings)
     if as_json:

@@ -2,6 +2,8 @@
 
 import click
 
+import tauflow
+
 from .. import plotting
 from ..files import new_folder, write_csv
 
@@ -14,8 +16,6 @@ _TRAINING, _STEPS, _NOISE = 3000, 400, 0.05
 )
 def demo(output: str | None) -> None:
     """Write a noisy Mackey-Glass series, fit it, forecast it and draw the result."""
-    import tauflow
-
     folder = new_folder(output, "tauflow-demo")
     system, data = tauflow.systems.mackey_glass(), folder / "mackey_glass.csv"
     clean = system.generate(_TRAINING + _STEPS)

@@ -1,16 +1,14 @@
 """The options that give a command equations, their parameters and their history."""
 
-from __future__ import annotations
-
 import functools
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-if TYPE_CHECKING:
-    from ..equations.equations import Equations
+lazy from ..equations.equations import Equations
+lazy from ..systems import EXAMPLES
 
 
 def assignments(
@@ -65,9 +63,6 @@ def equation_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _load(source: str, values: dict[str, float]) -> Equations:
-    from ..equations.equations import Equations
-    from ..systems import EXAMPLES
-
     if not os.path.exists(source):
         if source in EXAMPLES:
             return EXAMPLES[source]().with_parameters(values)

@@ -4,12 +4,15 @@ from typing import Any
 
 import click
 
+import tauflow
+
 from ..files import unused_name
 from . import options
 from .equation_options import assignments, equation_options, interval
 from .fit_each import fit_each
 from .output import check_outputs, show_model, show_notes
 from .report import write_report
+lazy from ..data.reading import read, read_labelled
 
 
 @click.command()
@@ -67,8 +70,6 @@ def fit(
     **settings: Any,
 ) -> None:
     """Find the delays and learn a model. Whatever is not given is chosen from the data."""
-    import tauflow
-
     if delays and no_delay:
         raise click.UsageError("--delay and --no-delay contradict each other.")
     if equations is not None:
@@ -96,8 +97,6 @@ def fit(
 
 def _read(file: str, reading: dict[str, Any], settings: dict[str, Any]) -> list[Any]:
     """Read the recordings, and turn the options about regimes into arguments of `fit`."""
-    from ..data.reading import read, read_labelled
-
     if (settings["regimes"] or "").isdecimal():
         settings["regimes"] = int(settings["regimes"])
     if settings["driver"] is not None:

@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+import tauflow
+
 from ..errors import FitError, TauflowError
 from ..files import new_folder
 from .output import echo_json
@@ -14,8 +16,6 @@ def fit_each(
     records: list[Any], output: str | None, as_json: bool, options: dict[str, Any]
 ) -> None:
     """Save every model that can be fitted, and only then fail for those that cannot."""
-    import tauflow
-
     folder, rows, failures = new_folder(output, "models"), [], []
     results = tauflow.fit_many(records, keep_going=True, **options)
     for number, (record, result) in enumerate(zip(records, results, strict=True), 1):

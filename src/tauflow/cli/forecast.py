@@ -9,6 +9,7 @@ from ..errors import DataError
 from . import options
 from .models import load_model, read_as_written, required_model
 from .output import check_outputs, write_table
+lazy from ..data.histories import read_plan
 
 
 @click.command()
@@ -59,8 +60,6 @@ def _chosen(records: list[Any], name: str | None, file: str) -> Any:
 
 
 def _future_inputs(path: str, layout: Any, history: Any, steps: int | None) -> Any:
-    from ..data.histories import read_plan
-
     if not layout.input_names:
         raise DataError("This model has no inputs. Leave --inputs out.")
     inputs = read_plan(path, layout, history)

@@ -1,16 +1,16 @@
 """``tauflow inspect``: show how a file was understood."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+lazy import numpy as np
 
 from . import options
 from .output import echo_json, show_notes
-
-if TYPE_CHECKING:
-    from ..data.record import Record
+lazy from ..data.calendar import in_words
+lazy from ..data.grid import grid_rows
+lazy from ..data.reading import read
+lazy from ..data.record import Record
 
 _STATISTICS = ("first", "last", "minimum", "maximum", "mean")
 
@@ -21,8 +21,6 @@ _STATISTICS = ("first", "last", "minimum", "maximum", "mean")
 @options.as_json
 def inspect(file: str, reading: dict[str, Any], as_json: bool) -> None:
     """Show how FILE is read: its recordings, time axis, signals and inputs."""
-    from ..data.reading import read
-
     summaries = [_summarise(record) for record in show_notes(read(file, **reading))]
     if as_json:
         echo_json({"recordings": summaries})
@@ -31,10 +29,6 @@ def inspect(file: str, reading: dict[str, Any], as_json: bool) -> None:
 
 
 def _summarise(record: Record) -> dict[str, Any]:
-    import numpy as np
-
-    from ..data.grid import grid_rows
-
     def column(name: str, values: np.ndarray) -> dict[str, Any]:
         known = values[~np.isnan(values)]
         figures = [np.nan] * len(_STATISTICS)
@@ -55,14 +49,12 @@ def _summarise(record: Record) -> dict[str, Any]:
         "unit": record.unit,
         "even": rows is not None,
         "absent": None if rows is None else rows[-1] + 1 - len(record),
-        "signals": list(map(column, record.signal_names, record.signals.T)),
-        "inputs": list(map(column, record.input_names, record.inputs.T)),
+        "signals": list(map(column, record.signal_names, record.signals.T, strict=True)),
+        "inputs": list(map(column, record.input_names, record.inputs.T, strict=True)),
     }
 
 
 def _describe(summary: dict[str, Any]) -> str:
-    from ..data.calendar import in_words
-
     title = f"Recording {summary['name']}: " if summary["name"] else ""
     span = (summary["start"], summary["end"])
     start, end = (value if isinstance(value, str) else f"{value:.12g}" for value in span)

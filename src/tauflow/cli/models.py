@@ -6,6 +6,8 @@ import click
 
 from ..errors import ModelFileError
 from .output import show_notes
+lazy from ..data.histories import read_history
+lazy from ..results.loading import load
 
 MODEL_FILE = click.Path(exists=True, dir_okay=False)
 required_model = click.argument("model_file", metavar="MODEL", type=MODEL_FILE)
@@ -14,8 +16,6 @@ optional_model = click.argument("model_file", metavar="[MODEL]", type=MODEL_FILE
 
 def load_model(path: str) -> Any:
     """Load a fitted model, which a bare network is not."""
-    from ..results.loading import load
-
     model = load(path)
     if not hasattr(model, "forecast"):
         raise ModelFileError(
@@ -34,8 +34,6 @@ def model_or_equations(path: str | None, equations: Any) -> Any:
 
 def read_as_written(model: Any, path: str, reading: dict[str, Any]) -> list[Any]:
     """Read a file by the column names and the conventions that a model remembers."""
-    from ..data.histories import read_history
-
     layout = model.layout
     names = layout.signal_names, layout.input_names
     return show_notes(read_history(path, *names, layout.usual, **reading))

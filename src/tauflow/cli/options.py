@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+lazy from ..parallel import cluster
+
 DATA_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True)
 
 # The parameters of tauflow.read.
@@ -34,8 +36,6 @@ def scheduler(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def connected(scheduler: str | None, **arguments: Any) -> None:
         if scheduler is not None:
-            from ..parallel import cluster
-
             click.get_current_context().with_resource(cluster(scheduler))
         command(**arguments)
 

@@ -1,21 +1,17 @@
 """How commands check where they will write, and write their results."""
 
-from __future__ import annotations
-
 import json
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from .. import plotting
 from ..display import unused_heading
 from ..files import check_writable, write_csv
-
-if TYPE_CHECKING:
-    from ..data.record import Record
+lazy from ..data.record import Record
 
 
 def check_outputs(

@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+import tauflow
+
 from . import options
 from .models import load_model, read_for
 from .output import check_outputs, show_notes
@@ -21,8 +23,6 @@ def report(files: tuple[str, ...], output: str, reading: dict[str, Any], progres
 
     Without a MODEL, one is first fitted to FILE. To choose how, use tauflow fit --report.
     """
-    import tauflow
-
     if len(files) > 2 or files[:-1] == ("-",):
         raise click.UsageError("Give one data FILE, or a saved MODEL and then one data FILE.")
     check_outputs(files, output)
@@ -36,8 +36,6 @@ def report(files: tuple[str, ...], output: str, reading: dict[str, Any], progres
 
 
 def write_report(model: Any, records: list[Any], path: str, progress: bool) -> None:
-    import tauflow
-
     command = shlex.join(["tauflow", *sys.argv[1:]])
     tauflow.report(model, records, path, command=command, progress=progress)
     click.echo(f"Report written to {path}", err=True)

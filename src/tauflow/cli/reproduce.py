@@ -7,6 +7,9 @@ import click
 
 from . import options
 from .output import echo_json
+lazy from ..experiments.results import Results
+lazy from ..files import new_folder
+lazy from ..progress import reporter
 
 # Each names a module of tauflow.experiments with ``reproduce(results, report, quick)``.
 _PAPERS = ("back", "tokuda")
@@ -23,10 +26,6 @@ def reproduce(paper: str, output: str | None, quick: bool, progress: bool, as_js
 
     The figures go, as PNG and CSV files, to a new folder in the current one.
     """
-    from ..experiments.results import Results
-    from ..files import new_folder
-    from ..progress import reporter
-
     experiments = importlib.import_module(f"tauflow.experiments.{paper}")
     results = Results(new_folder(output, f"tauflow-{paper}"))
     if quick and not as_json:

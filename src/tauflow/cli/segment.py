@@ -11,6 +11,7 @@ from ..files import new_folder
 from . import options
 from .models import load_model, read_for, required_model
 from .output import check_outputs, stacked, write_table
+lazy from ..data.live import read_live
 
 _MOST_PANELS = 12
 
@@ -100,8 +101,6 @@ def _export(model: Any, path: str, contexts: tuple[float, ...]) -> None:
 
 
 def _follow(model: Any, path: str) -> None:
-    from ..data.live import read_live
-
     channels, stream = len(model.layout.signal_names), model.stream()
     with click.open_file(path, encoding="utf-8-sig", errors="replace") as lines:
         for values in read_live(lines, model.layout):

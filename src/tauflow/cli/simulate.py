@@ -1,11 +1,10 @@
 """``tauflow simulate``: run equations or a fitted model, with no noise."""
 
-from __future__ import annotations
-
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+lazy import numpy as np
 
 from ..data.conventions import NO_CONVENTIONS, Conventions
 from ..errors import DataError, TauflowError
@@ -13,9 +12,11 @@ from . import options
 from .equation_options import constants, equation_options
 from .models import model_or_equations, optional_model
 from .output import check_outputs, show_notes, write_table
-
-if TYPE_CHECKING:
-    from ..equations.equations import Equations
+lazy from ..analysis.subject import Subject
+lazy from ..data.checks import MAX_ROWS
+lazy from ..data.conversion import with_step
+lazy from ..data.histories import read_history
+lazy from ..equations.equations import Equations
 
 
 @click.command()
@@ -56,8 +57,6 @@ def simulate(
 
     A fitted model goes on from the end of its training data, unless --history is given.
     """
-    from ..analysis.subject import Subject
-
     model = model_or_equations(model_file, equations)
     subject = Subject.of(model)
     check_outputs([model_file, *history, *inputs], table=output)
@@ -75,10 +74,6 @@ def simulate(
 
 
 def _times(until: float, dt: float | None) -> Any:
-    import numpy as np
-
-    from ..data.checks import MAX_ROWS
-
     dt = until / 1000 if dt is None else dt
     if not (0 < dt < np.inf and 0 < until / dt < MAX_ROWS):
         raise TauflowError(
@@ -90,9 +85,6 @@ def _times(until: float, dt: float | None) -> Any:
 
 
 def _given(items: tuple[str, ...], option: str, names: tuple[str, ...], usual: Conventions) -> Any:
-    from ..data.conversion import with_step
-    from ..data.histories import read_history
-
     if len(items) != 1 or not os.path.exists(items[0]):
         return constants(items, option, ", and no file has that name")
     record, *others = show_notes(read_history(items[0], names, usual=usual))

@@ -90,9 +90,9 @@ class Extent:
     def covering(self, samples: Samples) -> Self:
         """Stretch it to hold more training samples."""
         low, high = samples.series.min(axis=0), samples.series.max(axis=0)
-        ends = {"low": np.minimum(self.low, low), "high": np.maximum(self.high, high)}
+        low, high = np.minimum(self.low, low), np.maximum(self.high, high)
         rows = max(self.rows, int(samples.position.max()) + 1)
-        return replace(self.given(samples.states), rows=rows, **ends)
+        return replace(self.given(samples.states), rows=rows, low=low, high=high)
 
     def wild(self, signals: Floats) -> Bools:
         """Mark the last values that leap further than anything in the data could explain."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from tauflow.discovery.grouping import Groups
 from tauflow.forecasters.forecaster import Paths
 from tauflow.parallel import parallel_map
 from tauflow.training.samples import Samples
-
-Result = TypeVar("Result")
 
 
 def side_by_side(parts: Sequence[np.ndarray], channels: Groups) -> np.ndarray:
@@ -37,7 +35,9 @@ class Grouped(Ensemble):
     def memory(self) -> int:
         return max(group.memory for group in self.groups)
 
-    def _each(self, samples: Samples, work: Callable[[int, Samples], Result]) -> list[Result]:
+    def _each[Result](
+        self, samples: Samples, work: Callable[[int, Samples], Result]
+    ) -> list[Result]:
         """Hand each group's number and its own channels to a function."""
         parts = [samples.of_channels(own) for own in self.channels]
         return parallel_map(lambda job: work(*job), list(enumerate(parts)))

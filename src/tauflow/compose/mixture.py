@@ -31,7 +31,7 @@ class Ensemble(Forecaster):
 
     @property
     @abc.abstractmethod
-    def mixtures(self) -> list[tuple["Mixture", list[int]]]:
+    def mixtures(self) -> list[tuple[Mixture, list[int]]]:
         """Those that hold its members, each with its channels."""
 
     @abc.abstractmethod
@@ -67,7 +67,7 @@ class Mixture(Ensemble):
     archive: Archive | None = None
 
     @property
-    def mixtures(self) -> list[tuple["Mixture", list[int]]]:
+    def mixtures(self) -> list[tuple[Mixture, list[int]]]:
         return [(self, list(range(len(self.extent.step))))]
 
     def linear(self) -> Self:
@@ -137,7 +137,7 @@ class Mixture(Ensemble):
         taking_part = [
             k
             for k, (each, own) in starts.items()
-            if self.can_start(each, own.position[own.ends].min() + 1)
+            if self.can_start(each, int(own.position[own.ends].min()) + 1)
             # A bent scale has no room below zero.
             and (
                 extent.floored == self.extent.floored

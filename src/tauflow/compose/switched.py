@@ -33,9 +33,9 @@ class Switched(Ensemble):
         leader, extents = self.regimes[self.shares.argmax()], [part.extent for part in self.regimes]
         extent = replace(
             leader.extent,
-            low=np.min([extent.low for extent in extents], axis=0),
-            high=np.max([extent.high for extent in extents], axis=0),
-            step=np.max([extent.step for extent in extents], axis=0),
+            low=np.array([extent.low for extent in extents]).min(axis=0),
+            high=np.array([extent.high for extent in extents]).max(axis=0),
+            step=np.array([extent.step for extent in extents]).max(axis=0),
             capped=None,
             floored=tuple(np.all([extent.floored for extent in extents], axis=0).tolist()),
         )

@@ -5,6 +5,7 @@ from collections.abc import Sized
 from typing import Any
 
 import numpy as np
+lazy import narwhals.stable.v2 as nw
 
 from ..errors import DataError
 from .checks import as_columns
@@ -24,8 +25,6 @@ def wrapped(data: Any) -> Any:
     """Return Narwhals' view of another library's table or series, or else None."""
     if data is None or isinstance(data, np.ndarray | list | tuple | str) or _is_pandas(data):
         return None
-    import narwhals.stable.v2 as nw
-
     try:
         view = nw.from_native(data, pass_through=True, allow_series=True)
         if view is data and hasattr(data, "__arrow_c_stream__") and hasattr(data, "num_rows"):

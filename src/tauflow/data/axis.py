@@ -20,6 +20,8 @@ from .checks import as_columns
 from .grid import typical_step
 from .record import Record
 from .schedules import Monthly, Schedule
+lazy from .frames import as_column
+lazy from .stamps import stamps_of
 
 
 def as_time(values: Any, rows: int) -> tuple[np.ndarray, str, Calendar | None]:
@@ -32,9 +34,6 @@ def as_time(values: Any, rows: int) -> tuple[np.ndarray, str, Calendar | None]:
     # NumPy knows neither zones nor periods. Only these need pandas.
     foreign = not isinstance(values, np.ndarray | list | tuple)
     if array.dtype == object or (array.dtype.kind == "M" and foreign):
-        from .frames import as_column
-        from .stamps import stamps_of
-
         column = as_column(values)
         if column.dtype.kind in "mM" or hasattr(column.iloc[0], "toordinal"):
             array, zone, local, _ = stamps_of(column)

@@ -5,6 +5,7 @@ from datetime import UTC, tzinfo
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from .schedules import DAY, HOUR, Monthly, Schedule, WorkingWeek, find_schedule, time_of_day
 
@@ -66,8 +67,6 @@ class Calendar:
         return next(own for own in rounded if (own == dates).all()).astype(str)
 
     def _zoned(self, time: np.ndarray) -> Any:
-        import pandas as pd
-
         return pd.DatetimeIndex(self.dates(time), tz=UTC).tz_convert(self.zone)
 
 

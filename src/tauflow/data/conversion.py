@@ -13,6 +13,8 @@ from .checks import as_columns, check_dimensions, check_increasing, check_step
 from .conventions import NO_CONVENTIONS, Conventions
 from .grid import typical_step
 from .record import Record
+lazy from .frames import as_column, table_from_frame
+lazy from .roles import records_from_table
 
 
 def as_records(
@@ -76,9 +78,6 @@ def _convert_table(
     data: Any, time: Any, inputs: Any, signals: Any, usual: Conventions
 ) -> list[Record]:
     # These import pandas, which arrays do not need.
-    from .frames import as_column, table_from_frame
-    from .roles import records_from_table
-
     # Arrays join the table, so that they follow its rows when those are grouped or reversed.
     table = table_from_frame(data)
     if not names_columns(inputs):

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError
 from .arguments import is_table, wrapped
 from .table import Table, unique_names
 
@@ -67,10 +66,7 @@ def _plain(column: pd.Series) -> pd.Series:
         column = column.astype(object)
     column = column.infer_objects()
     if isinstance(column.dtype, pd.PeriodDtype):
-        try:
-            return column.dt.to_timestamp()
-        except pd.errors.OutOfBoundsDatetime:
-            raise DataError("Periods before 1678 or after 2261 need pandas 3.") from None
+        return column.dt.to_timestamp()
     nullable = column.dtype.kind in "biuf" and not isinstance(column.dtype, np.dtype)
     if nullable or (column.dtype == object and pd.api.types.infer_dtype(column) == "boolean"):
         if column.hasnans:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+lazy import pandas as pd
 
 from .. import plotting
 from ..display import Displayed, unused_heading
@@ -89,8 +90,6 @@ class Record(Displayed):
 
     def table(self) -> Any:
         """Return the time, the signals and the inputs as a pandas table."""
-        import pandas as pd
-
         names = [*self.signal_names, *self.input_names]
         table = pd.DataFrame(np.hstack([self.signals, self.inputs]), columns=names)
         table.insert(0, self.time_name or "time", self.moments, allow_duplicates=True)

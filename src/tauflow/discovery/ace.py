@@ -8,6 +8,7 @@ limit is computed directly: the first canonical correlation of the two bases.
 from collections.abc import Callable
 
 import numpy as np
+lazy from scipy.interpolate import BSpline
 
 from tauflow.arrays import Floats
 from tauflow.discovery.whitening import whitener
@@ -18,8 +19,6 @@ _TAIL = 0.005
 
 def spline_basis(values: Floats, size: int) -> Callable[[Floats], Floats]:
     """Return a map from ``(n,)`` to ``(n, <= size)`` cubic B-splines, with knots at quantiles."""
-    from scipy.interpolate import BSpline
-
     breaks = np.unique(np.quantile(values, np.linspace(_TAIL, 1 - _TAIL, size - 2)))
     if len(breaks) == 1:  # Rare pulses on a constant level.
         breaks = np.array([values.min(), values.max()])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
+lazy import pandas as pd
 
 from tauflow import plotting
 from tauflow.arrays import Floats
@@ -79,7 +80,7 @@ class Delays(Displayed):
         return cls(layout, links, verdict, tuple(evidence), notes)
 
     @classmethod
-    def of_groups(cls, parts: Sequence["Delays"], groups: Groups) -> Self:
+    def of_groups(cls, parts: Sequence[Delays], groups: Groups) -> Self:
         """Unite what was found in separate groups of the signals, each with all the inputs."""
         names: dict[int, str] = {}
         links, evidence = [], []
@@ -151,8 +152,6 @@ class Delays(Displayed):
 
     def table(self) -> Any:
         """Return the couplings as a pandas table."""
-        import pandas as pd
-
         return pd.DataFrame(self._rows(), columns=_HEADINGS)
 
     couplings = property(table)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 from tauflow import plotting
 from tauflow.arrays import Floats, Ints
@@ -186,8 +187,6 @@ def false_neighbours(
 
 def _nearest(points: Floats, rows: Ints, exclude: int) -> tuple[Floats, Ints]:
     """Return each point's distance to its nearest neighbour in another stretch, and which it is."""
-    from scipy.spatial import KDTree
-
     distances, found = KDTree(points).query(points, 2 * exclude + 2)
     first = np.argmax(np.abs(rows[found] - rows[:, None]) > exclude, axis=1)
     each = np.arange(len(points))

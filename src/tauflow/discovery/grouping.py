@@ -7,7 +7,7 @@ in most wide systems each channel has only a few strong drivers.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from tauflow.training.preparation import MAX_FITTED_COLUMNS
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
 
-Result = TypeVar("Result")
 Groups = tuple[tuple[int, ...], ...]
 
 JOINTLY = 4
@@ -79,7 +78,7 @@ class Grouping:
         """Return the recordings of each group's signals, with all the inputs."""
         return [[_narrowed(record, group) for record in records] for group in self.groups]
 
-    def each(
+    def each[Result](
         self,
         function: Callable[[list[Record]], Result],
         records: Sequence[Record],

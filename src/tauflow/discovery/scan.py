@@ -65,7 +65,7 @@ class Scanner:
         orthonormal = base @ whitener(base.T @ base, relative=1e-13)
         residual = target * usable
         residual -= orthonormal @ (residual @ orthonormal)
-        self._total = max(residual @ residual, 1e-300)
+        self._total = max(float(residual @ residual), 1e-300)
         self._spectra = scipy.fft.rfft(np.vstack([residual, orthonormal.T]), self._size)
         self._usable = scipy.fft.rfft(usable.astype(float), self._size)
 

@@ -21,7 +21,7 @@ class Observation(NamedTuple):
     hidden: Ints
 
     @classmethod
-    def of(cls, system: System) -> "Observation":
+    def of(cls, system: System) -> Observation:
         channels = system.observed or _every_state(system)
         columns = [i for i, (source, _) in enumerate(channels) if source is Source.STATE]
         visible = np.array([channels[i][1] for i in columns], dtype=np.int64)

@@ -234,7 +234,7 @@ class _Builder:
             self.reads.append([len(self.entries), len(self.entries) + len(read), tap, delay])
             self.entries += read
 
-    def finish(self) -> "Built":
+    def finish(self) -> Built:
         operations = np.array(self.operations, dtype=np.int64)
         entries, scales, places = map(np.array, zip(*self.entries, strict=True))
         weights = np.array(self.weights)

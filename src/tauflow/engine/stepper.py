@@ -78,7 +78,7 @@ class Stepper:
         build = functools.partial(Stepper, learn_delays=self._learns_delays)
         return build, (self.system, self.scheme, self.steps)
 
-    def with_delays(self, delays: tuple[float, ...]) -> "Stepper":
+    def with_delays(self, delays: tuple[float, ...]) -> Stepper:
         """Most steps of training move a delay so little that only the coefficients change."""
         system = replace(self.system, delays=delays)
         if (program := self._built.retimed(system)) is None:

@@ -16,6 +16,7 @@ from tauflow.engine.simd.calls import accumulate_memo
 from tauflow.engine.system import Field, Part
 from tauflow.engine.taps import Tap
 from tauflow.equations.listing import Listing
+lazy from tauflow.equations.source import write_source
 
 # A module's name depends on the code that wrote it, so that an upgrade never reads a stale one.
 _GENERATOR = b"".join(
@@ -49,8 +50,6 @@ def _module(listing: Listing) -> types.ModuleType:
     folder = os.environ.get("TAUFLOW_CACHE_DIR") or platformdirs.user_cache_dir("tauflow")
     path = Path(folder, "equations", f"field_{digest}.py").absolute()
     if (source := fetch(path)) is None:
-        from tauflow.equations.source import write_source  # Loads SymPy, which takes a while.
-
         store(path, source := write_source(listing).encode())
     # Numba keeps its machine code beside the file, and finds the module again by its name.
     module = sys.modules[f"tauflow_{path.stem}"] = types.ModuleType(f"tauflow_{path.stem}")

@@ -3,12 +3,14 @@
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from tauflow.arrays import Ints
 from tauflow.data.arguments import is_table
 from tauflow.data.conversion import as_records
 from tauflow.data.record import Record
 from tauflow.errors import DataError
+lazy from tauflow.data.reading import read_labelled
 
 MOST_REGIMES = 20
 _FEWEST_LABELLED = 5
@@ -20,15 +22,11 @@ def with_labels(data: Any, labels: Any, **options: Any) -> tuple[list[Record], A
         return as_records(data, **options), labels
     if not is_table(data):
         raise DataError(f"labels={labels!r} names a column, but the data are not a table.")
-    from tauflow.data.reading import read_labelled
-
     return read_labelled(data, labels, **options)
 
 
 def encoded(labels: Any, lengths: list[int], count: int | None) -> tuple[tuple[str, ...], Ints]:
     """Return the sorted names, and each sample's position among them, or -1 where it has none."""
-    import pandas as pd
-
     nested = isinstance(labels, list | tuple) and len(labels) and np.ndim(labels[0])
     parts = [np.asarray(part, dtype=object) for part in (labels if nested else [labels])]
     if [part.shape for part in parts] != [(length,) for length in lengths]:

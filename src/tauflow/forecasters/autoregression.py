@@ -129,7 +129,7 @@ class _Terms:
 
     @property
     def needs(self) -> int:
-        return int(max(self.pairs.sum(axis=1).max(), self.input_lags - 1)) + self.integrating
+        return max(int(self.pairs.sum(axis=1).max()), self.input_lags - 1) + self.integrating
 
     def standardised(self, series: Floats) -> Floats:
         return ((_changes(series) if self.integrating else series) - self.centre) / self.spread

@@ -60,7 +60,7 @@ class Direct(Learner):
         return Description(kind, integrating=self.centred, season=season, leads=self.leads)
 
     def learned(self, samples: Samples) -> Forecaster | None:
-        reach = max(min(self.reach, samples.position.max() // 5), 2)
+        reach = max(min(self.reach, int(samples.position.max()) // 5), 2)
         pairs, ahead = np.array(cells(0, reach, 0.35)), np.arange(1, self.leads + 1)
         needs = int(pairs[-1].sum())
         rows = np.flatnonzero(samples.scored(needs + self.leads - 2)) - self.leads
@@ -77,7 +77,7 @@ class Direct(Learner):
         return self.fitted(replace(examples, pasts=pasts, futures=futures))
 
     @abc.abstractmethod
-    def fitted(self, examples: Examples) -> "FittedDirect": ...
+    def fitted(self, examples: Examples) -> FittedDirect: ...
 
 
 @dataclass(frozen=True, eq=False)

@@ -104,7 +104,7 @@ class Forecaster(abc.ABC):
         """Whether `learned` gives another forecaster."""
         return False
 
-    def learned(self, samples: Samples) -> "Forecaster | None":
+    def learned(self, samples: Samples) -> Forecaster | None:
         """Return it as it is after learning from these samples, or None if they are too few."""
         return self
 

@@ -30,7 +30,7 @@ class GaussianProcess(Learner):
     def describe(self) -> Description:
         return Description("Gaussian process", local=True, leads=_LEADS)
 
-    def learned(self, samples: Samples) -> "_Fitted | None":
+    def learned(self, samples: Samples) -> _Fitted | None:
         lags, states = self.spacing * np.arange(self.dimension), samples.states
         known = samples.scored(lags[-1]) & ~np.isnan(samples.measured).any(axis=1)
         if len(rows := np.flatnonzero(known)[-_ROWS:]) < FEWEST_ROWS + 2 * self.dimension:

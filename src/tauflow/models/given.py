@@ -56,7 +56,7 @@ def as_row(value: Any, channels: int, what: str, advice: str = "") -> Floats:
     """Return one value for each channel; a single number stands for all."""
     try:
         row = np.array(value, dtype=np.float64).ravel()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise DataError(f"{what} must be numbers, not {value!r:.80}.") from None
     if len(row) not in (1, channels) or not np.isfinite(row).all():
         raise DataError(

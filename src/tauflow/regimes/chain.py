@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import scipy
+lazy from scipy.optimize import minimize
 
 from tauflow.arrays import Floats, Ints
 from tauflow.engine.compiling import kernel
@@ -44,8 +45,6 @@ class Chain:
     @classmethod
     def driven(cls, labels: Ints, driver: Floats, position: Ints, size: int) -> Self:
         """Regress each row's label on the label before it and on the driver."""
-        from scipy.optimize import minimize
-
         rows = np.flatnonzero(position > 0)
         design = np.hstack([np.eye(size)[labels[rows - 1]], _powers(driver[rows])])
         wanted = np.eye(size)[labels[rows]]

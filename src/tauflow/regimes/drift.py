@@ -58,7 +58,7 @@ class Drift:
     evidence: float = 0.0
 
     @staticmethod
-    def learned(samples: Samples, longest: int, seed: int) -> "Drift":
+    def learned(samples: Samples, longest: int, seed: int) -> Drift:
         """Find a context of mean 0 and spread 1, which rises on the whole."""
         fitter = ExpertFitter(samples, longest, seed)
         search, ramp = RegimeSearch(fitter), np.linspace(-1, 1, len(fitter.samples))
@@ -82,7 +82,7 @@ class Drift:
     def reach(self) -> int:
         return self.embedding.reach(self.terms)
 
-    def without_effect(self) -> "Drift":
+    def without_effect(self) -> Drift:
         """Return a copy with ``g`` at zero, so that no sample tells anything of the context."""
         return replace(self, weights=self.weights * [[[1.0]], [[0.0]]])
 

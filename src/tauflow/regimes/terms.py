@@ -37,7 +37,7 @@ class Embedding:
         hidden[1:] *= 0.8 / np.sqrt(taps)
         return cls(lags, hidden)
 
-    def reach(self, terms: "Terms") -> int:
+    def reach(self, terms: Terms) -> int:
         """Return how many earlier rows the terms read."""
         lags = [lag + 1 for _, lag in terms.taps]
         return max([terms.order, self.lags[-1] * bool(terms.groups), *lags])
@@ -60,7 +60,7 @@ class Terms:
 
 
 def in_pieces(
-    function: Callable[["Past"], Floats],
+    function: Callable[[Past], Floats],
     samples: Samples,
     embedding: Embedding,
     terms: Iterable[Terms],

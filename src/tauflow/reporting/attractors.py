@@ -79,7 +79,7 @@ def _noisy_run(model: Model, steps: int) -> Floats | None:
 def _clean_run(model: Model, steps: int) -> Floats | None:
     try:
         states = model.simulate(times=model.dt * np.arange(steps, 2 * steps))
-    except (DivergenceError, StiffnessError):
+    except DivergenceError, StiffnessError:
         return None
     name, variables = model.layout.signal_names[0], model.subject.variables
     run = states[:, variables.index(name) if name in variables else 0]

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+lazy import pandas as pd
+
 from tauflow.data.record import Record
 from tauflow.display import figures
 from tauflow.families.given.estimates import is_neural
@@ -10,8 +12,6 @@ from tauflow.results.model import Model
 
 
 def parameter_section(model: Model, records: Sequence[Record]) -> Section:
-    import pandas as pd
-
     errors = {name: error for name, error in model.parameter_errors.items() if not is_neural(name)}
     values = [model.parameters[name] for name in errors]
     table = pd.DataFrame({"name": [*errors], "value": values, "standard_error": [*errors.values()]})

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
+lazy from scipy.stats import chi2
 
 from tauflow import plotting
 from tauflow.arrays import Floats, Ints
@@ -40,9 +42,6 @@ def one_step_errors(model: Model, record: Record) -> Floats:
 
 
 def residual_section(model: Model, records: Sequence[Record]) -> Section:
-    import pandas as pd
-    from scipy.stats import chi2
-
     record, names = max(records, key=len), model.layout.signal_names
     errors = np.ma.masked_invalid(one_step_errors(model, record))
     centred, counts = (errors - errors.mean(axis=0)).filled(0.0), errors.count(axis=0)

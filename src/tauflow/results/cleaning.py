@@ -1,6 +1,7 @@
 """Smooth one recording with a fitted ensemble, at the recording's own times."""
 
 import numpy as np
+lazy from scipy.interpolate import CubicSpline, PchipInterpolator
 
 from tauflow.arrays import Floats
 from tauflow.compose.bridging import bridged
@@ -27,15 +28,11 @@ def cleaned(ensemble: Ensemble, record: Record, samples: Samples, dt: float) -> 
 def _at_rows(states: Floats, rows: Floats) -> Floats:
     if not (rows % 1).any():
         return states[rows.astype(int)]
-    from scipy.interpolate import CubicSpline
-
     return CubicSpline(np.arange(len(states)), states)(rows)
 
 
 def _interpolated_head(steps: Floats, measured: Floats, smooth: Floats, head: int) -> Floats:
     """Return the first ``head`` samples as measured, with their gaps interpolated."""
-    from scipy.interpolate import PchipInterpolator
-
     known, result = np.vstack([measured[:head], smooth[head : head + 2]]), smooth[:head].copy()
     for column, values in zip(result.T, known.T, strict=True):
         given = ~np.isnan(values)

@@ -57,7 +57,9 @@ def _reshaped(
     def changed(forecaster: Forecaster) -> Forecaster:
         view, inner = Member(forecaster).within
         own = view.scaling
-        centre, spread, shift = map(columns, (own.centre, own.spread, own.shift), (0, 1, 0))
+        centre, spread, shift = map(
+            columns, (own.centre, own.spread, own.shift), (0, 1, 0), strict=True
+        )
         view = view._replace(scaling=Scaling(centre, spread, shift, own.power))
         return through(view, replace(inner, dynamics=change(inner.dynamics, own)))
 

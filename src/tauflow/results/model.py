@@ -98,7 +98,7 @@ class Model(Displayed):
         return tuple(m for mixture, _ in self.forecaster.mixtures for m in mixture.members)
 
     @property
-    def parts(self) -> tuple["Model", ...]:
+    def parts(self) -> tuple[Model, ...]:
         """The models in it that have one set of dynamics each. Analyses need there to be one."""
         return (self,)
 

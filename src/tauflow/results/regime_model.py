@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+lazy import pandas as pd
 
 from tauflow.arrays import Floats, Ints
 from tauflow.compose.switched import Switched
@@ -89,8 +90,6 @@ class RegimeModel(ChangingModel):
 
     @property
     def couplings(self) -> Any:
-        import pandas as pd
-
         pairs = zip(self.names, self.regimes, strict=True)
         return pd.concat([m.couplings.assign(regime=name) for name, m in pairs], ignore_index=True)
 

@@ -72,7 +72,7 @@ def _row(values: Any, names: tuple[str, ...], what: str) -> Floats:
         row = np.asarray(values, dtype=float).reshape(len(names))
         if not np.isinf(row).any():
             return row
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise DataError(
         f"{what} must hold a finite number or NaN for each of {list(names)}, not {values!r}."

@@ -43,7 +43,7 @@ class Validation(Tabulated):
         return cls(nothing, nothing, nothing, 0)
 
     @classmethod
-    def averaged(cls, parts: Sequence["Validation"], weights: Any, origins: int) -> Self:
+    def averaged(cls, parts: Sequence[Validation], weights: Any, origins: int) -> Self:
         """Average the square errors of those parts that were validated."""
         known = [k for k, part in enumerate(parts) if part.origins]
         if not known:

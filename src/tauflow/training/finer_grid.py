@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+lazy from scipy.interpolate import make_interp_spline
 
 from tauflow.engine.taps import Lag, Source
 from tauflow.training.latent import Latent
@@ -38,8 +39,6 @@ def halved(latent: Latent) -> Latent:
 
 
 def _halved(samples: Samples, held: list[int]) -> Samples:
-    from scipy.interpolate import make_interp_spline
-
     rows = np.arange(2 * len(samples) - 1)
     before, after, new = rows // 2, (rows + 1) // 2, (rows % 2 == 1)[:, None]
     inputs = (samples.inputs[before] + samples.inputs[after]) / 2

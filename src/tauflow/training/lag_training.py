@@ -27,7 +27,10 @@ def train(
     rng, steps = np.random.default_rng(seed), 1
     parameters = parameters_of(network, samples, leeway, rng)
     if network.hidden_states:  # Over a single step they would have nothing to do.
-        iterations, steps = iterations // 4, min(_FIRST_RUNS, max(samples.position.max() // 8, 1))
+        iterations, steps = (
+            iterations // 4,
+            min(_FIRST_RUNS, max(int(samples.position.max()) // 8, 1)),
+        )
     guess = first_guess(network, parameters.prior, rng)
     start = regression(network, parameters, guess, samples, Scheme(substeps=substeps), steps)
     return Trained.of(network, parameters, start, iterations, _SETTLE if network.width else 0)

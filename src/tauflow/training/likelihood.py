@@ -26,7 +26,7 @@ class Noise:
     process: Floats
     measurement: Floats
 
-    def with_hidden_floor(self, spreads: Floats, hidden: Ints) -> "Noise":
+    def with_hidden_floor(self, spreads: Floats, hidden: Ints) -> Noise:
         """Keep the hidden states' process noise above a ten-thousandth of their spread.
 
         Below that, rounding forces `Latent` to hold them near their last estimate, which biases the

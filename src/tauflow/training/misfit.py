@@ -13,6 +13,7 @@ import functools
 from collections.abc import Callable
 
 import numpy as np
+lazy from scipy.sparse.linalg import LinearOperator, cg
 
 from tauflow.arrays import Floats, Ints
 from tauflow.engine.simd.packs import LANES
@@ -104,7 +105,6 @@ class MisfitCovariance:
         """``inv(S) @ misfits``."""
         if self.exact:
             return self._solve_band(misfits)
-        from scipy.sparse.linalg import LinearOperator, cg  # Slow to import, and rarely needed.
 
         def operator(f: Callable[[Floats], Floats]) -> LinearOperator:
             shape = (misfits.size, misfits.size)

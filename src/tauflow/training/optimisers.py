@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 from scipy.linalg import lapack
+lazy from scipy.optimize import line_search
 
 from tauflow import plotting
 from tauflow.arrays import Floats
@@ -238,8 +239,6 @@ def levenberg_marquardt(cost: LeastSquares, parameters: Floats) -> Iterator[Iter
 
 def self_scaling_bfgs(cost: Any, parameters: Floats) -> Iterator[Iterate]:
     """Yield the iterates of BFGS with Oren and Luenberger's scaling and a Wolfe line search."""
-    from scipy.optimize import line_search  # Slow to import, and rarely needed.
-
     check_second_order(len(parameters))
     # A failed search is handled below. The filter stays, since `catch_warnings` would swap the
     # filters of every thread, and it matches only what SciPy lays at this module's door.

@@ -1,6 +1,8 @@
 """Find the outliers in training data, before there is a model of them."""
 
 import numpy as np
+lazy from scipy.ndimage import median_filter, percentile_filter
+lazy from scipy.signal import correlate
 
 from tauflow.arrays import Bools, Floats
 from tauflow.training.gaps import LATENT_ITERATIONS, pieces, train_filler
@@ -19,8 +21,6 @@ def find_spikes(samples: Samples) -> Bools:
     The yardstick is a high quantile of the steps nearby, so that a signal made of sharp
     peaks keeps them. So does one whose spikes recur, or are all that it has.
     """
-    from scipy.ndimage import median_filter, percentile_filter
-
     spikes = np.zeros(samples.measured.shape, dtype=bool)
     for values, marks in zip(samples.measured.T, spikes.T, strict=True):
         rows = np.flatnonzero(~np.isnan(values))
@@ -50,8 +50,6 @@ def _is_featureless(values: Floats) -> bool:
 
 def _recur(marks: Bools, inputs: Floats) -> bool:
     """Say whether most spikes follow one another, or an input's jumps, at one lag."""
-    from scipy.signal import correlate
-
     jumps = np.abs(np.diff(inputs, axis=0, prepend=inputs[:1]))
     for cause in (marks, *(jumps > 4 * jumps.mean(axis=0)).T):
         # Neighbouring lags count together, since a period need not be whole.

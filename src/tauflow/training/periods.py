@@ -45,7 +45,7 @@ def find_periods(
     power = (np.abs(np.fft.rfft(errors, 16 * rows, axis=0)) ** 2).sum(axis=1)
     power[: 16 * (3 if sure else _CYCLES_FOR_ANY_PERIOD)] = 0
     if peak := power.argmax():
-        free = 16 * rows / peak
+        free = 16 * rows / int(peak)
         free = round(free) if abs(rows / free - rows / round(free)) < 0.15 else free
         short = [period for period in customary if 3 * period < min(rows, 180)]
         if _is_new(np.array([1 / free]), short, rows).all():

@@ -70,7 +70,7 @@ class Samples:
         return replace(samples, counts=counts, offsets=totals[2] / counts)
 
     @classmethod
-    def join(cls, parts: Sequence["Samples"]) -> Self:
+    def join(cls, parts: Sequence[Samples]) -> Self:
         columns = zip(*(part._arrays for part in parts), strict=True)
         return cls(*map(np.concatenate, columns))
 

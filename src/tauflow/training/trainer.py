@@ -7,7 +7,7 @@ returns None.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, Self, TypeVar
+from typing import Self
 
 import numpy as np
 
@@ -30,11 +30,9 @@ _SETTLE = 2  # Iterations on a new likelihood before the prior adapts again.
 _SLIGHT = 0.01  # Nats a row, that shorter steps must gain on a latent trajectory, which is dear.
 _FINER = 0.8  # Of the noise, which shorter steps must leave for yet shorter ones to be tried.
 
-Trainee = TypeVar("Trainee", bound=Network)
-
 
 @dataclass(frozen=True, eq=False)
-class Trained(Generic[Trainee]):
+class Trained[Trainee: Network]:
     """A network or equations at their most probable parameters."""
 
     network: Trainee

@@ -93,7 +93,7 @@ class WashedRegression(Regression):
     @staticmethod
     def lead_in(setting: Setting, samples: Samples) -> int:
         depth = Stepper(replace(setting.system, observed=None), setting.scheme, 1).depth
-        return max(depth, setting.reach) + min(_UNSCORED, samples.position.max() // 10)
+        return max(depth, setting.reach) + min(_UNSCORED, int(samples.position.max()) // 10)
 
     @classmethod
     def at(cls, setting: Setting, parameters: Floats, samples: Samples, stride: int = 1) -> Self:

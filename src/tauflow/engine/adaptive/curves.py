@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.interpolate import CubicSpline
 
 from tauflow.arrays import Floats
 from tauflow.errors import TauflowError
@@ -36,8 +37,6 @@ def constant(values: Floats) -> Curve:
 
 
 def spline(times: Floats, values: Floats) -> Curve:
-    from scipy.interpolate import CubicSpline  # Slow to import, and seldom needed.
-
     if len(times) == 1:
         return constant(values[0])._replace(earliest=float(times[0]))
     return Curve(times[:-1].copy(), _pieces(*CubicSpline(times, values).c[::-1]), float(times[0]))

@@ -45,7 +45,7 @@ def switched_filter(results: Results) -> None:
     )
     outside = OperationalMap(_FILTERS, AmplitudeSelector([0.5], channel=1))
     time = np.arange(20_000)
-    inputs = {dwell: np.column_stack([time == 0, time // dwell % 2]) for dwell in range(1, 31)}
+    inputs = {dwell: np.c_[time == 0, time // dwell % 2] for dwell in range(1, 31)}
     unstable = [dwell for dwell, u in inputs.items() if _diverges(outside, u)]
     results.judge(
         "Left open by footnote 4: stable poles in each mode keep the switched model stable",

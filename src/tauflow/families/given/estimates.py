@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+lazy from scipy.sparse.csgraph import connected_components
 
 from tauflow.arrays import Bools, Floats
 from tauflow.display import figures
@@ -100,8 +101,6 @@ def _loose_groups(precision: Floats, named: Bools) -> list[np.ndarray]:
 
     ``precision`` is in units of the parameters' own sizes.
     """
-    from scipy.sparse.csgraph import connected_components
-
     if not named.any():
         return []
     weight = np.sqrt(precision.diagonal())

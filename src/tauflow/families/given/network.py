@@ -82,7 +82,7 @@ class GivenNetwork(Family):
         samples, lengths = self._standardised(samples, _SEARCH_ROWS), [1]
         if not self.seen.whole:
             # With no state taken from the data, single steps already make up one long free run.
-            longest = max((samples.position.max() - self._setting.reach) // 6, 1)
+            longest = max((int(samples.position.max()) - self._setting.reach) // 6, 1)
             runs = _RUNS if len(self.seen.visible) else (1, 1)
             lengths = [min(steps, longest) for steps in runs]
         start = self._start(proposal, samples, lengths[0])

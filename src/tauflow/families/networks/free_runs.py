@@ -33,7 +33,7 @@ class NetworkFit(NamedTuple):
         assert isinstance(self.trained.likelihood, Regression)
         return self.trained.likelihood.spread[-1, :, 0]
 
-    def over_runs(self, steps: int) -> "NetworkFit | None":
+    def over_runs(self, steps: int) -> NetworkFit | None:
         if steps <= self.trained.steps:
             return self
         longer = self.trained.over_runs(steps, _ITERATIONS)

@@ -22,7 +22,7 @@ class Recipe(NamedTuple):
     number: int = 0  # With the seed, it decides the random weights.
 
     @classmethod
-    def of(cls, fit: NetworkFit) -> "Recipe":
+    def of(cls, fit: NetworkFit) -> Recipe:
         trained, scheme = fit.trained, fit.trained.likelihood.setting.scheme
         return cls(fit.network, fit.view, trained.is_latent, trained.steps, scheme.substeps)
 

@@ -128,7 +128,7 @@ class Networks(Family):
         # An equation that explains the data has no need to adapt.
         pace, run_errors = None if self.solved else min(max(self.discovery.response, 5), 30), None
         if trained.steps > 1 or (problem.driven and not self.solved and not trained.is_latent):
-            steps = min(problem.horizon, samples.position.max() // 3 + 1)
+            steps = min(problem.horizon, int(samples.position.max()) // 3 + 1)
             run_errors = usual_errors(dynamics, samples, steps)
         return through(view, NetworkForecaster(dynamics, pace, run_errors))
 

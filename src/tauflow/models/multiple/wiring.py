@@ -21,7 +21,7 @@ def as_finite(values: Any, name: str, kind: type = float) -> Any:
     """Return one number or several as a 1-D array."""
     try:
         numbers: Any = np.array(values, dtype=kind, ndmin=1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         numbers = np.array(np.nan)
     if numbers.ndim != 1 or not np.isfinite(numbers).all():
         raise TauflowError(f"{name} must be a flat list of finite numbers, not {values!r:.80}.")
