@@ -1,6 +1,6 @@
 """The command line.
 
-Each command is one module, which imports NumPy and the rest inside its function so that
+Each command is one module, which imports NumPy and the rest lazily so that
 ``tauflow --help`` answers at once.
 """
 
