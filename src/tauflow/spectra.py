@@ -1,12 +1,17 @@
-"""Trends and autocorrelations, with time down the rows."""
+"""Trends and autocorrelations, with time down the rows.
 
-lazy from scipy.signal import detrend, fftconvolve
+`scipy.signal` has both, but importing it would add half a second to every command that fits.
+"""
+
+import numpy as np
+import scipy
 
 from tauflow.arrays import Floats
 
 
 def detrended(values: Floats) -> Floats:
-    return detrend(values, axis=0)
+    line = np.vander(np.linspace(-1, 1, len(values)), 2)
+    return values - line @ scipy.linalg.lstsq(line, values)[0]
 
 
 def lagged_products(values: Floats) -> Floats:
@@ -14,8 +19,9 @@ def lagged_products(values: Floats) -> Floats:
 
     Examples
     --------
-    >>> import numpy as np
     >>> lagged_products(np.array([1.0, 2.0, 3.0])).round(9)
     array([14.,  8.,  3.])
     """
-    return fftconvolve(values, values[::-1], axes=0)[len(values) - 1 :]
+    size = scipy.fft.next_fast_len(2 * len(values) - 1, real=True)
+    power = np.abs(scipy.fft.rfft(values, size, axis=0)) ** 2
+    return scipy.fft.irfft(power, size, axis=0)[: len(values)]

@@ -4,6 +4,8 @@ Each command is one module, which imports NumPy and the rest lazily so that
 ``tauflow --help`` answers at once.
 """
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -62,6 +64,8 @@ class _Commands(click.Group):
 @click.version_option(package_name="tauflow", prog_name="tauflow")
 def main() -> None:
     """Learn delay dynamical systems from measured time series."""
+    # On the way out, Python would spend a third of a second collecting the libraries' objects.
+    atexit.register(gc.freeze)
 
 
 _MODELLING = (delays, fit, update, forecast, backtest, smooth, segment, analyze, report)
