@@ -8,6 +8,7 @@ FITS = (
     "simulated",
     "populations",
     "verdicts",
+    "links",
     "equation_fits",
     "panel",
     "plants",

@@ -145,6 +145,7 @@ _TABLE = [
     ("as_records", *RUN, "tauflow.as_records(y, time=t)"),
     ("generate", *RUN, "system.generate(n)"),
     ("find_delays", *SAMPLES, "tauflow.find_delays(y)", "delays {y}"),
+    ("find_links, five signals", *SAMPLES, "tauflow.find_links(wide)", "links {wide}"),
     ("maximal_correlation", *SAMPLES, "tauflow.maximal_correlation(y)"),
     ("autocorrelation_zero", *RUN, "tauflow.autocorrelation_zero(y)"),
     ("false_neighbours", *SAMPLES, "tauflow.false_neighbours(y)"),

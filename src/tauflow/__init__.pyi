@@ -20,6 +20,8 @@ from .discovery.embedding import autocorrelation_zero as autocorrelation_zero
 from .discovery.embedding import embed as embed
 from .discovery.embedding import false_neighbours as false_neighbours
 from .discovery.finding import find_delays as find_delays
+from .discovery.finding import find_links as find_links
+from .discovery.links.result import Links as Links
 from .engine.distributed import Exponential as Exponential
 from .engine.distributed import Gamma as Gamma
 from .engine.distributed import Step as Step

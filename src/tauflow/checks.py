@@ -36,9 +36,9 @@ def as_count(value: Any, name: str, least: int, most: int) -> int:
     return int(value)
 
 
-def check_level(level: Any) -> None:
+def check_level(level: Any, name: str = "level", usual: float = 0.9) -> None:
     if not isinstance(level, float) or not 0 < level < 1:
-        raise TauflowError(f"level must lie between 0 and 1, as 0.9 does, not {level!r}.")
+        raise TauflowError(f"{name} must lie between 0 and 1, as {usual} does, not {level!r}.")
 
 
 def check_size(weights: int) -> None:

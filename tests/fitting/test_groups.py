@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 import tauflow
 from tauflow.discovery.grouping import Grouping, grouped
 from tauflow.errors import TauflowError
-from tauflow.training.samples import Samples
 
 LINKS = {(4, 0, 29), (1, 3, 23)}  # Source, target and delay. Channel 2 is on its own.
 OPTIONS = {"width": 0, "latent": False, "effort": 0.1, "max_delay": 40}
@@ -28,14 +27,16 @@ def model():
 
 def test_the_scan_finds_the_links_of_twenty_channels_and_no_others():
     links = {(0, 7, 3), (7, 12, 40), (19, 2, 1), (5, 6, 15)}
-    grouping = Grouping.of(Samples.of(network(1000, 20, links)), 60, 4)
+    grouping = Grouping.of(tauflow.find_links(network(1000, 20, links)).findings, 20, 4)
     assert grouping.groups[:3] == ((0, 7, 12), (2, 19), (5, 6))
     assert len(grouping.groups) == 16
     assert not grouping.cut
 
 
 def test_a_coupling_that_no_group_has_room_for_is_named():
-    grouping = Grouping.of(Samples.of(network(500, 3, {(0, 1, 4), (1, 2, 7)})), 20, 2)
+    grouping = Grouping.of(
+        tauflow.find_links(network(500, 3, {(0, 1, 4), (1, 2, 7)})).findings, 3, 2
+    )
     assert grouping.groups == ((1, 2), (0,))
     assert "led by a to " in grouping.describe("abc")
 
@@ -58,9 +59,17 @@ def test_delays_and_noise_are_in_the_order_of_the_data(model):
     for result in (model, found):
         rows = result.couplings
         delays = rows.set_index(["source", "target"]).delay
-        assert [delays["x2", "x4"], delays["x5", "x1"]] == pytest.approx([23, 29], abs=0.6)
-        assert "Couplings between groups are not modelled" in repr(result)
+        assert [delays["x2", "x4"], delays["x5", "x1"]] == pytest.approx([23, 29], abs=0.1)
+    assert "Couplings between groups are not modelled" in repr(model)
     assert model.process_noise == pytest.approx(10.0 ** np.arange(5), rel=0.3)
+
+
+def test_a_link_between_groups_is_reported_and_saved(tmp_path):
+    y = network(300, 3, {(0, 1, 4), (1, 2, 7)})
+    tauflow.fit(y, jointly=2, **OPTIONS).save(tmp_path / "cut.tauflow")
+    loaded = tauflow.load(tmp_path / "cut.tauflow")
+    assert loaded.couplings.iloc[:, :3].to_numpy().tolist() == [["x1", "x2", 4], ["x2", "x3", 7]]
+    assert "Between groups:\nDelay from x1 to x2: 4.0" in repr(loaded)
 
 
 def test_each_group_forecasts_and_smooths_its_own_channels(model, tmp_path):

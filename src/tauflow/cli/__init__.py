@@ -21,6 +21,7 @@ from .demo import demo
 from .fit import fit
 from .forecast import forecast
 from .inspect import inspect
+from .links import links
 from .report import report
 from .reproduce import reproduce
 from .segment import segment
@@ -68,6 +69,6 @@ def main() -> None:
     atexit.register(gc.freeze)
 
 
-_MODELLING = (delays, fit, update, forecast, backtest, smooth, segment, analyze, report)
+_MODELLING = (delays, links, fit, update, forecast, backtest, smooth, segment, analyze, report)
 for _command in (inspect, simulate, demo, *_MODELLING, reproduce):
     main.add_command(_command)

@@ -12,6 +12,8 @@ from tauflow.arrays import Floats
 from tauflow.checks import as_delays
 from tauflow.data.layout import Layout
 from tauflow.discovery.grouping import Groups
+from tauflow.discovery.links.agreement import agreed
+from tauflow.discovery.links.search import Survey
 from tauflow.discovery.proposals import Link
 from tauflow.discovery.search import Discovery
 from tauflow.display import Displayed
@@ -36,6 +38,17 @@ class Evidence:
     target: int
     lags: Floats
     correlation: Floats
+
+    @classmethod
+    def around(
+        cls, link: Link, correlation: Floats, first: int, dt: float, response: int = 1
+    ) -> Self:
+        """Keep the part of a scan that shows a link, whose delay is in samples."""
+        lag = min(round(link.delay), len(correlation) - 1)
+        end = min(max(4 * lag, 20 * response, 40), len(correlation))
+        lags = np.arange(first, end, end // _MOST_DRAWN_LAGS + 1)
+        lags = np.union1d(lags, [lag] * (lag >= first)).astype(int)
+        return cls(link.source, link.target, lags.astype(float) * dt, correlation[lags])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,13 +82,12 @@ class Delays(Displayed):
         verdict: Verdict = "periodic" if discovery.contest.periodic else "none"
         if any(link.source < len(layout.signal_names) for link in links):
             verdict = "found"
-        evidence, fewest_lags = [], max(20 * discovery.structures.response, 40)
-        for link, profile in discovery.profiles.items():
-            end = min(max(4 * link.delay, fewest_lags), len(profile.remaining))
-            lags = np.arange(profile.first, end, end // _MOST_DRAWN_LAGS + 1)
-            lags = np.union1d(lags, [link.delay] * (link.delay >= profile.first)).astype(int)
-            correlation = np.sqrt(1 - profile.remaining[lags])
-            evidence.append(Evidence(link.source, link.target, lags * float(dt), correlation))
+        evidence = [
+            Evidence.around(
+                link, np.sqrt(1 - own.remaining), own.first, dt, discovery.structures.response
+            )
+            for link, own in discovery.profiles.items()
+        ]
         notes = () if verdict == "found" else _near_miss(discovery, layout)
         return cls(layout, links, verdict, tuple(evidence), notes)
 
@@ -95,6 +107,44 @@ class Delays(Displayed):
         verdict = min((part.verdict for part in parts), key=get_args(Verdict).index)
         notes = tuple(note for part in parts for note in part.notes)
         return cls(layout, tuple(links), verdict, tuple(evidence), notes)
+
+    def with_survey(self, survey: Survey, decisive: bool) -> Self:
+        """Put the delays among a survey's links in place of these. See `agreed`."""
+        signals, dt = len(self.layout.signal_names), self.layout.dt
+        found = agreed(survey, self.links, decisive)
+        found = [each for each in found if each.delayed or each.link.source >= signals]
+        links, shown = tuple(each.link for each in found), {each.link[:2] for each in found}
+        evidence = [curve for curve in self.evidence if (curve.source, curve.target) in shown]
+        shown -= {(curve.source, curve.target) for curve in evidence}
+        evidence += [
+            Evidence.around(each.link.in_unit(1 / dt), each.profile, 1, dt)
+            for each in found
+            if each.link[:2] in shown and each.profile is not None
+        ]
+        verdict: Verdict = "none" if self.verdict == "found" else self.verdict
+        notes = self.notes
+        if any(link.source < signals for link in links):
+            verdict, notes = "found", ()
+        curves = tuple(evidence) or self.evidence
+        return type(self)(self.layout, links, verdict, curves, notes + survey.notes)
+
+    def of_group(self, group: Sequence[int]) -> Self:
+        """Keep what concerns some of the signals alone, with all the inputs."""
+        layout, signals = self.layout, len(self.layout.signal_names)
+        at = {old: new for new, old in enumerate([*group, *range(signals, len(layout.names))])}
+        links = [
+            c._replace(source=at[c.source], target=at[c.target])
+            for c in self.links
+            if c.source in at and c.target in at
+        ]
+        curves = [
+            replace(c, source=at[c.source], target=at[c.target])
+            for c in self.evidence
+            if c.source in at and c.target in at
+        ]
+        verdict: Verdict = "found" if any(link.source < len(group) for link in links) else "none"
+        layout = replace(layout, signal_names=tuple(layout.signal_names[k] for k in group))
+        return type(self)(layout, tuple(links), verdict, tuple(curves))
 
     def with_given(
         self, delays: Sequence[float] | None, input_delays: Sequence[float] | None
@@ -192,7 +242,7 @@ class Delays(Displayed):
 
 
 def _in_time_units(links: Sequence[Link], layout: Layout) -> tuple[Link, ...]:
-    return tuple(c._replace(delay=c.delay * layout.dt, error=c.error * layout.dt) for c in links)
+    return tuple(link.in_unit(layout.dt) for link in links)
 
 
 def _near_miss(discovery: Discovery, layout: Layout) -> tuple[str, ...]:

@@ -1,19 +1,23 @@
-"""`find_delays`, and the user's settings for the search as it needs them."""
+"""`find_delays` and `find_links`, and the user's settings for the search as it needs them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tauflow.blas import single_blas
-from tauflow.checks import as_count, as_delays
+from tauflow.checks import as_count, as_delays, check_level
 from tauflow.data.conversion import as_records
 from tauflow.data.layout import Layout
 from tauflow.data.record import Record
 from tauflow.discovery.choices import Choices
 from tauflow.discovery.delays import Delays
-from tauflow.discovery.grouping import JOINTLY, Grouping, is_wide
+from tauflow.discovery.grouping import JOINTLY, is_wide
+from tauflow.discovery.links.agreement import agreed, needs_a_contest
+from tauflow.discovery.links.result import Links
+from tauflow.discovery.links.search import FALSE_RATE, Survey
+from tauflow.discovery.links.survey import affordable_lags, doubts, survey_of
+from tauflow.discovery.proposals import Link
 from tauflow.discovery.search import discover
 from tauflow.discovery.views import views_to_try
 from tauflow.errors import DataError
@@ -78,7 +82,8 @@ def find_delays(
     data, dt, inputs, time, signals, hold_inputs, jointly, seed, progress
         As for `tauflow.fit`.
     max_delay : float, optional
-        In time units. By default a third of the record, and at most 10,000 samples.
+        In time units. By default a third of the record, and at most 10,000 samples. With more
+        than three columns it is 30,000 samples over their number, but at least 200.
 
     Examples
     --------
@@ -88,25 +93,84 @@ def find_delays(
     array([23.4])
     """
     records = as_records(data, dt=dt, time=time, inputs=inputs, signals=signals)
-    seed, choices = as_count(seed, "seed", 0, 2**63 - 1), Choices(hold_inputs=hold_inputs)
-    report = reporter(progress)
-
-    def search(own: list[Record], rows: int, report: Callable[[str], None]) -> Delays:
-        prepared = prepare(own)
-        samples = views_to_try(prepared, prepared.samples, None, False)[0].of(prepared.samples)
-        longest = longest_lag(prepared.samples, prepared.dt, max_delay)
-        discovery = discover(
-            samples, longest=longest, rows=rows, seed=seed, choices=choices, progress=report
-        )
-        return Delays.of(discovery, discovery.delayed, Layout.of(own[0], prepared.dt))
-
-    if not is_wide(records, jointly):
-        return search(records, _TRAINING_ROWS, report)
+    seed, report = as_count(seed, "seed", 0, 2**63 - 1), reporter(progress)
+    if narrow := not is_wide(records, jointly):
+        found = _contested(records, max_delay, hold_inputs, seed, report)
+        if len(found.layout.signal_names) == 1:
+            return found
     samples, step = checked_samples(records)
-    report("scanning for couplings")
-    grouping = Grouping.of(samples, longest_lag(samples, step, max_delay), jointly)
-    rows = round(_TRAINING_ROWS * grouping.thrift**0.5)
-    parts = grouping.each(lambda own: search(own, rows, reporter(False)), records, report)
-    note = grouping.describe(records[0].signal_names)
-    found = Delays.of_groups(parts, grouping.groups)
-    return replace(found, notes=(note, *found.notes))
+    layout = Layout.of(records[0], step)
+    survey = surveyed(samples, layout, max_delay, hold_inputs=hold_inputs, report=report)
+    return (found if narrow else Delays(layout, (), "none")).with_survey(survey, narrow)
+
+
+@single_blas
+def find_links(
+    data: Any,
+    dt: float | None = None,
+    max_delay: float | None = None,
+    false_rate: float = FALSE_RATE,
+    *,
+    inputs: Any = None,
+    time: Any = None,
+    signals: Any = None,
+    hold_inputs: bool = True,
+    jointly: int = JOINTLY,
+    seed: int = 0,
+    progress: bool | None = None,
+) -> Links:
+    """Find which signal drives which, and after how long, each given all the others.
+
+    Parameters
+    ----------
+    data, dt, max_delay, inputs, time, signals, hold_inputs, jointly, seed, progress
+        As for `find_delays`. Inputs are sources only.
+    false_rate : float
+        The most that the chance may be of reporting any link that is not there.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).standard_normal((500, 3))
+    >>> x[4:, 1] += np.tanh(x[:-4, 0])
+    >>> find_links(x).table()[["source", "target", "delay", "sign"]]
+      source target  delay  sign
+    0     x1     x2    4.0     1
+    """
+    records = as_records(data, dt=dt, time=time, inputs=inputs, signals=signals)
+    seed, report = as_count(seed, "seed", 0, 2**63 - 1), reporter(progress)
+    check_level(false_rate, "false_rate", FALSE_RATE)
+    (samples, step), narrow = checked_samples(records), not is_wide(records, jointly)
+    layout = Layout.of(records[0], step)
+    if faults := doubts(samples, layout):
+        raise DataError(" ".join(faults))
+    settings = {"hold_inputs": hold_inputs, "false_rate": false_rate, "report": report}
+    survey, contested = surveyed(samples, layout, max_delay, **settings), list[Link]()
+    if narrow and needs_a_contest(survey, len(layout.names)):
+        contested += _contested(records, max_delay, hold_inputs, seed, report).links
+    return Links.of(layout, agreed(survey, contested, narrow), survey.scores)
+
+
+def surveyed(samples: Samples, layout: Layout, max_delay: float | None, **settings: Any) -> Survey:
+    longest = longest_lag(samples, layout.dt, max_delay)
+    if max_delay is None:
+        longest = min(longest, affordable_lags(len(layout.names)))
+    return survey_of(samples, layout, longest, **settings)
+
+
+def _contested(
+    records: Sequence[Record],
+    max_delay: float | None,
+    hold_inputs: bool,
+    seed: int,
+    report: Callable[[str], None],
+) -> Delays:
+    prepared = prepare(records)
+    discovery = discover(
+        views_to_try(prepared, prepared.samples, None, False)[0].of(prepared.samples),
+        longest=longest_lag(prepared.samples, prepared.dt, max_delay),
+        rows=_TRAINING_ROWS,
+        seed=seed,
+        choices=Choices(hold_inputs=hold_inputs),
+        progress=report,
+    )
+    return Delays.of(discovery, discovery.delayed, Layout.of(records[0], prepared.dt))

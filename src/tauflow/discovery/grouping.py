@@ -1,6 +1,6 @@
 """Split many channels into small groups that keep the strongest couplings.
 
-A joint search costs about the fourth power of its channels. Scanning each pair costs little, and
+A joint search costs about the fourth power of its channels. Finding the links costs little, and
 in most wide systems each channel has only a few strong drivers.
 """
 
@@ -14,21 +14,13 @@ import numpy as np
 from tauflow.arrays import Floats
 from tauflow.checks import as_count
 from tauflow.data.record import Record
-from tauflow.discovery.proposals import shifted
-from tauflow.discovery.scan import Scanner, curves
+from tauflow.discovery.links.confirming import Finding
 from tauflow.parallel import parallel_map
 from tauflow.training.preparation import MAX_FITTED_COLUMNS
-from tauflow.training.samples import Samples
-from tauflow.training.scaling import Scaling
 
 Groups = tuple[tuple[int, ...], ...]
 
 JOINTLY = 4
-_CURVES = 5
-_OWN_LAGS = 8
-_SCANNED = 3_000_000  # Rows, times pairs of channels.
-_ROWS = 1000, 10_000
-_LEAST_SHARE = 0.01
 _VALUES_FOR_PROCESSES = 10_000  # Fewer are fitted before a process would have started.
 
 
@@ -48,8 +40,12 @@ class Grouping:
     strengths: Floats
 
     @classmethod
-    def of(cls, samples: Samples, longest: int, jointly: int) -> Self:
-        strengths = coupling_strengths(Scaling.of(samples).standardised(samples), longest)
+    def of(cls, findings: Sequence[Finding], signals: int, jointly: int) -> Self:
+        strengths = np.zeros((signals, signals))
+        for finding in findings:
+            source, target = finding.link[:2]
+            if finding.directed and signals > source != target:
+                strengths[source, target] -= math.log1p(1e-12 - finding.strength**2) / 2
         return cls(grouped(strengths, jointly), strengths)
 
     @property
@@ -67,10 +63,10 @@ class Grouping:
             "Couplings between groups are not modelled"
         )
         if not (cut := self.cut):
-            return f"{text}, and a scan found none."
+            return f"{text}, and none was found."
         strongest = ", ".join(f"{names[source]} to {names[target]}" for source, target in cut[:3])
         return (
-            f"{text}; a scan suggests {len(cut)}, led by {strongest}. To include them, raise "
+            f"{text}; there are {len(cut)}, led by {strongest}. To include them, raise "
             "jointly, which takes much longer."
         )
 
@@ -104,38 +100,6 @@ class Grouping:
 def _narrowed(record: Record, group: tuple[int, ...]) -> Record:
     names = tuple(record.signal_names[channel] for channel in group)
     return replace(record, signals=record.signals[:, list(group)], signal_names=names)
-
-
-def coupling_strengths(samples: Samples, longest: int) -> Floats:
-    """Return what each channel's past, at its best lag, adds to each other's own past."""
-    channels = samples.states.shape[1]
-    rows = int(np.clip(_SCANNED // channels**2, *_ROWS))
-    samples = samples.thinned(rows, rows)
-    longest = min(longest, int(samples.position.max()) // 3)
-    lags, size = min(_OWN_LAGS, len(samples) // 20), _CURVES if len(samples) > 150 else 4
-    features = [curves(column, size) for column in samples.series.T]
-    # The best of this many tries gains up to their logarithm by chance, and more for its curves.
-    chance = math.log(channels**2 * (longest + 1)) + 3 * size
-
-    def drivers(target: int) -> Floats:
-        own = samples.states[:, [target]]
-        usable = np.roll(samples.scored(lags) & ~np.isnan(samples.measured[:, target]), -1)
-        base = [features[target], *(shifted(own, lag) for lag in range(lags + 1))]
-
-        def scanner() -> Scanner:
-            return Scanner(np.roll(own[:, 0], -1), np.hstack(base), usable, longest)
-
-        # Its own delay and the inputs come first, or whatever shares them would seem a driver.
-        for column in (*range(channels, len(features)), target):
-            lag = int(scanner().remaining(features[column]).argmin())
-            base.append(shifted(features[column], lag))
-        scan = scanner()
-        left = np.array([scan.remaining(source).min() for source in features[:channels]])
-        nats, free = -np.log(left) / 2, scan.rows - sum(part.shape[1] for part in base)
-        real = (nats * free > chance) & (left < 1 - _LEAST_SHARE)
-        return nats * (real & (np.arange(channels) != target))
-
-    return np.column_stack(parallel_map(drivers, range(channels)))
 
 
 def grouped(strengths: Floats, most: int) -> Groups:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tauflow.arrays import Floats
+from tauflow.arrays import Floats, Ints
 from tauflow.discovery.scan import Profile, Scanner, averaged, curves
 from tauflow.models.lag_network import ColumnTap
 from tauflow.spectra import detrended, lagged_products
@@ -29,6 +29,9 @@ class Link(NamedTuple):
     delay: Any  # Whole samples in a scan, and time units in a result.
     error: float = 0.0
 
+    def in_unit(self, dt: float) -> Link:
+        return self._replace(delay=self.delay * dt, error=self.error * dt)
+
 
 @dataclass(frozen=True, eq=False)
 class Proposal:
@@ -48,15 +51,20 @@ class Proposal:
 
 
 def response_time(samples: Samples) -> int:
-    """Return the samples that the quickest channel takes to lose a quarter of its correlation.
+    """Return that of the quickest channel."""
+    return int(response_times(samples.states).min())
+
+
+def response_times(values: Floats) -> Ints:
+    """Return the samples that each column takes to lose a quarter of its correlation.
 
     Correlation lost at the first lag, as white noise loses it, does not count.
     """
-    x = detrended(samples.states)
+    x = detrended(values)
     correlation = lagged_products(x)[: max(len(x) // 20, 3)]
     smooth = np.minimum(correlation[0], (4 * correlation[1] - correlation[2]) / 3)
     below = np.vstack([correlation[1:] <= 0.75 * smooth, np.ones(x.shape[1], dtype=bool)])
-    return int(below.argmax(axis=0).min()) + 1
+    return below.argmax(axis=0) + 1
 
 
 class Scans:

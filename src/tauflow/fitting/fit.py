@@ -13,7 +13,7 @@ from tauflow.fitting.changing import fit_changing
 from tauflow.fitting.given import fit_given
 from tauflow.fitting.groups import fit_groups
 from tauflow.fitting.labels import with_labels
-from tauflow.fitting.search import fit_by_search
+from tauflow.fitting.search import fit_jointly
 from tauflow.results.model import Model
 
 
@@ -148,4 +148,4 @@ def fit(
         return fit_given(records, options)
     if is_wide(records, jointly):
         return fit_groups(records, options)
-    return fit_by_search(records, options)
+    return fit_jointly(records, options)

@@ -8,18 +8,15 @@ from typing import Any
 from tauflow.compose.member import Member
 from tauflow.data.record import Record
 from tauflow.discovery.delays import Delays
-from tauflow.discovery.finding import longest_lag
 from tauflow.discovery.grouping import Grouping
 from tauflow.families.options import Options
 from tauflow.families.problem import Problem
 from tauflow.fitting.assembly import assemble
 from tauflow.fitting.given import autoregression, validated
-from tauflow.fitting.search import fit_by_search
+from tauflow.fitting.search import fit_by_search, survey_for
 from tauflow.parallel import parallel_map
 from tauflow.results.grouped_model import GroupedModel
 from tauflow.results.model import INTERRUPTED, Model
-from tauflow.training.preparation import checked_samples
-from tauflow.training.split import Split
 
 _NOTE = "The fit was interrupted before these signals were done, so this is a plain autoregression."
 
@@ -34,14 +31,12 @@ class Finished(dict[int, Any]):
 
 
 def fit_groups(records: Sequence[Record], options: Options) -> GroupedModel:
-    """Find the groups on the samples that validation leaves, and fit each.
+    """Find the links, group the signals by them, and fit each group.
 
     After an interrupt, the groups that have a model keep it, and the others get a `stopgap`.
     """
-    samples, dt = checked_samples(records)
-    training, report = Split.of(samples).training, options.report
-    report("scanning for couplings")
-    grouping = Grouping.of(training, longest_lag(training, dt, options.max_delay), options.jointly)
+    survey, report = survey_for(records, options), options.report
+    grouping = Grouping.of(survey.findings, records[0].signals.shape[1], options.jointly)
     each = replace(options, effort=max(options.effort * grouping.thrift, 0.1), progress=False)
     notes: tuple[str, ...] = (grouping.describe(records[0].signal_names),)
     kept, interrupted = Finished(), False
@@ -53,7 +48,12 @@ def fit_groups(records: Sequence[Record], options: Options) -> GroupedModel:
             notes += (f"Of {len(parts)} groups, {left} got only a plain autoregression.",)
             warnings.warn(f"{INTERRUPTED} {notes[-1]} Interrupt again to abandon it.", stacklevel=2)
         models = parallel_map(lambda k: kept.get(k) or stopgap(parts[k]), range(len(parts)))
-    return GroupedModel.of(tuple(models), grouping.groups, notes, interrupted)
+    found = Delays.of_groups([model.discovery for model in models], grouping.groups)
+    if options.delays is None:
+        found = found.with_survey(survey, decisive=False).with_given(None, options.input_delays)
+        pairs = zip(models, grouping.groups, strict=True)
+        models = [replace(model, discovery=found.of_group(group)) for model, group in pairs]
+    return GroupedModel.of(tuple(models), grouping.groups, notes, interrupted, found)
 
 
 def stopgap(records: Sequence[Record]) -> Model:

@@ -2,9 +2,13 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
+from tauflow.data.layout import Layout
 from tauflow.data.record import Record
 from tauflow.discovery.delays import Delays
+from tauflow.discovery.finding import surveyed
+from tauflow.discovery.links.search import Survey
 from tauflow.families.family import Candidate, Family
 from tauflow.families.learners import (
     Autoregressions,
@@ -19,6 +23,7 @@ from tauflow.families.problem import Problem
 from tauflow.fitting.assembly import assemble
 from tauflow.results.model import INTERRUPTED, Model
 from tauflow.selection.finalists import Finalists
+from tauflow.training.preparation import checked_samples
 
 FAMILIES: tuple[Callable[[Problem], Family], ...] = (
     Autoregressions,
@@ -63,6 +68,23 @@ def fit_by_search(records: Sequence[Record], options: Options) -> Model:
         notes=(_DELAY_UNUSED,) * bool(len(delays.delays) and options.demand_a_shape),
         interrupted=not finished,
     )
+
+
+def survey_for(records: Sequence[Record], options: Options) -> Survey:
+    """Search all the samples for links, so that they are those of `find_links`."""
+    samples, dt = checked_samples(records)
+    settings = {"hold_inputs": options.hold_inputs, "outliers": options.outliers}
+    layout = Layout.of(records[0], dt)
+    return surveyed(samples, layout, options.max_delay, report=options.report, **settings)
+
+
+def fit_jointly(records: Sequence[Record], options: Options) -> Model:
+    """Fit a few signals. Among them, the delays that it reports are those of the links."""
+    if records[0].signals.shape[1] == 1 or options.delays is not None:
+        return fit_by_search(records, options)
+    survey, model = survey_for(records, options), fit_by_search(records, options)
+    found = model.discovery.with_survey(survey, decisive=True)
+    return replace(model, discovery=found.with_given(None, options.input_delays))
 
 
 def _unless_interrupted(work: Callable[[], None]) -> bool:

@@ -122,7 +122,7 @@ class Dynamics:
     def _wash(self) -> Wash:
         return Wash(self.network.system, self.scheme, self.observation.hidden)
 
-    def estimate(self, samples: Samples) -> Latent | None:
+    def estimate(self, samples: Samples, quick: bool = False) -> Latent | None:
         """Estimate the trajectory behind `washed` samples. None if they are the trajectory."""
         noise, weights = self.noise, self.network.weights
         if not noise.measurement.any():
@@ -131,7 +131,9 @@ class Dynamics:
             noise = Noise(noise.process, noise.process / NEGLIGIBLE)
         if not samples.scored(self.setting.reach).any():
             return None
-        latent = estimate_states(self.setting, weights, samples, noise, screen=self.screens)
+        latent = estimate_states(
+            self.setting, weights, samples, noise, screen=self.screens, quick=quick
+        )
         return latent if np.isfinite(latent.value) else None
 
     def states(self, samples: Samples) -> Floats:

@@ -47,7 +47,7 @@ def _last_rows(dynamics: Dynamics, samples: Samples) -> Ints:
 
 def _central(dynamics: Dynamics, samples: Samples, inputs: Floats) -> tuple[Latent | None, Floats]:
     """Estimate the present, and lay the inputs after it: ``(origins, rows, columns)``."""
-    latent = dynamics.estimate(samples)
+    latent = dynamics.estimate(samples, quick=True)
     states = samples.states if latent is None else latent.best_states()
     present = np.hstack([states, samples.inputs])[_last_rows(dynamics, samples)]
     return latent, np.hstack([present, np.pad(inputs, ((0, 0), (0, 0), (states.shape[1], 0)))])

@@ -6,6 +6,8 @@ from typing import Any
 from tauflow import plotting
 from tauflow.data.record import Record
 from tauflow.discovery.delays import Delays, Evidence
+from tauflow.discovery.links.confirming import Finding
+from tauflow.discovery.links.drawing import draw_network
 from tauflow.reporting.section import LEARNED, MOST_PANELS, Section, left_out, picture, with_unit
 from tauflow.results.model import Model
 
@@ -32,6 +34,8 @@ def delay_section(model: Model, records: Sequence[Record]) -> Section:
         ax.set_ylim(0, 1.02)
 
     pictures = []
+    if len(model.layout.signal_names) > 1 and found.links:
+        pictures.append(picture("Who drives whom, and after how long.", _draw_links, found))
     for curve in curves[:MOST_PANELS]:
         kept = (curve.source, curve.target) in linked
         caption = f"From {names[curve.source]} to {names[curve.target]}. "
@@ -46,6 +50,10 @@ def delay_section(model: Model, records: Sequence[Record]) -> Section:
         )
     table = found.table() if found.links else None
     return Section([reading, *left_out(len(curves), "scans")], pictures, table, "Delays", finding)
+
+
+def _draw_links(ax: Any, found: Delays) -> None:
+    draw_network(ax, found.layout, [*map(Finding, found.links)])
 
 
 def _delay_finding(found: Delays) -> str:

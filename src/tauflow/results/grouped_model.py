@@ -41,13 +41,19 @@ class GroupedModel(Model):
 
     @classmethod
     def of(
-        cls, groups: tuple[Model, ...], channels: Groups, notes: tuple[str, ...], interrupted: bool
+        cls,
+        groups: tuple[Model, ...],
+        channels: Groups,
+        notes: tuple[str, ...],
+        interrupted: bool,
+        discovery: Delays | None,
     ) -> Self:
+        """With no ``discovery``, the delays are the groups' own."""
         rows, found = min(len(group.recent) for group in groups), [g.validation for g in groups]
         signals = [g.recent[-rows:, : len(own)] for g, own in zip(groups, channels, strict=True)]
         return cls(
             Grouped(tuple(group.subjects.mixture for group in groups), channels),
-            Delays.of_groups([group.discovery for group in groups], channels),
+            discovery or Delays.of_groups([group.discovery for group in groups], channels),
             Validation.averaged(found, [*map(len, channels)], min(v.origins for v in found)),
             np.c_[side_by_side(signals, channels), groups[0].recent[-rows:, len(channels[0]) :]],
             notes,
@@ -66,7 +72,7 @@ class GroupedModel(Model):
             return self.groups[k]._updated(own, screen)
 
         groups = tuple(parallel_map(of_group, range(len(self.groups))))
-        return self.of(groups, self.channels, self.notes, self.interrupted)
+        return self.of(groups, self.channels, self.notes, self.interrupted, self.discovery)
 
     @property
     def measurement_noise(self) -> Floats:
@@ -84,7 +90,14 @@ class GroupedModel(Model):
     def __repr__(self) -> str:
         title = f"Model of {len(self.layout.signal_names)} signals in {len(self.groups)} groups"
         notes = (f"Note: {note}" for note in self.notes)
-        return "\n\n".join([title, *map(repr, self.groups), *notes])
+        group_of = {k: n for n, own in enumerate(self.channels) for k in own}
+        cut = [
+            c
+            for c in self.discovery.links
+            if group_of.get(c.source) not in (None, group_of[c.target])
+        ]
+        between = [f"Between groups:\n{Delays(self.layout, tuple(cut), 'found')!r}"] * bool(cut)
+        return "\n\n".join([title, *map(repr, self.groups), *between, *notes])
 
 
 bind("grouped_model", GroupedModel, GroupedModel.of)

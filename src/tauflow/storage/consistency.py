@@ -88,6 +88,8 @@ def _switching_holds(switching: Any) -> bool:
 def _groups_hold(model: Any) -> bool:
     layouts, channels = [group.layout for group in model.groups], sum(model.channels, ())
     alike = len({(layout.input_names, layout.dt) for layout in layouts}) == 1
+    signals = len(model.layout.signal_names) == len(channels)
+    alike = alike and signals and model.layout.input_names == layouts[0].input_names
     return alike and sorted(channels) == list(range(len(channels)))
 
 

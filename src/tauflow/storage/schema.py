@@ -98,7 +98,7 @@ KINDS: dict[type, str] = {
 BUILDERS: dict[str, Callable[..., Any]] = {kind: built for built, kind in KINDS.items()}
 BUILDERS["dynamics"] = lambda training, **others: Dynamics(training=Training(training), **others)
 
-ATTRIBUTES = {("single_model", "delays"): "discovery"}
+ATTRIBUTES = {("single_model", "delays"): "discovery", ("grouped_model", "delays"): "discovery"}
 """For a kind and a field, the attribute and the argument, where those have another name."""
 
 

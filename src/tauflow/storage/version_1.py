@@ -53,6 +53,7 @@ def _reshaped(record: Record) -> Record:
             record["forecaster"]["archive"] = _archive(record)
             record["interrupted"] = _INTERRUPTED in record["notes"]
         case "grouped_model":
+            record["delays"] = None
             del record["estimates"]
             record["interrupted"] = _INTERRUPTED in record["notes"]
         case "regime_model":

@@ -11,7 +11,7 @@ from tauflow.training.likelihood import Noise, Setting
 from tauflow.training.samples import Samples
 
 # The factor by which each stage lowers the process noise. Long gaps and outliers need more stages.
-_TIGHTENING, _GENTLY = 9.0, 3.0
+_TIGHTENING, _QUICKLY = 3.0, 9.0
 _MOST_TIGHTENING = 6000.0
 _JUMP = 3.5  # Standard errors of evidence for a jump, beyond which a step keeps its slack.
 _OUTLIER = 5.0  # Standard errors from what the other samples predict.
@@ -22,22 +22,28 @@ _RUNAWAY = 10  # Spreads of the signal.
 
 
 def estimate_states(
-    setting: Setting, parameters: Floats, samples: Samples, noise: Noise, *, screen: bool = False
+    setting: Setting,
+    parameters: Floats,
+    samples: Samples,
+    noise: Noise,
+    *,
+    screen: bool = False,
+    quick: bool = False,
 ) -> Latent:
     """Return the likelihood, linearised at the most likely trajectory.
 
     Gauss-Newton from the samples themselves would diverge under a nearly deterministic model, so
     the process noise starts large and is lowered by stages. It stays high at any step that the
     model cannot explain, which keeps one bad stretch from spoiling its neighbours. With
-    ``screen``, outliers become missing values.
+    ``screen``, outliers become missing values. A forecast can be ``quick``, with fewer stages.
     """
-    latent = _annealed(setting, parameters, samples, noise, screen)
+    latent = _annealed(setting, parameters, samples, noise, screen, quick)
     # A long gap can be bridged by the wrong loop of the attractor, which then needs jumps. A free
     # run finds the right one, unless it starts within reach of another wrong gap: hence two rounds.
     for _ in range(2):
         if not _has_jumps(latent) or (bridged := _run_through_gaps(latent)) is None:
             break
-        other = _annealed(setting, parameters, bridged, noise, screen)
+        other = _annealed(setting, parameters, bridged, noise, screen, quick)
         if not other.value < latent.value:
             break
         latent = other
@@ -75,13 +81,13 @@ def _run_through_gaps(latent: Latent) -> Samples | None:
 
 
 def _annealed(
-    setting: Setting, parameters: Floats, samples: Samples, noise: Noise, screen: bool
+    setting: Setting, parameters: Floats, samples: Samples, noise: Noise, screen: bool, quick: bool
 ) -> Latent:
     level = noise.measurement / 2
     if not samples.complete:
         level = np.maximum(level, setting.scale / 30)
     has_long_gaps = len(_long_gaps(setting, samples)[0]) > 0
-    factor = _GENTLY if screen or has_long_gaps else _TIGHTENING
+    factor = _QUICKLY if quick and not (screen or has_long_gaps) else _TIGHTENING
     stages = np.log(np.clip((level / noise.process).max(), 1, _MOST_TIGHTENING)) / np.log(factor)
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         latent = replace(Latent.at(setting, parameters, samples, noise), slack=level[:, None])

@@ -1,0 +1,1 @@
+"""Who drives whom: one sparse regression for each signal, on the past of all the columns."""

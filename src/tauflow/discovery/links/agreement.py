@@ -1,0 +1,61 @@
+"""Join what the regressions found with what the contest of networks found, into one answer.
+
+The regressions say which signal drives which. The contest is surer of a signal's own delays, of
+dead times and of a smooth equation's delays, but only a few signals can afford it.
+"""
+
+import math
+from collections.abc import Sequence
+
+from tauflow.discovery.links.confirming import Finding
+from tauflow.discovery.links.search import Survey
+from tauflow.discovery.proposals import Link
+
+_AGREEMENT = 3.0  # Standard errors.
+
+
+def needs_a_contest(survey: Survey, columns: int) -> bool:
+    """Say whether a contest could change the links."""
+    own, signals = any(f.link.source == f.link.target for f in survey.findings), len(survey.scores)
+    return own or survey.lawful or signals == 1 or columns > signals
+
+
+def agreed(survey: Survey, contested: Sequence[Link], decisive: bool) -> list[Finding]:
+    """Return the links. A ``decisive`` contest saw all the signals, and others only refine."""
+    result = [*filter(None, (_upheld(survey, link) for link in contested if decisive))]
+    settled = {finding.link[:2] for finding in result}
+    ordinary = (
+        decisive and survey.lawful and not any(k.source < len(survey.scores) for k in contested)
+    )
+    for finding in survey.findings:
+        link = finding.link
+        if not finding.directed:
+            result.append(finding)
+        elif link[:2] in settled or (
+            link.source == link.target and (decisive or not finding.delayed)
+        ):
+            continue
+        elif ordinary:  # The link is real, but its lag is an embedding's.
+            present = link._replace(delay=0.0, error=math.hypot(link.delay, link.error))
+            result.append(finding._replace(link=present, delayed=False))
+            settled.add(link[:2])
+        else:
+            same = [other for other in contested if survey.lawful and _is_same(link, other)]
+            result.append(finding._replace(link=min([link, *same], key=lambda each: each.error)))
+    return sorted(result, key=lambda finding: finding.link[:3])
+
+
+def _upheld(survey: Survey, link: Link) -> Finding | None:
+    """Return a link of the contest with what the regressions say for it, if it is to stand."""
+    signals, own = len(survey.scores), link.source == link.target
+    alike = [f for f in survey.findings if f.directed and f.link[:2] == link[:2]]
+    unopposed = link.source >= signals or signals == 1 or (own and survey.lawful)
+    if not (unopposed or (alike and (own or survey.lawful))):
+        return None
+    nearest = min(alike, key=lambda f: abs(f.link.delay - link.delay), default=Finding(link))
+    return nearest._replace(link=link, delayed=True)
+
+
+def _is_same(link: Link, other: Link) -> bool:
+    near = abs(link.delay - other.delay) < _AGREEMENT * math.hypot(link.error, other.error)
+    return link[:2] == other[:2] and near

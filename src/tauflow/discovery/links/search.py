@@ -1,0 +1,143 @@
+"""Search every signal for its links."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tauflow.arrays import Bools, Floats
+from tauflow.discovery.links.confirming import Confirmation, Finding, without_forks
+from tauflow.discovery.links.features import Features
+from tauflow.discovery.links.lags import as_delays, is_smooth
+from tauflow.discovery.links.regression import Target
+from tauflow.discovery.links.screen import Screen
+from tauflow.discovery.links.stepwise import Stepwise
+from tauflow.discovery.links.terms import Term
+from tauflow.discovery.links.undirected import partners
+from tauflow.discovery.proposals import Link, response_times
+from tauflow.threads import thread_map
+from tauflow.training.periods import waves
+from tauflow.training.samples import Samples
+
+FALSE_RATE = 0.05
+_UNDIRECTED = 0.15  # The share of the false rate that goes to links within one sample.
+_DITHER = 0.01  # Of each column's spread. Without noise, a term's least flaw would seem a link.
+_LAWFUL = 0.7  # The most that a law's curves leave of what its straight terms do.
+_HARMONICS = 3
+
+
+class Survey(NamedTuple):
+    """The links, and ``scores[source, target]`` for all the pairs of signals.
+
+    ``lawful`` signals are smooth and nonlinear, as those of an equation are. Their pasts tell so
+    much of any variable that is hidden that a regression's lags need not be delays.
+    """
+
+    findings: list[Finding]
+    scores: Floats
+    lawful: bool
+    notes: tuple[str, ...] = ()
+
+
+class _Choice(NamedTuple):
+    """What the stepwise search leaves of one signal."""
+
+    terms: list[Term]
+    fading: float
+    weights: Floats | float
+    predictions: Floats
+    errors: Floats
+    curved: bool  # Whether terms that are not linear explain much.
+
+
+def search_links(
+    samples: Samples,
+    longest: int,
+    periods: Sequence[float] = (),
+    false_rate: float = FALSE_RATE,
+    hold_inputs: bool = True,
+) -> Survey:
+    """Look back ``longest`` samples. Seasons of the given ``periods`` are no signal's doing."""
+    signals, (values, known) = samples.states.shape[1], _standardised(samples)
+    background, bar = _background(samples, periods), -math.log(false_rate * (1 - _UNDIRECTED))
+    smooth = is_smooth(samples)
+    for last in [True] if known.all() else [False, True]:
+        features = Features(values, known, samples.position, signals, longest, background)
+        stepwise = functools.partial(
+            _stepwise, features, Screen(features.table, features.memory), bar, smooth
+        )
+        choices = thread_map(functools.partial(_chosen, stepwise), range(signals))
+        expected = [choice.predictions for choice in choices]
+        if not last:
+            values = _refilled(values, known, np.column_stack(expected))
+    errors = np.array([choice.errors for choice in choices])
+    together = partners(errors, -math.log(false_rate * _UNDIRECTED))
+    lawful = smooth and 2 * sum(choice.curved for choice in choices) >= signals
+    responses = response_times(values).tolist()
+
+    def confirmed(k: int) -> tuple[list[Finding], Floats]:
+        terms, fading, weights = choices[k][:3]
+        return Confirmation(stepwise(k, weights), expected, responses, [*together[k]], lawful).run(
+            terms, fading
+        )
+
+    each = thread_map(confirmed, range(signals))
+    directed = without_forks([finding for findings, _ in each for finding in findings])
+    links = as_delays([f.link for f in directed], signals, lawful, hold_inputs)
+    findings = [
+        finding._replace(link=link, surprise=finding.surprise + math.log(1 - _UNDIRECTED))
+        for finding, link in zip(directed, links, strict=True)
+    ]
+    for target, own in enumerate(together):
+        for source, (correlation, surprise) in own.items():
+            size, sign = abs(correlation), int(np.sign(correlation))
+            link, surprise = Link(source, target, 0.0, math.nan), surprise + math.log(_UNDIRECTED)
+            findings.append(Finding(link, size, sign, surprise, delayed=False, directed=False))
+    scores = np.column_stack([scores for _, scores in each])[:signals]
+    return Survey(findings, scores, lawful)
+
+
+def _stepwise(
+    features: Features,
+    screen: Screen,
+    bar: float,
+    smooth: bool,
+    column: int,
+    weights: Floats | float = 1.0,
+) -> Stepwise:
+    return Stepwise(Target(features, column, weights), screen, bar, smooth)
+
+
+def _chosen(stepwise: Callable[[int], Stepwise], column: int) -> _Choice:
+    fit = stepwise(column).run()
+    straight = fit.without([term for term in fit.terms if term.order > 1 or term.partner])
+    curved = fit.squares < _LAWFUL * straight.squares
+    return _Choice(fit.terms, fit.fading, fit.target.weights, fit.predictions(), fit.errors, curved)
+
+
+def _standardised(samples: Samples) -> tuple[Floats, Bools]:
+    """Fill each gap with the value before it. One from after it would hold the future."""
+    measured = np.hstack([samples.aligned(), samples.inputs])
+    known, spread = ~np.isnan(measured), np.nanstd(measured, axis=0)
+    values = (measured - np.nanmean(measured, axis=0)) / np.where(spread > 0, spread, 1)
+    latest = np.maximum.accumulate(known * np.arange(len(known))[:, None])
+    values = np.nan_to_num(np.take_along_axis(values, latest, axis=0))
+    return values + _DITHER * np.random.default_rng(0).standard_normal(values.shape), known
+
+
+def _refilled(values: Floats, known: Bools, expected: Floats) -> Floats:
+    """Through a gap that is filled from its own past alone, a signal's sources would show."""
+    values = values.copy()
+    own = values[:, : expected.shape[1]]
+    clipped = expected.clip(own.min(axis=0), own.max(axis=0))
+    np.copyto(own, clipped, where=~known[:, : expected.shape[1]])
+    return values
+
+
+def _background(samples: Samples, periods: Sequence[float]) -> Floats:
+    """A trend and the seasons move signals together that have nothing to do with each other."""
+    frequencies = [k / p for p in periods for k in range(1, _HARMONICS + 1) if 2 * k <= p]
+    trend = samples.position / samples.position.max() - 0.5
+    return np.vstack([trend, waves(samples.clock, np.array(frequencies)).T])
