@@ -12,8 +12,8 @@ from tauflow.data.layout import Layout
 from tauflow.data.record import Record
 from tauflow.discovery.choices import Choices
 from tauflow.discovery.delays import Delays
-from tauflow.discovery.grouping import JOINTLY, is_wide
-from tauflow.discovery.links.agreement import agreed, needs_a_contest
+from tauflow.discovery.grouping import JOINTLY, is_wide, narrowed
+from tauflow.discovery.links.agreement import agreed, doubtful, needs_a_contest, with_own_delays
 from tauflow.discovery.links.result import Links
 from tauflow.discovery.links.search import FALSE_RATE, Survey
 from tauflow.discovery.links.survey import affordable_lags, doubts, survey_of
@@ -22,12 +22,13 @@ from tauflow.discovery.search import discover
 from tauflow.discovery.views import views_to_try
 from tauflow.errors import DataError
 from tauflow.models.lag_network import ColumnTap
+from tauflow.parallel import parallel_map
 from tauflow.progress import reporter
 from tauflow.training.preparation import checked_samples, prepare
 from tauflow.training.samples import Samples
 
 LONGEST_DEFAULT_DELAY = 10_000  # Samples.
-_TRAINING_ROWS = 6000
+_TRAINING_ROWS, _QUICK_ROWS = 6000, 2000
 
 
 def longest_lag(samples: Samples, dt: float, max_delay: float | None) -> int:
@@ -93,15 +94,12 @@ def find_delays(
     array([23.4])
     """
     records = as_records(data, dt=dt, time=time, inputs=inputs, signals=signals)
-    seed, report = as_count(seed, "seed", 0, 2**63 - 1), reporter(progress)
-    if narrow := not is_wide(records, jointly):
-        found = _contested(records, max_delay, hold_inputs, seed, report)
-        if len(found.layout.signal_names) == 1:
-            return found
-    samples, step = checked_samples(records)
-    layout = Layout.of(records[0], step)
-    survey = surveyed(samples, layout, max_delay, hold_inputs=hold_inputs, report=report)
-    return (found if narrow else Delays(layout, (), "none")).with_survey(survey, narrow)
+    search = Search(records, max_delay, hold_inputs, jointly, seed, reporter(progress))
+    if not search.narrow:
+        return Delays(search.layout, (), "none").with_survey(search.survey(), decisive=False)
+    if records[0].signals.shape[1] == 1:
+        return search.contest(records)
+    return search.contest(records).with_survey(search.survey(), decisive=True)
 
 
 @single_blas
@@ -137,40 +135,61 @@ def find_links(
     0     x1     x2    4.0     1
     """
     records = as_records(data, dt=dt, time=time, inputs=inputs, signals=signals)
-    seed, report = as_count(seed, "seed", 0, 2**63 - 1), reporter(progress)
     check_level(false_rate, "false_rate", FALSE_RATE)
-    (samples, step), narrow = checked_samples(records), not is_wide(records, jointly)
-    layout = Layout.of(records[0], step)
-    if faults := doubts(samples, layout):
+    search = Search(records, max_delay, hold_inputs, jointly, seed, reporter(progress))
+    if faults := doubts(search.samples, search.layout):
         raise DataError(" ".join(faults))
-    settings = {"hold_inputs": hold_inputs, "false_rate": false_rate, "report": report}
-    survey, contested = surveyed(samples, layout, max_delay, **settings), list[Link]()
-    if narrow and needs_a_contest(survey, len(layout.names)):
-        contested += _contested(records, max_delay, hold_inputs, seed, report).links
-    return Links.of(layout, agreed(survey, contested, narrow), survey.scores)
+    survey, contested = search.survey(false_rate), list[Link]()
+    if search.narrow and needs_a_contest(survey, len(search.layout.names)):
+        contested += search.contest(records).links
+    return Links.of(search.layout, agreed(survey, contested, search.narrow), survey.scores)
 
 
-def surveyed(samples: Samples, layout: Layout, max_delay: float | None, **settings: Any) -> Survey:
-    longest = longest_lag(samples, layout.dt, max_delay)
-    if max_delay is None:
-        longest = min(longest, affordable_lags(len(layout.names)))
-    return survey_of(samples, layout, longest, **settings)
+class Search:
+    """The one search behind `find_links`, `find_delays` and the links that `fit` reports."""
 
+    def __init__(
+        self,
+        records: Sequence[Record],
+        max_delay: float | None,
+        hold_inputs: bool,
+        jointly: int,
+        seed: int,
+        report: Callable[[str], None],
+    ) -> None:
+        self._records, self._max_delay, self._hold_inputs = records, max_delay, hold_inputs
+        self._seed, self._report = as_count(seed, "seed", 0, 2**63 - 1), report
+        self.narrow = not is_wide(records, jointly)
+        self.samples, dt = checked_samples(records)
+        self.layout = Layout.of(records[0], dt)
 
-def _contested(
-    records: Sequence[Record],
-    max_delay: float | None,
-    hold_inputs: bool,
-    seed: int,
-    report: Callable[[str], None],
-) -> Delays:
-    prepared = prepare(records)
-    discovery = discover(
-        views_to_try(prepared, prepared.samples, None, False)[0].of(prepared.samples),
-        longest=longest_lag(prepared.samples, prepared.dt, max_delay),
-        rows=_TRAINING_ROWS,
-        seed=seed,
-        choices=Choices(hold_inputs=hold_inputs),
-        progress=report,
-    )
-    return Delays.of(discovery, discovery.delayed, Layout.of(records[0], prepared.dt))
+    def survey(self, false_rate: float = FALSE_RATE, outliers: bool = True) -> Survey:
+        """Regress every signal on the past of all the columns."""
+        self._report("searching for links")
+        longest = longest_lag(self.samples, self.layout.dt, self._max_delay)
+        if self._max_delay is None:
+            longest = min(longest, affordable_lags(len(self.layout.names)))
+        found = survey_of(
+            self.samples, self.layout, longest, self._hold_inputs, outliers, false_rate
+        )
+        if self.narrow:
+            return found
+        each = parallel_map(self._own_delays, doubtful(found))
+        return with_own_delays(found, [link for links in each for link in links])
+
+    def _own_delays(self, signal: int) -> list[Link]:
+        found = self.contest([narrowed(record, (signal,)) for record in self._records], _QUICK_ROWS)
+        return [k._replace(source=signal, target=signal) for k in found.links if k.source == 0]
+
+    def contest(self, records: Sequence[Record], rows: int = _TRAINING_ROWS) -> Delays:
+        """Weigh delay equations against embeddings, for a few signals."""
+        prepared = prepare(records)
+        discovery = discover(
+            views_to_try(prepared, prepared.samples, None, False)[0].of(prepared.samples),
+            longest=longest_lag(prepared.samples, prepared.dt, self._max_delay),
+            rows=rows,
+            seed=self._seed,
+            choices=Choices(hold_inputs=self._hold_inputs),
+            progress=self._report if self.narrow else lambda stage: None,
+        )
+        return Delays.of(discovery, discovery.delayed, Layout.of(records[0], prepared.dt))

@@ -72,7 +72,7 @@ class Grouping:
 
     def split(self, records: Sequence[Record]) -> list[list[Record]]:
         """Return the recordings of each group's signals, with all the inputs."""
-        return [[_narrowed(record, group) for record in records] for group in self.groups]
+        return [[narrowed(record, group) for record in records] for group in self.groups]
 
     def each[Result](
         self,
@@ -97,7 +97,7 @@ class Grouping:
         return float(np.clip((10 / sum(len(group) ** 2 for group in self.groups)) ** 2, 0.1, 1))
 
 
-def _narrowed(record: Record, group: tuple[int, ...]) -> Record:
+def narrowed(record: Record, group: tuple[int, ...]) -> Record:
     names = tuple(record.signal_names[channel] for channel in group)
     return replace(record, signals=record.signals[:, list(group)], signal_names=names)
 

@@ -4,10 +4,9 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from tauflow.data.layout import Layout
 from tauflow.data.record import Record
 from tauflow.discovery.delays import Delays
-from tauflow.discovery.finding import surveyed
+from tauflow.discovery.finding import Search
 from tauflow.discovery.links.search import Survey
 from tauflow.families.family import Candidate, Family
 from tauflow.families.learners import (
@@ -23,7 +22,6 @@ from tauflow.families.problem import Problem
 from tauflow.fitting.assembly import assemble
 from tauflow.results.model import INTERRUPTED, Model
 from tauflow.selection.finalists import Finalists
-from tauflow.training.preparation import checked_samples
 
 FAMILIES: tuple[Callable[[Problem], Family], ...] = (
     Autoregressions,
@@ -72,10 +70,8 @@ def fit_by_search(records: Sequence[Record], options: Options) -> Model:
 
 def survey_for(records: Sequence[Record], options: Options) -> Survey:
     """Search all the samples for links, so that they are those of `find_links`."""
-    samples, dt = checked_samples(records)
-    settings = {"hold_inputs": options.hold_inputs, "outliers": options.outliers}
-    layout = Layout.of(records[0], dt)
-    return surveyed(samples, layout, options.max_delay, report=options.report, **settings)
+    settings = options.max_delay, options.hold_inputs, options.jointly, options.seed
+    return Search(records, *settings, options.report).survey(outliers=options.outliers)
 
 
 def fit_jointly(records: Sequence[Record], options: Options) -> Model:

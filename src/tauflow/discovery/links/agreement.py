@@ -12,12 +12,26 @@ from tauflow.discovery.links.search import Survey
 from tauflow.discovery.proposals import Link
 
 _AGREEMENT = 3.0  # Standard errors.
+_STRONG = 0.4
 
 
 def needs_a_contest(survey: Survey, columns: int) -> bool:
     """Say whether a contest could change the links."""
     own, signals = any(f.link.source == f.link.target for f in survey.findings), len(survey.scores)
     return own or survey.lawful or signals == 1 or columns > signals
+
+
+def doubtful(survey: Survey) -> list[int]:
+    """List the signals with a strong lag of their own that may be a delay or an embedding's."""
+    own = [f for f in survey.findings if f.link.source == f.link.target]
+    sure = {f.link.source for f in own if f.delayed}
+    return sorted({f.link.source for f in own if f.strength > _STRONG} - sure)
+
+
+def with_own_delays(survey: Survey, links: Sequence[Link]) -> Survey:
+    """Add the delays that contests found for the `doubtful` signals, each alone."""
+    upheld = filter(None, (_upheld(survey, link) for link in links))
+    return survey._replace(findings=[*survey.findings, *upheld])
 
 
 def agreed(survey: Survey, contested: Sequence[Link], decisive: bool) -> list[Finding]:

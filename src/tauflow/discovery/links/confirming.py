@@ -1,6 +1,5 @@
 """From one signal's terms to its links: drop what is explained away, and describe the rest."""
 
-import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,10 +17,12 @@ from tauflow.discovery.links.timing import timed
 from tauflow.discovery.proposals import Link
 from tauflow.training.periods import waves
 
+# The links alone may fall short of the whole fit by this share of a delay's gain, or by 5 %.
+_LOST, _LEAST_LOST = 0.25, 0.05
 _MONOTONIC = 0.6  # The share of a curve's ups and downs that must add up, for it to have a sign.
 _SHORTEST_DELAY = 1.75  # Samples.
 _CYCLE, _OVERSAMPLING = 0.25, 8  # The share of a term's variance that makes one wave count.
-_HIDDEN = 0.5  # The most of a fork's strength that shows through, if a third of it is hidden.
+_HIDDEN = 0.5  # The most of a path's strength that shows through, if a third of it is hidden.
 _ONE_LINK = 1.5  # A source's time scales, within which its terms belong to one link.
 
 
@@ -44,11 +45,10 @@ class Finding(NamedTuple):
 
 @dataclass(frozen=True)
 class Confirmation:
-    """``expected`` holds each signal's predictions, and ``responses`` each column's time scale."""
+    """``expected`` holds each signal's predictions."""
 
     stepwise: Stepwise
     expected: Sequence[Floats]
-    responses: Sequence[int]
     partners: Sequence[int]
     lawful: bool
 
@@ -61,12 +61,20 @@ class Confirmation:
         delayed = {leader: self._is_delayed(fit, leader, group) for leader, group in groups.items()}
         leaders = [leader for leader in groups if leader.source != own or delayed[leader]]
         present = [t for t in fit.terms if all(k == own and lag < 2 for k, lag in t.readings)]
-        lags = dict(zip(leaders, timed(fit, leaders, present) if leaders else (), strict=True))
+        simple, timings = timed(fit, leaders, present) if leaders else (fit, [])
+        lags = dict(zip(leaders, timings, strict=True))
+        # A delay takes the place of an embedding, where a mere lag of one only adds to it.
+        loss = math.log(simple.squares / fit.changed(reach=simple.reach).squares)
+        loss = loss if len(simple.past) <= 2 else math.inf
         findings = []
         for leader, group in groups.items():
             link = Link(leader.source, own, *lags.get(leader, (leader.lag, leader.width)))
             rest = fit.without(group)
             strength = math.sqrt(max(1 - fit.squares / rest.squares, 0))
+            if leader.source == own:
+                delayed[leader] &= loss < max(
+                    _LOST * math.log(rest.squares / fit.squares), _LEAST_LOST
+                )
             profile = self.stepwise.profile(rest, leader.source)
             sign, best = _sign(fit, group[0]), surprises[group[0]] - self.stepwise.discount(leader)
             findings.append(Finding(link, strength, sign, best, delayed[leader], True, profile))
@@ -104,7 +112,7 @@ class Confirmation:
         groups: dict[Term, list[Term]] = {}
         for term in terms:
             for factor in term.factors:
-                reach = _ONE_LINK * self.responses[factor.source]
+                reach = _ONE_LINK * self.stepwise.features.responses[factor.source]
                 near = (
                     leader
                     for leader in groups
@@ -120,7 +128,7 @@ class Confirmation:
         So its own lag must tell what the lags around it do not, and another's what its present
         does not.
         """
-        source, response = leader.source, self.responses[leader.source]
+        source, response = leader.source, self.stepwise.features.responses[leader.source]
         if source == fit.target.column:
             step, lag = max(leader.width + 1, response // 2), round(leader.lag)
             rivals = [Term(source, max(lag + k * step, 1)) for k in (-2, -1, 1, 2)]
@@ -130,31 +138,37 @@ class Confirmation:
             rivals += [Term(source, 1, partner=(factor, 1)) for factor in sorted(factors)]
         else:
             return leader.lag > _SHORTEST_DELAY
+        shortest = response * (_ONE_LINK if source == fit.target.column else 1)
         rest = fit.changed(terms=[*(term for term in fit.terms if term not in group), *rivals])
         surprise = self.stepwise.surprise(rest, group[0]) - self.stepwise.discount(leader)
-        return leader.lag > max(response, _SHORTEST_DELAY) and surprise > self.stepwise.bar
+        return leader.lag > max(shortest, _SHORTEST_DELAY) and surprise > self.stepwise.bar
 
 
-def without_forks(findings: Sequence[Finding]) -> list[Finding]:
-    """Drop the faint links between two signals that are just what their common source would leave.
+def without_echoes(findings: Sequence[Finding]) -> list[Finding]:
+    """Drop the faint links that are just what two strong ones would leave, in a chain or a fork.
 
-    Where noise or gaps hide part of that source, the signal that it reaches first tells of it.
+    Where noise or gaps hide part of a source, what drives it tells of it, and so does what it
+    drives sooner.
     """
-    sources: dict[int, list[Finding]] = {}
+    into: dict[int, list[Finding]] = {}
     for finding in findings:
-        if finding.link.source != finding.link.target:
-            sources.setdefault(finding.link.target, []).append(finding)
+        into.setdefault(finding.link.target, []).append(finding)
 
-    def is_a_fork(finding: Finding) -> bool:
+    def is_an_echo(finding: Finding) -> bool:
         source, target, lag, _ = finding.link
-        return source != target and any(
-            early.link.source == late.link.source
-            and abs(late.link.delay - early.link.delay - lag) < _SHORTEST_DELAY
-            and finding.strength < _HIDDEN * early.strength * late.strength
-            for early, late in itertools.product(sources.get(source, ()), sources[target])
-        )
+        for last in into[target]:
+            hidden = last.link.source
+            ways = [(f, f.link.delay) for f in into.get(hidden, ()) if f.link.source == source]
+            ways += [(f, -f.link.delay) for f in into.get(source, ()) if f.link.source == hidden]
+            if any(
+                abs(last.link.delay + more - lag) < _SHORTEST_DELAY
+                and finding.strength < _HIDDEN * first.strength * last.strength
+                for first, more in ways
+            ):
+                return True
+        return False
 
-    return [finding for finding in findings if not is_a_fork(finding)]
+    return [finding for finding in findings if not is_an_echo(finding)]
 
 
 def _ends(fit: Regression, tested: Term) -> list[Floats]:

@@ -20,7 +20,7 @@ _STYLES: dict[str, dict[str, Any]] = {
     "drives": {"color": "0.25"},
     "within one sample": {"color": "0.6", "linestyle": "--"},
 }
-_BEND = 0.18
+_BEND, _DEPTH = 0.08, 0.5
 _MOST_LABELLED = 60  # Arrows.
 _LONGEST_NAME = 24
 
@@ -88,8 +88,11 @@ def _arrow(ax: Any, places: Floats, findings: Sequence[Finding], dot: float, siz
     source, target, directed = _pair(findings[0])
     signs = {finding.sign for finding in findings}
     kind = "raises" if signs == {1} else "lowers" if signs == {-1} else "drives"
-    kind, bend = (kind, _BEND) if directed else ("within one sample", 0.0)
-    start, end = places[source], places[target]
+    kind, start, end = kind if directed else "within one sample", places[source], places[target]
+    # Arrows bend inwards, the short ones most, and the two of a loop by different amounts.
+    across = (end - start)[::-1] * [1, -1]
+    inwards = -1 if across @ (start + end) > 1e-9 else 1
+    bend = inwards * (_BEND + (0.6 if inwards > 0 else 0.2) * _DEPTH / np.hypot(*across)) * directed
     strength = np.nan_to_num([finding.strength for finding in findings], nan=0.4).max()
     arrow = FancyArrowPatch(
         start,
@@ -104,7 +107,7 @@ def _arrow(ax: Any, places: Floats, findings: Sequence[Finding], dot: float, siz
     )
     ax.add_patch(arrow)
     if size and directed:
-        middle = (start + end) / 2 + bend / 2 * (end - start)[::-1] * [1, -1]
+        middle = (start + end) / 2 + bend / 2 * across
         label = _listed([finding.link.delay for finding in findings])
         box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
         ax.text(

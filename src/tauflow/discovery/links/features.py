@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from tauflow.arrays import Bools, Floats, Ints
+from tauflow.discovery.proposals import response_times
 
 SIZE = 12  # Functions of each column: a line, and then ever finer curves.
 _OWN_MEMORY = 100
@@ -15,7 +16,7 @@ class Features:
 
     The first columns are the ``signals``, and the others inputs. ``table`` has shape
     ``(columns, SIZE, rows)``, and each column's functions in it are orthonormal. Every regression
-    holds the ``background``, shape ``(series, rows)``.
+    holds the ``background``, shape ``(series, rows)``. ``responses`` are the time scales.
     """
 
     def __init__(
@@ -29,6 +30,7 @@ class Features:
     ) -> None:
         self.values, self.known, self.position = values, known, position
         self.signals, self.longest, self.background = signals, longest, background
+        self.responses: list[int] = response_times(values).tolist()
         self.table = np.empty((values.shape[1], SIZE, len(values)), np.float32)
         self._bases = [Basis(column) for column in values.T]
         for own, basis, column in zip(self.table, self._bases, values.T, strict=True):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tauflow.arrays import Bools, Floats
-from tauflow.discovery.links.confirming import Confirmation, Finding, without_forks
+from tauflow.discovery.links.confirming import Confirmation, Finding, without_echoes
 from tauflow.discovery.links.features import Features
 from tauflow.discovery.links.lags import as_delays, is_smooth
 from tauflow.discovery.links.regression import Target
@@ -16,7 +16,7 @@ from tauflow.discovery.links.screen import Screen
 from tauflow.discovery.links.stepwise import Stepwise
 from tauflow.discovery.links.terms import Term
 from tauflow.discovery.links.undirected import partners
-from tauflow.discovery.proposals import Link, response_times
+from tauflow.discovery.proposals import Link
 from tauflow.threads import thread_map
 from tauflow.training.periods import waves
 from tauflow.training.samples import Samples
@@ -75,16 +75,15 @@ def search_links(
     errors = np.array([choice.errors for choice in choices])
     together = partners(errors, -math.log(false_rate * _UNDIRECTED))
     lawful = smooth and 2 * sum(choice.curved for choice in choices) >= signals
-    responses = response_times(values).tolist()
 
     def confirmed(k: int) -> tuple[list[Finding], Floats]:
         terms, fading, weights = choices[k][:3]
-        return Confirmation(stepwise(k, weights), expected, responses, [*together[k]], lawful).run(
+        return Confirmation(stepwise(k, weights), expected, [*together[k]], lawful).run(
             terms, fading
         )
 
     each = thread_map(confirmed, range(signals))
-    directed = without_forks([finding for findings, _ in each for finding in findings])
+    directed = without_echoes([finding for findings, _ in each for finding in findings])
     links = as_delays([f.link for f in directed], signals, lawful, hold_inputs)
     findings = [
         finding._replace(link=link, surprise=finding.surprise + math.log(1 - _UNDIRECTED))

@@ -7,7 +7,7 @@ import numpy as np
 
 from tauflow.arrays import Floats
 from tauflow.discovery.links.features import SIZE
-from tauflow.discovery.links.regression import Regression, Target, surprise
+from tauflow.discovery.links.regression import OWN_LAGS, Regression, Target, surprise
 from tauflow.discovery.links.screen import SCREENED, Screen, peaks
 from tauflow.discovery.links.shaping import PARAMETER, faded, placed, reweighted
 from tauflow.discovery.links.terms import ORDERS, Term, read_all
@@ -17,7 +17,7 @@ _SHARES, _PRODUCTS, _NEAR = np.array([0.45, 0.15, 0.15, 0.07, 0.03]), 0.15, 5
 _SHORTLIST, _PARTNERS, _PRESENT, _TESTED = 8, 3, 5, 5
 _MOST_TERMS = 20
 _MOST_SPENT = 0.25  # Functions for each row.
-_OWN_DISCOUNT = 5.0  # Nats.
+_OWN_DISCOUNT, _RECENT = 5.0, 2  # Nats, and time scales.
 _ON_TRIAL = 2.0  # Nats that a term may lack while others are still missing.
 
 
@@ -45,8 +45,10 @@ class Stepwise:
         return finding + np.log(self.features.signals / shares) - self.discount(term)
 
     def discount(self, term: Term) -> float:
-        """What a signal's own past explains is no claim, and should not be left to others."""
-        return _OWN_DISCOUNT * all(source == self.target.column for source, _ in term.readings)
+        """What a signal's recent past explains is no claim, and should not be left to others."""
+        own = all(source == self.target.column for source, _ in term.readings)
+        recent = max(OWN_LAGS, _RECENT * self.features.responses[self.target.column])
+        return _OWN_DISCOUNT * (own and max(lag for _, lag in term.readings) <= recent)
 
     def surprise(self, rest: Regression, term: Term) -> float:
         """Return a term's surprise beyond its price, where it is added to the ``rest``."""

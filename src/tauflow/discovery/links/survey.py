@@ -1,7 +1,5 @@
 """Search recordings for links: the samples made ready, and the findings in the data's unit."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from tauflow.data.layout import Layout
@@ -24,10 +22,8 @@ def survey_of(
     hold_inputs: bool = True,
     outliers: bool = True,
     false_rate: float = FALSE_RATE,
-    report: Callable[[str], None] = lambda stage: None,
 ) -> Survey:
     """Look back ``longest`` samples."""
-    report("searching for links")
     dt = layout.dt
     rows = min(_MOST_VALUES // len(layout.names), _MOST_ROWS)
     samples = samples.thinned(rows, max(rows // 2, 4 * longest))

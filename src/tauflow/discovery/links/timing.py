@@ -18,8 +18,8 @@ _SECOND_ORDER, _CLEARLY = 0.4, 5.0
 
 def timed(
     fit: Regression, links: Sequence[Term], rest: Sequence[Term]
-) -> list[tuple[float, float]]:
-    """Return the middle of the samples that each link reads, and its standard error.
+) -> tuple[Regression, list[tuple[float, float]]]:
+    """Return a fit of the links alone, and the middle of what each reads with its standard error.
 
     A signal's earlier values shift its phase just as a lag does, and a fit that uses them to tell
     it from its noise has its lags too short. So they are left out, unless its dynamics need them.
@@ -35,7 +35,7 @@ def timed(
         fit = _faded(target, [*links, *rest], reach, len(fit.past))
     slopes = [_slope(fit, term) for term in links]
     noise = [np.roll(fit.errors, lag + 1)[None] for lag in range(_NOISE_LAGS)]
-    return [
+    return fit, [
         _refined(fit.changed(controls=[*slopes[:k], *slopes[k + 1 :], *noise]), term, slopes[k])
         for k, term in enumerate(links)
     ]
