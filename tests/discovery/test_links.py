@@ -166,6 +166,8 @@ def test_columns_that_cannot_be_told_apart_are_named():
         tauflow.find_links(table.assign(f=1.0), inputs="f")
     with pytest.raises(DataError, match="40 samples cannot tell the links among 60 columns"):
         tauflow.find_links(np.random.default_rng(0).random((40, 60)))
+    with pytest.raises(DataError, match="'x1' has too few values"):
+        tauflow.find_links(list(chain(rows=100).reshape(25, 4, 5)))
     with pytest.raises(TauflowError, match="false_rate must lie between 0 and 1"):
         tauflow.find_links(table, false_rate=5)
 

@@ -14,7 +14,7 @@ import numpy as np
 from tauflow.arrays import Floats
 from tauflow.checks import as_count
 from tauflow.data.record import Record
-from tauflow.discovery.links.confirming import Finding
+from tauflow.discovery.links.findings import Finding
 from tauflow.parallel import parallel_map
 from tauflow.training.preparation import MAX_FITTED_COLUMNS
 

@@ -6,8 +6,8 @@ from typing import Any
 from tauflow import plotting
 from tauflow.data.record import Record
 from tauflow.discovery.delays import Delays, Evidence
-from tauflow.discovery.links.confirming import Finding
 from tauflow.discovery.links.drawing import draw_network
+from tauflow.discovery.links.findings import Finding
 from tauflow.reporting.section import LEARNED, MOST_PANELS, Section, left_out, picture, with_unit
 from tauflow.results.model import Model
 

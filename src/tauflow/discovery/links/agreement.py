@@ -7,7 +7,7 @@ dead times and of a smooth equation's delays, but only a few signals can afford 
 import math
 from collections.abc import Sequence
 
-from tauflow.discovery.links.confirming import Finding
+from tauflow.discovery.links.findings import Finding
 from tauflow.discovery.links.search import Survey
 from tauflow.discovery.proposals import Link
 

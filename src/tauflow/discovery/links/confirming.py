@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import scipy
 
 from tauflow.arrays import Floats
+from tauflow.discovery.links.findings import SHORTEST_DELAY, Finding
 from tauflow.discovery.links.regression import OWN_LAGS, Regression
 from tauflow.discovery.links.screen import SCREENED
 from tauflow.discovery.links.stepwise import Stepwise
@@ -20,27 +20,8 @@ from tauflow.training.periods import waves
 # The links alone may fall short of the whole fit by this share of a delay's gain, or by 5 %.
 _LOST, _LEAST_LOST = 0.25, 0.05
 _MONOTONIC = 0.6  # The share of a curve's ups and downs that must add up, for it to have a sign.
-_SHORTEST_DELAY = 1.75  # Samples.
 _CYCLE, _OVERSAMPLING = 0.25, 8  # The share of a term's variance that makes one wave count.
-_HIDDEN = 0.5  # The most of a path's strength that shows through, if a third of it is hidden.
 _ONE_LINK = 1.5  # A source's time scales, within which its terms belong to one link.
-
-
-class Finding(NamedTuple):
-    """A link, and what speaks for it.
-
-    ``surprise`` is minus the logarithm of its corrected p-value. It is ``delayed`` if its lag
-    stands out from the present, and from the lags that any embedding would hold. ``profile`` is
-    roughly the partial correlation that the source would have at each whole lag instead.
-    """
-
-    link: Link
-    strength: float = math.nan
-    sign: int = 0
-    surprise: float = math.nan
-    delayed: bool = True
-    directed: bool = True
-    profile: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -72,9 +53,8 @@ class Confirmation:
             rest = fit.without(group)
             strength = math.sqrt(max(1 - fit.squares / rest.squares, 0))
             if leader.source == own:
-                delayed[leader] &= loss < max(
-                    _LOST * math.log(rest.squares / fit.squares), _LEAST_LOST
-                )
+                gain = math.log(rest.squares / fit.squares)
+                delayed[leader] &= loss < max(_LOST * gain, _LEAST_LOST)
             profile = self.stepwise.profile(rest, leader.source)
             sign, best = _sign(fit, group[0]), surprises[group[0]] - self.stepwise.discount(leader)
             findings.append(Finding(link, strength, sign, best, delayed[leader], True, profile))
@@ -137,38 +117,11 @@ class Confirmation:
             rivals = [Term(source, 1, SCREENED), Term(source, 2)]
             rivals += [Term(source, 1, partner=(factor, 1)) for factor in sorted(factors)]
         else:
-            return leader.lag > _SHORTEST_DELAY
+            return leader.lag > SHORTEST_DELAY
         shortest = response * (_ONE_LINK if source == fit.target.column else 1)
         rest = fit.changed(terms=[*(term for term in fit.terms if term not in group), *rivals])
         surprise = self.stepwise.surprise(rest, group[0]) - self.stepwise.discount(leader)
-        return leader.lag > max(shortest, _SHORTEST_DELAY) and surprise > self.stepwise.bar
-
-
-def without_echoes(findings: Sequence[Finding]) -> list[Finding]:
-    """Drop the faint links that are just what two strong ones would leave, in a chain or a fork.
-
-    Where noise or gaps hide part of a source, what drives it tells of it, and so does what it
-    drives sooner.
-    """
-    into: dict[int, list[Finding]] = {}
-    for finding in findings:
-        into.setdefault(finding.link.target, []).append(finding)
-
-    def is_an_echo(finding: Finding) -> bool:
-        source, target, lag, _ = finding.link
-        for last in into[target]:
-            hidden = last.link.source
-            ways = [(f, f.link.delay) for f in into.get(hidden, ()) if f.link.source == source]
-            ways += [(f, -f.link.delay) for f in into.get(source, ()) if f.link.source == hidden]
-            if any(
-                abs(last.link.delay + more - lag) < _SHORTEST_DELAY
-                and finding.strength < _HIDDEN * first.strength * last.strength
-                for first, more in ways
-            ):
-                return True
-        return False
-
-    return [finding for finding in findings if not is_an_echo(finding)]
+        return leader.lag > max(shortest, SHORTEST_DELAY) and surprise > self.stepwise.bar
 
 
 def _ends(fit: Regression, tested: Term) -> list[Floats]:

@@ -12,7 +12,7 @@ lazy from matplotlib.patches import FancyArrowPatch
 from tauflow import plotting
 from tauflow.arrays import Floats
 from tauflow.data.layout import Layout
-from tauflow.discovery.links.confirming import Finding
+from tauflow.discovery.links.findings import Finding
 
 _STYLES: dict[str, dict[str, Any]] = {
     "raises": {"color": "C3"},

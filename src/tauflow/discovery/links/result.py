@@ -10,8 +10,8 @@ import numpy as np
 from tauflow import plotting
 from tauflow.arrays import Floats
 from tauflow.data.layout import Layout
-from tauflow.discovery.links.confirming import Finding
 from tauflow.discovery.links.drawing import draw_network
+from tauflow.discovery.links.findings import Finding
 from tauflow.display import Tabulated
 
 _HEADINGS = "source", "target", "delay", "standard_error", "strength", "p_value", "sign", "directed"

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tauflow.arrays import Bools, Floats
-from tauflow.discovery.links.confirming import Confirmation, Finding, without_echoes
+from tauflow.discovery.links.confirming import Confirmation
 from tauflow.discovery.links.features import Features
+from tauflow.discovery.links.findings import Finding, without_echoes
 from tauflow.discovery.links.lags import as_delays, is_smooth
 from tauflow.discovery.links.regression import Target
 from tauflow.discovery.links.screen import Screen
@@ -65,9 +66,8 @@ def search_links(
     smooth = is_smooth(samples)
     for last in [True] if known.all() else [False, True]:
         features = Features(values, known, samples.position, signals, longest, background)
-        stepwise = functools.partial(
-            _stepwise, features, Screen(features.table, features.memory), bar, smooth
-        )
+        screen = Screen(features.table, features.memory)
+        stepwise = functools.partial(_stepwise, features, screen, bar, smooth)
         choices = thread_map(functools.partial(_chosen, stepwise), range(signals))
         expected = [choice.predictions for choice in choices]
         if not last:
@@ -78,9 +78,8 @@ def search_links(
 
     def confirmed(k: int) -> tuple[list[Finding], Floats]:
         terms, fading, weights = choices[k][:3]
-        return Confirmation(stepwise(k, weights), expected, [*together[k]], lawful).run(
-            terms, fading
-        )
+        confirmation = Confirmation(stepwise(k, weights), expected, [*together[k]], lawful)
+        return confirmation.run(terms, fading)
 
     each = thread_map(confirmed, range(signals))
     directed = without_echoes([finding for findings, _ in each for finding in findings])
