@@ -245,3 +245,12 @@ def test_zoned_dates_may_differ_in_length(columns):
     cells = ["2024-01-01T00:00:00Z", "2024-01-01T01:00:00.5+01:00", "2024-01-01T00:00:01 UTC"]
     (record,) = read(columns("date,x", cells, [1, 5, 2]))
     assert record.time.tolist() == [0, 0.5, 1]
+
+
+@pytest.mark.parametrize("slip", ["20230230", "2023031", "202303010"])
+@pytest.mark.parametrize("heading", ["Date", "time"])
+def test_one_wrong_date_of_eight_digits_does_not_make_the_rest_numbers(columns, heading, slip):
+    cells = [f"{day:%Y%m%d}" for day in np.arange("2023-01", "2023-05", dtype="M8[D]").tolist()]
+    cells[59] = slip
+    with pytest.raises(DataError, match=f"{slip} in line 61 is none"):
+        read(columns(f"{heading},x", cells, np.sin(np.arange(len(cells)))))

@@ -71,17 +71,32 @@ def test_curves_products_and_two_lags_of_a_pair_are_found():
     ]
 
 
-@pytest.mark.parametrize("damage", ["noise", "gaps", "recordings", "outliers", "season"])
+@pytest.mark.parametrize(
+    "damage",
+    ["noise", "gaps", "recordings", "outliers", "season", "slow", "jump", "levels", "sums"],
+)
 def test_damage_leaves_the_links_as_they_are(damage):
     x, rng = chain(rows=3000), np.random.default_rng(1)
     data = {
         "noise": x + 0.4 * x.std(axis=0) * rng.standard_normal(x.shape),
         "gaps": np.where(rng.random(x.shape) < 0.2, np.nan, x),
         "recordings": list(rng.permutation(x.reshape(30, 100, 5))),
+        "slow": x + 3 * np.sin(np.arange(3000)[:, None] / 220 + np.arange(5)),
+        "jump": x + 6 * (np.arange(3000)[:, None] > 1200),
+        "levels": [x[:1000], x[1000:] + 20],
+        "sums": x.cumsum(axis=0),
         "outliers": x + 30 * (rng.random(x.shape) < 0.005),
         "season": x + 3 * np.sin(np.arange(3000)[:, None] / 24 * 2 * np.pi + np.arange(5)),
     }
     assert lags(tauflow.find_links(data[damage])) == pytest.approx(CHAIN, abs=0.4)
+
+
+def test_a_short_loop_has_its_own_lags():
+    def drive(x, t):
+        x[t] += -0.35 * x[t - 11, 1], 0.4 * x[t - 5, 0]
+
+    found = [tauflow.find_links(driven(drive, 400, 2, seed)).table() for seed in range(10)]
+    assert sum(table.delay.round().tolist() == [5, 11] for table in found) >= 8
 
 
 def test_few_sets_of_separate_signals_get_a_link():
@@ -164,6 +179,8 @@ def test_columns_that_cannot_be_told_apart_are_named():
         tauflow.find_links(table.assign(f=1.0))
     with pytest.raises(DataError, match="'f' is constant"):
         tauflow.find_links(table.assign(f=1.0), inputs="f")
+    with pytest.raises(DataError, match="One of 'a', 'c', 'f' follows from the others"):
+        tauflow.find_links(table.assign(f=table.a + table.c))
     with pytest.raises(DataError, match="40 samples cannot tell the links among 60 columns"):
         tauflow.find_links(np.random.default_rng(0).random((40, 60)))
     with pytest.raises(DataError, match="'x1' has too few values"):

@@ -11,6 +11,7 @@ from .written_dates import CLOCK, DATE, HALF_OF_DAY, Stamps, full_years, parse_c
 
 CALENDAR_PARTS = ("year", "month", "day", "hour", "minute", "second")
 _DATE_HEADING = r"(?i)(?!.*(julian|jd))(.*[\W_])?(dates?|datetime|datum|fecha)([\W_].*)?"
+_MOST_SLIPS = 0.25  # Of numbers such as 20240131. A count of samples has far more.
 _DAY_ZERO = np.datetime64("1899-12-30", "us")  # Of spreadsheets.
 _DAY_NUMBERS = 10_000, 55_000  # 1927 to 2050.
 
@@ -69,6 +70,11 @@ def read_stamps(
         )
     if dates is None:
         return Stamps(numbers)
+    if (wrong := np.flatnonzero(np.isnat(dates))).size:
+        raise DataError(
+            f"Column {name!r} holds dates, but {numbers[wrong[0]]:.0f} in "
+            f"{table.place(wrong[0])} is none. Correct it."
+        )
     return Stamps(dates + parse_clock(_joined(table, others)) if others else dates)
 
 
@@ -86,23 +92,28 @@ def _are_day_numbers(values: np.ndarray) -> bool:
 
 
 def _numbered(values: np.ndarray, heading: str) -> np.ndarray | None:
-    """Return the dates that numbers such as 20240131, 202401 or 45322 stand for, if they do."""
+    """Return the dates that numbers such as 20240131, 202401 or 45322 stand for, if they do.
+
+    A few among them that are no dates come out as NaT.
+    """
     if re.fullmatch(_DATE_HEADING, heading) and _are_day_numbers(values):
         # Fractions of a day are rounded in the file, which shows only between whole seconds.
         seconds = values * 86400
         digits = 0 if np.diff(np.unique(seconds)).min(initial=10) >= 10 else 3
         return _DAY_ZERO + np.rint(seconds.round(digits) * 1e6).astype("m8[us]")
-    low, high = values.min(), values.max()
-    is_days = low >= 1700_01_01 and high <= 2200_12_31
+    usual, steps = np.median(values), np.abs(np.diff(values))
+    is_days = 1700_01_01 <= usual <= 2200_12_31
     # A count of samples could look like months, but would not go from 202312 to 202401.
-    is_months = (low >= 1700_01 and high <= 2200_12) and (
-        (np.abs(np.diff(values)) == 89).any() or re.search("(?i)date|month|mm$", heading)
+    is_months = 1700_01 <= usual <= 2200_12 and (
+        (steps == 89).any() or re.search("(?i)date|month|mm$", heading)
     )
     if not (is_days or is_months) or (values % 1).any():
         return None
     layout, kind = ("%Y%m%d", "M8[us]") if is_days else ("%Y%m", "M8[M]")
-    dates = pd.to_datetime(values.astype(int).astype(str), format=layout, errors="coerce")
-    return None if dates.hasnans else dates.to_numpy().astype(kind)
+    whole = np.where((values > usual / 1.3) & (values < 1.3 * usual), values, 0).astype(int)
+    dates = pd.to_datetime(whole.astype(str), format=layout, errors="coerce")
+    counts = dates.hasnans and (steps == 1).all()
+    return None if counts or dates.isna().mean() > _MOST_SLIPS else dates.to_numpy().astype(kind)
 
 
 def _starts_with(table: Table, name: str, pattern: str) -> bool:

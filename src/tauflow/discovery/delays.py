@@ -114,7 +114,8 @@ class Delays(Displayed):
         found = agreed(survey, self.links, decisive)
         found = [each for each in found if each.delayed or each.link.source >= signals]
         links, shown = tuple(each.link for each in found), {each.link[:2] for each in found}
-        evidence = [curve for curve in self.evidence if (curve.source, curve.target) in shown]
+        timed = {link[:2] for link in links if link in self.links}
+        evidence = [curve for curve in self.evidence if (curve.source, curve.target) in timed]
         shown -= {(curve.source, curve.target) for curve in evidence}
         evidence += [
             Evidence.around(each.link.in_unit(1 / dt), each.profile, 1, dt)

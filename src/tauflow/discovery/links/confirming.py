@@ -60,7 +60,7 @@ class Confirmation:
             findings.append(Finding(link, strength, sign, best, delayed[leader], True, profile))
             scores[leader.source] = max(scores[leader.source], best)
         longest, bar = fit.target.features.longest, self.stepwise.bar
-        return [f for f in findings if f.link.delay <= longest + 1 and f.surprise > bar], scores
+        return [f for f in findings if f.link.delay < longest + 0.25 and f.surprise > bar], scores
 
     def _pruned(self, fit: Regression) -> tuple[Regression, dict[Term, float]]:
         """Noise hides part of a source, so its own sources would seem to act directly.

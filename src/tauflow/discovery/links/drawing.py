@@ -42,10 +42,11 @@ def draw_network(ax: Any, layout: Layout, findings: Sequence[Finding]) -> Any:
     if kinds - {"drives"}:
         handles = [Line2D([], [], label=k, **style) for k, style in _STYLES.items() if k in kinds]
         ax.legend(handles=handles, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    unit = f", in {layout.unit}" * bool(layout.unit)
+    unit = f" ({layout.unit})" * bool(layout.unit)
     title = f"Links and their delays{unit}" if findings else "No link was found"
     ax.set_title(plotting.literal(title), fontsize="medium")
-    ax.set(xlim=(-1.6, 1.6), ylim=(-1.35, 1.35), aspect="equal")
+    room = 1.4 + min(max(map(len, layout.names)), _LONGEST_NAME) * size / 120
+    ax.set(xlim=(-room, room), ylim=(-1.35, 1.35), aspect="equal")
     ax.set_axis_off()
     return ax
 

@@ -7,7 +7,7 @@ import numpy as np
 from tauflow.discovery.proposals import Link
 from tauflow.training.samples import Samples
 
-_ODDS_IF_LAWFUL, _ODDS = 50.0, 0.7  # For an equation.
+_ODDS_IF_LAWFUL, _ODDS = 50.0, 0.3  # For an equation.
 _STRAYS = 0.1  # The share of a map's links that are spread over neighbouring lags.
 _LEAST_ERROR = 0.03  # Samples. The terms are no truer to an equation than that.
 _WHOLE = 3.0  # Standard errors from a whole lag, within which a map's is taken to be whole.

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tauflow.arrays import Bools, Floats
+from tauflow.discovery.links.background import background_of
 from tauflow.discovery.links.confirming import Confirmation
 from tauflow.discovery.links.features import Features
 from tauflow.discovery.links.findings import Finding, without_echoes
@@ -19,14 +20,13 @@ from tauflow.discovery.links.terms import Term
 from tauflow.discovery.links.undirected import partners
 from tauflow.discovery.proposals import Link
 from tauflow.threads import thread_map
-from tauflow.training.periods import waves
 from tauflow.training.samples import Samples
 
 FALSE_RATE = 0.05
 _UNDIRECTED = 0.15  # The share of the false rate that goes to links within one sample.
-_DITHER = 0.01  # Of each column's spread. Without noise, a term's least flaw would seem a link.
+# Without noise, a term's least flaw would seem a link. It is a share of the spread, or of a step.
+_DITHER, _STEP_DITHER = 0.01, 0.05
 _LAWFUL = 0.7  # The most that a law's curves leave of what its straight terms do.
-_HARMONICS = 3
 
 
 class Survey(NamedTuple):
@@ -62,8 +62,8 @@ def search_links(
 ) -> Survey:
     """Look back ``longest`` samples. Seasons of the given ``periods`` are no signal's doing."""
     signals, (values, known) = samples.states.shape[1], _standardised(samples)
-    background, bar = _background(samples, periods), -math.log(false_rate * (1 - _UNDIRECTED))
-    smooth = is_smooth(samples)
+    smooth, bar = is_smooth(samples), -math.log(false_rate * (1 - _UNDIRECTED))
+    background = background_of(samples, values, periods, smooth)
     for last in [True] if known.all() else [False, True]:
         features = Features(values, known, samples.position, signals, longest, background)
         screen = Screen(features.table, features.memory)
@@ -122,7 +122,9 @@ def _standardised(samples: Samples) -> tuple[Floats, Bools]:
     values = (measured - np.nanmean(measured, axis=0)) / np.where(spread > 0, spread, 1)
     latest = np.maximum.accumulate(known * np.arange(len(known))[:, None])
     values = np.nan_to_num(np.take_along_axis(values, latest, axis=0))
-    return values + _DITHER * np.random.default_rng(0).standard_normal(values.shape), known
+    steps = np.diff(values, axis=0).std(axis=0)
+    dither = np.minimum(_DITHER, _STEP_DITHER * np.where(steps > 0, steps, 1))
+    return values + dither * np.random.default_rng(0).standard_normal(values.shape), known
 
 
 def _refilled(values: Floats, known: Bools, expected: Floats) -> Floats:
@@ -132,10 +134,3 @@ def _refilled(values: Floats, known: Bools, expected: Floats) -> Floats:
     clipped = expected.clip(own.min(axis=0), own.max(axis=0))
     np.copyto(own, clipped, where=~known[:, : expected.shape[1]])
     return values
-
-
-def _background(samples: Samples, periods: Sequence[float]) -> Floats:
-    """A trend and the seasons move signals together that have nothing to do with each other."""
-    frequencies = [k / p for p in periods for k in range(1, _HARMONICS + 1) if 2 * k <= p]
-    trend = samples.position / samples.position.max() - 0.5
-    return np.vstack([trend, waves(samples.clock, np.array(frequencies)).T])

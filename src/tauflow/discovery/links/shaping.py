@@ -1,7 +1,7 @@
 """Fit what a regression is not linear in: its fading, and its terms' lags and widths."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,11 +19,17 @@ _NORMAL_SQUARE = 1.642  # Four fifths of normal errors have a smaller square.
 
 def faded(target: Target, terms: Sequence[Term]) -> Regression:
     """Fit with the fading that suits."""
+    return best_of(Regression(target, terms, fading) for fading in FADINGS)
+
+
+def best_of(fits: Iterable[Regression]) -> Regression:
+    """Choose among fits to the same rows, each of whose parameters must earn its place."""
 
     def loss(fit: Regression) -> float:
-        return fit.freedom / 2 * math.log(fit.squares) + PARAMETER * (fit.fading > 0)
+        parameters = sum(term.order for term in fit.terms) + (fit.fading > 0)
+        return fit.rows / 2 * math.log(fit.squares) + PARAMETER * parameters
 
-    return min((Regression(target, terms, fading) for fading in FADINGS), key=loss)
+    return min(fits, key=loss)
 
 
 def reweighted(fit: Regression) -> Target:

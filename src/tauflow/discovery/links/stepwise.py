@@ -9,11 +9,12 @@ from tauflow.arrays import Floats
 from tauflow.discovery.links.features import SIZE
 from tauflow.discovery.links.regression import OWN_LAGS, Regression, Target, surprise
 from tauflow.discovery.links.screen import SCREENED, Screen, peaks
-from tauflow.discovery.links.shaping import PARAMETER, faded, placed, reweighted
+from tauflow.discovery.links.shaping import PARAMETER, best_of, faded, placed, reweighted
 from tauflow.discovery.links.terms import ORDERS, Term, read_all
 
 # The false rate is shared among the orders and products, and among lags as 1 / (lag + _NEAR).
 _SHARES, _PRODUCTS, _NEAR = np.array([0.45, 0.15, 0.15, 0.07, 0.03]), 0.15, 5
+_CHANGES = 0.15  # The share of each order's that goes to changes.
 _SHORTLIST, _PARTNERS, _PRESENT, _TESTED = 8, 3, 5, 5
 _MOST_TERMS = 20
 _MOST_SPENT = 0.25  # Functions for each row.
@@ -42,6 +43,7 @@ class Stepwise:
         """Return a term's price at each of the `ORDERS`."""
         finding = sum(self._by_lag[source, round(lag)] for source, lag in term.readings)
         shares = np.full(len(ORDERS), 2 * _PRODUCTS) if term.partner else _SHARES
+        shares = shares * (_CHANGES if term.change else 1 - _CHANGES)
         return finding + np.log(self.features.signals / shares) - self.discount(term)
 
     def discount(self, term: Term) -> float:
@@ -69,8 +71,7 @@ class Stepwise:
     def run(self) -> Regression:
         fit, bar, added = faded(reweighted(faded(self.target, [])), []), self.bar - _ON_TRIAL, set()
         for _ in range(_MOST_TERMS):
-            merits = self._merits(fit)
-            new = self._best(fit, [self._singles(merits), self._products(fit, merits)], bar)
+            new = self._next(fit, bar)
             if not new or new in added or new in fit.terms:
                 break
             added.add(new)
@@ -79,6 +80,23 @@ class Stepwise:
             for term in reversed(fit.terms):
                 fit = self._reshaped(fit, term, bar) if term in fit.terms else fit
         return fit
+
+    def _next(self, fit: Regression, bar: float) -> Term | None:
+        # A fading may stand in for a term that is missing, and would then blur it.
+        starts = [fit, fit.changed(fading=0.0)] if fit.fading and not self.smooth else [fit]
+        found = {}
+        for start in starts:
+            merits = self._merits(start)
+            singles = self._singles(merits)
+            others = (term for term in singles if term.source != self.target.column)
+            changes = [term._replace(order=1, change=True) for term in others]
+            if new := self._best(start, [singles, self._products(start, merits) + changes], bar):
+                found[new] = start
+        if len(found) < 2:
+            return next(iter(found), None)
+        reach = max(fit.reach, *(new.reach for new in found))
+        fits = (start.changed(terms=[*fit.terms, new], reach=reach) for new, start in found.items())
+        return best_of(fits).terms[-1]
 
     def _best(self, fit: Regression, batches: Sequence[Sequence[Term]], bar: float) -> Term | None:
         """Return the term, at any order up to its own, that gains most among those that pass.
@@ -143,7 +161,7 @@ class Stepwise:
         if not term.partner:
             # The choice among the peaks of an oscillating source was made without the others.
             shapes, peak = [placed(fit, term, rest)], int(self.profile(rest, term.source).argmax())
-            shapes += [Term(term.source, peak)] * (peak > 0 and abs(peak - term.lag) > 1)
+            shapes += [term._replace(lag=peak, width=1)] * (peak > 0 and abs(peak - term.lag) > 1)
             order = SIZE if term.order >= SCREENED else SCREENED
             shapes = [shape._replace(order=order) for shape in shapes]
         new = self._best(rest, [shapes], bar + PARAMETER * (not shapes[0].is_plain))

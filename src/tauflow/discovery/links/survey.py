@@ -15,6 +15,7 @@ _MOST_VALUES, _MOST_ROWS = 2_000_000, 50_000
 _FEWEST_ROWS = 20
 _SEASON_ROWS = 10_000
 _SCREENED_LAGS, _FEWEST_LAGS = 30_000, 200  # By default, over all the columns and for each.
+_EXACTLY = 1e-10
 _SAME = 0.9999  # The correlation of two columns that cannot be told apart.
 
 
@@ -27,19 +28,20 @@ def survey_of(
     false_rate: float = FALSE_RATE,
 ) -> Survey:
     """Look back ``longest`` samples."""
+    notes = doubts(samples, layout)
     dt, signals = layout.dt, len(layout.signal_names)
     rows = min(_MOST_VALUES // len(layout.names), _MOST_ROWS)
     samples = samples.thinned(rows, max(rows // 2, 4 * longest))
     if outliers:
         samples = samples.without(find_spikes(samples))
     if _too_scarce(samples).any():
-        return Survey([], np.zeros((signals, signals)), False, doubts(samples, layout))
+        return Survey([], np.zeros((signals, signals)), False, notes)
     samples = Scaling.of(samples, 0.0, skewed(samples)).standardised(samples)
     recording = max(samples.recordings(), key=len)[-_SEASON_ROWS:]
     periods = find_periods(recording.states, calendar_periods(dt, layout.unit), sure=True)
     found = search_links(samples, longest, periods, false_rate, hold_inputs)
     findings = [finding._replace(link=finding.link.in_unit(dt)) for finding in found.findings]
-    return found._replace(findings=findings, notes=doubts(samples, layout))
+    return found._replace(findings=findings, notes=notes)
 
 
 def _too_scarce(samples: Samples) -> Bools:
@@ -74,4 +76,11 @@ def doubts(samples: Samples, layout: Layout) -> tuple[str, ...]:
             f"{names[first]!r} and {names[second]!r} are the same but for their units, so their "
             "links cannot be told apart. Leave one out."
         )
+    if not notes and len(samples) > 2 * len(names):
+        sizes, directions = np.linalg.eigh(np.atleast_2d(np.corrcoef(values.T)))
+        if sizes[0] < _EXACTLY:
+            tied = ", ".join(
+                repr(names[k]) for k in np.flatnonzero(np.abs(directions[:, 0]) > 0.01)
+            )
+            notes.append(f"One of {tied} follows from the others, as a total does. Leave it out.")
     return tuple(notes)

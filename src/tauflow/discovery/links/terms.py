@@ -17,7 +17,7 @@ class Term(NamedTuple):
     """The first ``order`` functions of a source, averaged by a triangle of half this ``width``.
 
     A width of 1 reads one sample, or interpolates between two. A ``partner``, which is another
-    column and its lag, makes the term a product.
+    column and its lag, makes the term a product. A ``change`` reads how that rose over one step.
     """
 
     source: int
@@ -25,6 +25,7 @@ class Term(NamedTuple):
     order: int = 1
     width: int = 1
     partner: tuple[int, int] | None = None
+    change: bool = False
 
     @property
     def readings(self) -> list[tuple[int, float]]:
@@ -43,7 +44,8 @@ class Term(NamedTuple):
 
     @property
     def reach(self) -> int:
-        return max(math.ceil(self.lag) + self.width - 1, self.partner[1] if self.partner else 0)
+        own = math.ceil(self.lag) + self.width - 1 + self.change
+        return max(own, self.partner[1] if self.partner else 0)
 
     @property
     def is_plain(self) -> bool:
@@ -57,6 +59,8 @@ def read(features: Features, term: Term, series: np.ndarray | None = None) -> Fl
     result = _averaged(
         own.astype(np.float32, copy=False), float(term.lag), term.width, soonest, position
     )
+    if term.change:
+        result = np.diff(result, prepend=0.0) * (position >= term.reach)
     return result * read(features, Term(*term.partner)) if term.partner else result
 
 

@@ -12,7 +12,7 @@ from tauflow.discovery.links.terms import Term, read
 _FINE_FADINGS = np.interp(np.arange(0, len(FADINGS) - 0.5, 0.5), range(len(FADINGS)), FADINGS)
 _NOISE_LAGS = 4
 _ROUNDS = 2
-# One more of a signal's own values must lower the square error by this share, and by these nats.
+# One more of a signal's own values must gain these nats and, under noise, this share of the error.
 _SECOND_ORDER, _CLEARLY = 0.4, 5.0
 
 
@@ -49,7 +49,7 @@ def _faded(target: Target, terms: Sequence[Term], reach: int, own_lags: int) -> 
 
 def _simplest(target: Target, terms: Sequence[Term], reach: int) -> Regression:
     fit = _faded(target, terms, reach, 1)
-    least = max(_SECOND_ORDER, 2 * _CLEARLY / fit.rows)
+    least = max(_SECOND_ORDER * (fit.fading > FADINGS[1]), 2 * _CLEARLY / fit.rows)
     full = min(fit.changed(past=target.past, fading=each).squares for each in (0, fit.fading))
     while np.log(fit.squares / full) > least and len(fit.past) < len(target.past):
         fit = _faded(target, terms, reach, len(fit.past) + 1)
