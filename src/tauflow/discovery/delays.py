@@ -122,15 +122,20 @@ class Delays(Displayed):
             for each in found
             if each.link[:2] in shown and each.profile is not None
         ]
-        verdict: Verdict = "none" if self.verdict == "found" else self.verdict
-        notes = self.notes
-        if any(link.source < signals for link in links):
-            verdict, notes = "found", ()
-        curves = tuple(evidence) or self.evidence
-        return type(self)(self.layout, links, verdict, curves, notes + survey.notes)
+        result = self._holding(links, tuple(evidence))
+        return replace(result, notes=result.notes + survey.notes)
 
-    def of_group(self, group: Sequence[int]) -> Self:
-        """Keep what concerns some of the signals alone, with all the inputs."""
+    def _holding(self, links: tuple[Link, ...], evidence: tuple[Evidence, ...]) -> Self:
+        if any(link.source < len(self.layout.signal_names) for link in links):
+            return type(self)(self.layout, links, "found", evidence)
+        verdict = "none" if self.verdict == "found" else self.verdict
+        return type(self)(self.layout, links, verdict, evidence or self.evidence, self.notes)
+
+    def of_group(self, group: Sequence[int], own: Delays) -> Self:
+        """Keep what concerns some of the signals alone, with all the inputs.
+
+        If that is no delay, their ``own`` search says why.
+        """
         layout, signals = self.layout, len(self.layout.signal_names)
         at = {old: new for new, old in enumerate([*group, *range(signals, len(layout.names))])}
         links = [
@@ -143,9 +148,7 @@ class Delays(Displayed):
             for c in self.evidence
             if c.source in at and c.target in at
         ]
-        verdict: Verdict = "found" if any(link.source < len(group) for link in links) else "none"
-        layout = replace(layout, signal_names=tuple(layout.signal_names[k] for k in group))
-        return type(self)(layout, tuple(links), verdict, tuple(curves))
+        return own._holding(tuple(links), tuple(curves))
 
     def with_given(
         self, delays: Sequence[float] | None, input_delays: Sequence[float] | None

@@ -52,7 +52,7 @@ def fit_groups(records: Sequence[Record], options: Options) -> GroupedModel:
     if options.delays is None:
         found = found.with_survey(survey, decisive=False).with_given(None, options.input_delays)
         pairs = zip(models, grouping.groups, strict=True)
-        models = [replace(model, discovery=found.of_group(group)) for model, group in pairs]
+        models = [replace(m, discovery=found.of_group(group, m.discovery)) for m, group in pairs]
     return GroupedModel.of(tuple(models), grouping.groups, notes, interrupted, found)
 
 
