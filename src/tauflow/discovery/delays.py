@@ -131,7 +131,7 @@ class Delays(Displayed):
         verdict = "none" if self.verdict == "found" else self.verdict
         return type(self)(self.layout, links, verdict, evidence or self.evidence, self.notes)
 
-    def of_group(self, group: Sequence[int], own: Delays) -> Self:
+    def of_group(self, group: Sequence[int], own: Delays) -> Delays:
         """Keep what concerns some of the signals alone, with all the inputs.
 
         If that is no delay, their ``own`` search says why.

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from tauflow.arrays import Floats
+from tauflow.discovery.links.regression import OWN_LAGS
 from tauflow.training.periods import waves
 from tauflow.training.samples import Samples
 
 _HARMONICS = 3
 _MOST_LEVELS = 12  # Recordings, each with a level of its own.
 _SLOW_WAVES, _ROWS_A_WAVE = 12, 40
-_MUCH = 0.3  # Of some signal's variance, which slow waves or a jump must hold to be used.
+_SIGNALS_TRIED = 5
+_NEEDED, _NEEDED_EACH = 10.0, 2.0  # Nats.
 
 
 def background_of(
@@ -25,23 +27,41 @@ def background_of(
     ends, rows = samples.ends, np.arange(len(samples))
     levels = [rows > end for end in ends[:-1]] * (len(ends) <= _MOST_LEVELS)
     trend = samples.position / samples.position.max() - 0.5
-    slow = [] if smooth else [*_slow_waves(values), *_jump(values)]
+    tried = [] if smooth else [_slow_waves(len(values)), _jump(values)]
+    slow = [_if_needed(series, values) for series in tried]
     return np.vstack([trend, *levels, *slow, waves(samples.clock, np.array(frequencies)).T])
 
 
-def _slow_waves(values: Floats) -> Floats:
-    rows = len(values)
+def _slow_waves(rows: int) -> Floats:
     halves = np.arange(min(_SLOW_WAVES, rows // _ROWS_A_WAVE)) + 1
-    slow = np.cos(np.outer(halves, np.pi * (np.arange(rows) + 0.5) / rows))
-    shares = 2 * ((slow @ values / rows) ** 2).sum(axis=0)
-    return slow if shares.max() > _MUCH else slow[:0]
+    return np.cos(np.outer(halves, np.pi * (np.arange(rows) + 0.5) / rows))
 
 
-def _jump(values: Floats) -> list[Floats]:
+def _jump(values: Floats) -> Floats:
     """Return the one shift in level that explains most."""
     rows, before = len(values), np.arange(1, len(values))
-    shares = (values - values.mean(axis=0)).cumsum(axis=0)[:-1] ** 2 / (before * (rows - before))[
-        :, None
-    ]
-    last = shares.sum(axis=1).argmax()
-    return [(np.arange(rows) > last).astype(float)] * bool(shares[last].max() > _MUCH)
+    sums = (values - values.mean(axis=0)).cumsum(axis=0)[:-1]
+    last = ((sums**2).sum(axis=1) / (before * (rows - before))).argmax()
+    return (np.arange(rows)[None] > last).astype(float)
+
+
+def _if_needed(series: Floats, values: Floats) -> Floats:
+    """Keep series that tell more of some signal than its own last values do.
+
+    A signal that merely wanders seems to follow them too, but they would bias its tests.
+    """
+
+    def squares(design: Floats, goal: Floats) -> float:
+        return float(np.square(goal - design @ np.linalg.lstsq(design, goal)[0]).sum()) + 1e-300
+
+    shares = np.square((series - series.mean(axis=1, keepdims=True)) @ values).sum(axis=0)
+    for column in values.T[np.argsort(-shares)[:_SIGNALS_TRIED]]:
+        lagged = np.lib.stride_tricks.sliding_window_view(column, OWN_LAGS + 1)
+        past, goal = (
+            np.c_[lagged[:, :-1], np.vander(np.linspace(-1, 1, len(lagged)), 2)],
+            lagged[:, -1],
+        )
+        gain = np.log(squares(past, goal) / squares(np.c_[past, series.T[OWN_LAGS:]], goal))
+        if len(goal) / 2 * gain > _NEEDED + _NEEDED_EACH * len(series):
+            return series
+    return series[:0]

@@ -42,7 +42,7 @@ class Confirmation:
         delayed = {leader: self._is_delayed(fit, leader, group) for leader, group in groups.items()}
         leaders = [leader for leader in groups if leader.source != own or delayed[leader]]
         present = [t for t in fit.terms if all(k == own and lag < 2 for k, lag in t.readings)]
-        simple, timings = timed(fit, leaders, present) if leaders else (fit, [])
+        simple, timings = timed(fit, leaders, present, self.lawful) if leaders else (fit, [])
         lags = dict(zip(leaders, timings, strict=True))
         # A delay takes the place of an embedding, where a mere lag of one only adds to it.
         loss = math.log(simple.squares / fit.changed(reach=simple.reach).squares)

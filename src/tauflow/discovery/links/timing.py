@@ -17,7 +17,7 @@ _SECOND_ORDER, _CLEARLY = 0.4, 5.0
 
 
 def timed(
-    fit: Regression, links: Sequence[Term], rest: Sequence[Term]
+    fit: Regression, links: Sequence[Term], rest: Sequence[Term], lawful: bool
 ) -> tuple[Regression, list[tuple[float, float]]]:
     """Return a fit of the links alone, and the middle of what each reads with its standard error.
 
@@ -26,7 +26,7 @@ def timed(
     """
     target, links = fit.target, list(links)
     reach = max(fit.reach, *(term.reach + term.width + 1 for term in links))
-    fit = _simplest(target, [*links, *rest], reach)
+    fit = _simplest(target, [*links, *rest], reach, lawful)
     for _ in range(_ROUNDS):
         moved = [term if term.partner else placed(fit, term) for term in links]
         if moved == links:
@@ -47,9 +47,9 @@ def _faded(target: Target, terms: Sequence[Term], reach: int, own_lags: int) -> 
     return min(fits, key=lambda fit: fit.squares)
 
 
-def _simplest(target: Target, terms: Sequence[Term], reach: int) -> Regression:
+def _simplest(target: Target, terms: Sequence[Term], reach: int, lawful: bool) -> Regression:
     fit = _faded(target, terms, reach, 1)
-    least = max(_SECOND_ORDER * (fit.fading > FADINGS[1]), 2 * _CLEARLY / fit.rows)
+    least = max(_SECOND_ORDER * (lawful or fit.fading > FADINGS[1]), 2 * _CLEARLY / fit.rows)
     full = min(fit.changed(past=target.past, fading=each).squares for each in (0, fit.fading))
     while np.log(fit.squares / full) > least and len(fit.past) < len(target.past):
         fit = _faded(target, terms, reach, len(fit.past) + 1)
