@@ -18,6 +18,7 @@ from tauflow.discovery.proposals import Link
 from tauflow.training.periods import waves
 
 # The links alone may fall short of the whole fit by this share of a delay's gain, or by 5 %.
+# Each of the signal's own lags beyond two that they need counts as a loss of that size too.
 _LOST, _LEAST_LOST = 0.25, 0.05
 _MONOTONIC = 0.6  # The share of a curve's ups and downs that must add up, for it to have a sign.
 _CYCLE, _OVERSAMPLING = 0.25, 8  # The share of a term's variance that makes one wave count.
@@ -46,7 +47,7 @@ class Confirmation:
         lags = dict(zip(leaders, timings, strict=True))
         # A delay takes the place of an embedding, where a mere lag of one only adds to it.
         loss = math.log(simple.squares / fit.changed(reach=simple.reach).squares)
-        loss = loss if len(simple.past) <= 2 else math.inf
+        loss += _LOST * max(len(simple.past) - 2, 0)
         findings = []
         for leader, group in groups.items():
             link = Link(leader.source, own, *lags.get(leader, (leader.lag, leader.width)))
