@@ -7,12 +7,11 @@ dead times and of a smooth equation's delays, but only a few signals can afford 
 import math
 from collections.abc import Sequence
 
-from tauflow.discovery.links.findings import Finding
+from tauflow.discovery.links.findings import STRONG, Finding
 from tauflow.discovery.links.search import Survey
 from tauflow.discovery.proposals import Link
 
 _AGREEMENT = 3.0  # Standard errors.
-_STRONG = 0.4
 
 
 def needs_a_contest(survey: Survey, columns: int) -> bool:
@@ -25,7 +24,7 @@ def doubtful(survey: Survey) -> list[int]:
     """List the signals with a strong lag of their own that may be a delay or an embedding's."""
     own = [f for f in survey.findings if f.link.source == f.link.target]
     sure = {f.link.source for f in own if f.delayed}
-    return sorted({f.link.source for f in own if f.strength > _STRONG} - sure)
+    return sorted({f.link.source for f in own if f.strength > STRONG} - sure)
 
 
 def with_own_delays(survey: Survey, links: Sequence[Link]) -> Survey:

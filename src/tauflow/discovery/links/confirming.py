@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from tauflow.arrays import Floats
-from tauflow.discovery.links.findings import SHORTEST_DELAY, Finding
+from tauflow.discovery.links.findings import SHORTEST_DELAY, STRONG, Finding
 from tauflow.discovery.links.regression import OWN_LAGS, Regression
 from tauflow.discovery.links.screen import SCREENED
 from tauflow.discovery.links.stepwise import Stepwise
@@ -55,7 +55,8 @@ class Confirmation:
             strength = math.sqrt(max(1 - fit.squares / rest.squares, 0))
             if leader.source == own:
                 gain = math.log(rest.squares / fit.squares)
-                delayed[leader] &= loss < max(_LOST * gain, _LEAST_LOST)
+                faint = self.lawful and strength < STRONG
+                delayed[leader] &= not faint and loss < max(_LOST * gain, _LEAST_LOST)
             profile = self.stepwise.profile(rest, leader.source)
             sign, best = _sign(fit, group[0]), surprises[group[0]] - self.stepwise.discount(leader)
             findings.append(Finding(link, strength, sign, best, delayed[leader], True, profile))

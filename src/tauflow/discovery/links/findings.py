@@ -8,6 +8,7 @@ from tauflow.arrays import Floats
 from tauflow.discovery.proposals import Link
 
 SHORTEST_DELAY = 1.75  # Samples. Lags that differ by less cannot be told apart.
+STRONG = 0.4  # A smooth signal's fainter lags of its own only mend the flaws of the other terms.
 _HIDDEN = 0.5  # The most of a path's strength that shows through, if a third of it is hidden.
 
 
