@@ -1,5 +1,6 @@
 """`find_delays` and `find_links`, and the user's settings for the search as it needs them."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -137,8 +138,8 @@ def find_links(
     records = as_records(data, dt=dt, time=time, inputs=inputs, signals=signals)
     check_level(false_rate, "false_rate", FALSE_RATE)
     search = Search(records, max_delay, hold_inputs, jointly, seed, reporter(progress))
-    if faults := doubts(search.samples, search.layout):
-        raise DataError(" ".join(faults))
+    if search.doubts:
+        raise DataError(" ".join(search.doubts))
     survey, contested = search.survey(false_rate), list[Link]()
     if search.narrow and needs_a_contest(survey, len(search.layout.names)):
         contested += search.contest(records).links
@@ -163,6 +164,10 @@ class Search:
         self.samples, dt = checked_samples(records)
         self.layout = Layout.of(records[0], dt)
 
+    @functools.cached_property
+    def doubts(self) -> tuple[str, ...]:
+        return doubts(self.samples, self.layout)
+
     def survey(self, false_rate: float = FALSE_RATE, outliers: bool = True) -> Survey:
         """Regress every signal on the past of all the columns."""
         self._report("searching for links")
@@ -171,7 +176,7 @@ class Search:
             longest = min(longest, affordable_lags(len(self.layout.names)))
         found = survey_of(
             self.samples, self.layout, longest, self._hold_inputs, outliers, false_rate
-        )
+        )._replace(notes=self.doubts)
         if self.narrow:
             return found
         each = parallel_map(self._own_delays, doubtful(found))

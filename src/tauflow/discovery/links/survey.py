@@ -28,20 +28,19 @@ def survey_of(
     false_rate: float = FALSE_RATE,
 ) -> Survey:
     """Look back ``longest`` samples."""
-    notes = doubts(samples, layout)
     dt, signals = layout.dt, len(layout.signal_names)
     rows = min(_MOST_VALUES // len(layout.names), _MOST_ROWS)
     samples = samples.thinned(rows, max(rows // 2, 4 * longest))
     if outliers:
         samples = samples.without(find_spikes(samples))
     if _too_scarce(samples).any():
-        return Survey([], np.zeros((signals, signals)), False, notes)
+        return Survey([], np.zeros((signals, signals)), False)
     samples = Scaling.of(samples, 0.0, skewed(samples)).standardised(samples)
     recording = max(samples.recordings(), key=len)[-_SEASON_ROWS:]
     periods = find_periods(recording.states, calendar_periods(dt, layout.unit), sure=True)
     found = search_links(samples, longest, periods, false_rate, hold_inputs)
     findings = [finding._replace(link=finding.link.in_unit(dt)) for finding in found.findings]
-    return found._replace(findings=findings, notes=notes)
+    return found._replace(findings=findings)
 
 
 def _too_scarce(samples: Samples) -> Bools:
@@ -70,14 +69,15 @@ def doubts(samples: Samples, layout: Layout) -> tuple[str, ...]:
     notes = [
         f"{names[k]!r} is constant. Leave it out." for k in range(len(names)) if k not in varying
     ]
-    same = np.abs(np.atleast_2d(np.corrcoef(values[:, varying].T))) > _SAME
+    correlations = np.atleast_2d(np.corrcoef(values[:, varying].T))
+    same = np.abs(correlations) > _SAME
     for first, second in varying[np.argwhere(np.triu(same, 1))][:3]:
         notes.append(
             f"{names[first]!r} and {names[second]!r} are the same but for their units, so their "
             "links cannot be told apart. Leave one out."
         )
     if not notes and len(samples) > 2 * len(names):
-        sizes, directions = np.linalg.eigh(np.atleast_2d(np.corrcoef(values.T)))
+        sizes, directions = np.linalg.eigh(correlations)
         if sizes[0] < _EXACTLY:
             tied = ", ".join(
                 repr(names[k]) for k in np.flatnonzero(np.abs(directions[:, 0]) > 0.01)
