@@ -64,7 +64,9 @@ def test_a_bad_file_is_refused(tmp_path, spoil, words):
     [
         ("plain", "scheme", "kind", "path", "'path'.*Upgrade"),
         ("plain", "layout", "later", 1, "'later'.*Upgrade"),
-        ("plain", "tap", "column", 7, "column"),
+        ("plain", "lag_network", "linear_taps", array([[7, 0, -1, 1, 0]]), "damaged"),
+        ("plain", "lag_network", "linear_taps", array([[0, -3, -1, 1, 0]]), "tap is out of range"),
+        ("plain", "lag_network", "linear_taps", array([[0.5, 0, -1, 1, 0]]), "tap is out of range"),
         ("plain", "layout", "dt", "1", "layout.dt"),
         ("plain", "layout", "signal_names", ["a", "b"], "size of"),
         ("plain", "member", "share", 7.0, "mixture"),

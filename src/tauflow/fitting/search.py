@@ -41,7 +41,9 @@ _DELAY_UNUSED = (
 def fit_by_search(records: Sequence[Record], options: Options) -> Model:
     problem = Problem.of(records, options)
     networks = Networks(problem)
-    others = *FAMILIES * options.admit_learners, *options.families
+    # Beside an equation that explains the data, a learner only serves if the system changes.
+    learners = (Autoregressions,) if networks.solved and networks.explained else FAMILIES
+    others = *learners * options.admit_learners, *options.families
     families = [*(family(problem) for family in others), networks]
     baseline = Candidate(networks, networks.baseline)
     finalists = Finalists(problem, families, baseline)

@@ -8,7 +8,6 @@ import numpy as np
 
 from tauflow.compose.archive import ARCHIVE_ROWS
 from tauflow.data.checks import MAX_ROWS
-from tauflow.engine.program import MAX_DEPTH
 from tauflow.models.given import uses_time
 from tauflow.regimes.terms import GROUPS, UNITS
 
@@ -121,5 +120,4 @@ RULES: dict[str, Callable[[Any], Any]] = {
     "switching": _switching_holds,
     "chain": lambda chain: np.allclose(chain.transitions.sum(axis=1), 1),
     "drift": lambda drift: _terms_fit(drift.terms, drift.weights, drift),
-    "tap": lambda tap: -1 <= tap.lag <= MAX_DEPTH,
 }

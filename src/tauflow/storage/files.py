@@ -23,10 +23,10 @@ def save(model: Any, path: PathLike) -> None:
     """Write a fitted model, a network or equations. A file is replaced whole or not at all."""
     if KINDS.get(type(model)) not in options_of(_CONTENT):
         raise TauflowError(f"A {type(model).__name__} is not a model. Call save(model, path).")
-    content = written(model)
-    header = {"format": "tauflow", "version": FORMAT_VERSION, "sha256": _digest(content)}
+    text = json.dumps(written(model)).encode()
+    header = f', "version": {FORMAT_VERSION}, "sha256": "{_digest(text)}", "model": '
     with replace_atomically(path) as file:
-        file.write(json.dumps(header | {"model": content}).encode())
+        file.writelines([_OPENING, header.encode(), text, b"}"])
 
 
 def load(path: PathLike) -> Any:
@@ -45,7 +45,8 @@ def load(path: PathLike) -> Any:
             raise NewerError(
                 f"has format version {version}, and this release reads up to {FORMAT_VERSION}"
             )
-        if version not in (1, FORMAT_VERSION) or _digest(document["model"]) != document["sha256"]:
+        digest = _digest(text.partition(b'"model": ')[2].rstrip()[:-1])
+        if version not in (1, FORMAT_VERSION) or digest != document["sha256"]:
             raise ValueError("its version or its checksum is wrong")
         content = version_1.upgraded(document["model"]) if version == 1 else document["model"]
         return read(content, _CONTENT, {}, "its content")
@@ -57,5 +58,5 @@ def load(path: PathLike) -> Any:
         ) from None
 
 
-def _digest(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
+def _digest(text: bytes) -> str:
+    return hashlib.sha256(text).hexdigest()

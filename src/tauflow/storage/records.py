@@ -4,38 +4,56 @@ import base64
 import functools
 import json
 import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tauflow.data.checks import MAX_ROWS
 from tauflow.errors import TauflowError
 from tauflow.storage.consistency import RULES, SIZES
-from tauflow.storage.schema import ALIASES, ATTRIBUTES, BUILDERS, FIELDS, KINDS
+from tauflow.storage.schema import ALIASES, ATTRIBUTES, BUILDERS, CONVERSIONS, FIELDS, KINDS
 
 Sizes = dict[str, int]
-_SHARED = "channels", "columns", "regimes", "states"  # Sizes that a record's parts must agree on.
+_SHARED = {"channels", "columns", "regimes", "states"}  # Sizes on which a record's parts agree.
 _RANGES: dict[str, Callable[[Any], Any]] = {
     "number": np.isreal,
-    "finite": np.isfinite,
+    "finite": lambda x: abs(x) < np.inf,
     "nonnegative": lambda x: (x >= 0) & (x < np.inf),
     "positive": lambda x: (x > 0) & (x < np.inf),
     "square": lambda x: x > 0,
     "integer": lambda x: isinstance(x, int) and abs(x) <= MAX_ROWS,
     "count": lambda x: isinstance(x, int) and 0 <= x <= MAX_ROWS,
 }
-_AS = {"flag": bool, "finite": float, "nonnegative": float, "positive": float}
+_PLAIN = dict, str, int, float, bool, type(None)
+_FLOATS = "finite", "nonnegative", "positive"
 
 
 class NewerError(Exception):
     """The file is whole, but a later release wrote it."""
 
 
+@functools.cache
+def _fields_of(kind: str) -> dict[str, tuple[str, str, str]]:
+    """Return each field's attribute, its type, and its name in a message."""
+    return {
+        field: (ATTRIBUTES.get((kind, field), field), spec, f"{kind}.{field}")
+        for field, spec in FIELDS[kind].items()
+    }
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
 def written(value: Any) -> Any:
+    if type(value) in _PLAIN:
+        return value
     if kind := KINDS.get(type(value)):
-        names = {field: ATTRIBUTES.get((kind, field), field) for field in FIELDS[kind]}
-        return {"kind": kind} | {key: written(getattr(value, name)) for key, name in names.items()}
+        return {"kind": kind} | {
+            field: written(CONVERSIONS.get((kind, field), _same)(getattr(value, name)))
+            for field, (name, _, _) in _fields_of(kind).items()
+        }
     if isinstance(value, np.ndarray):
         data = base64.b64encode(value.astype("<f8").tobytes()).decode()
         return {"shape": value.shape, "data": data}
@@ -43,7 +61,7 @@ def written(value: Any) -> Any:
         return [written(item) for item in value]
     if isinstance(value, np.generic):
         return value.item()
-    if not isinstance(value, dict | str | int | float | None):
+    if not isinstance(value, _PLAIN):
         kind = type(value).__name__
         raise TauflowError(f"The model file has no place for {kind}. See docs/model-file.md.")
     return value
@@ -56,62 +74,78 @@ def options_of(spec: str) -> tuple[str, ...]:
     return tuple(o for p in parts for o in (options_of(ALIASES[p]) if p in ALIASES else [p]))
 
 
+class _Option(NamedTuple):
+    """One of the types that a field allows, taken apart."""
+
+    form: str
+    of: Any = None  # The type of the items, the name of a range or a kind, or a literal's value.
+    axes: Sequence[str] = ()
+
+
+@functools.cache
+def _parsed(spec: str) -> list[_Option]:
+    def parsed(option: str) -> _Option:
+        if inner := re.fullmatch(r"(separate|map|list)(?:\[(\w+)\])? (?:of )?(.+)", option):
+            return _Option(inner[1], inner[3], [inner[2] or "_"])
+        if array := re.fullmatch(r"(\w+)\[(.*)\]", option):
+            return _Option("array", array[1], array[2].split(", "))
+        if option == "null" or not option[0].isalpha():
+            return _Option("literal", json.loads(option))
+        return _Option("range" if option in _RANGES else option, option)
+
+    return [parsed(option) for option in options_of(spec)]
+
+
 def read(value: Any, spec: str, sizes: Sizes, place: str) -> Any:
     """Raises a `ValueError` that names the ``place``. ``sizes`` gathers the named lengths."""
-    for option in options_of(spec):
-        if option.startswith("separate "):
-            return read(value, option.removeprefix("separate "), {}, place)
-        if listed := re.fullmatch(r"list(?:\[(\w+)\])? of (.+)", option):
-            if isinstance(value, list):
-                _agree(sizes, {listed[1] or "_": len(value)}, place)
-                return tuple(read(item, listed[2], sizes, place) for item in value)
-        elif not isinstance(value, dict):
-            if _is_a(value, option):
-                return _AS.get(option, lambda same: same)(value)
-        elif option.startswith("map of "):
-            each = option.removeprefix("map of ")
-            return {key: read(item, each, sizes, place) for key, item in value.items()}
-        elif "kind" in value:
+    held = type(value)
+    for form, of, axes in _parsed(spec):
+        if form == "range":
+            if held in (int, float) and _RANGES[of](value):
+                return float(value) if of in _FLOATS else value
+        elif (form == "literal" and value == of) or (form == "text" and held is str):
+            return value
+        elif form == "flag" and value in (True, False, None):
+            return bool(value)
+        elif form == "separate":
+            return read(value, of, {}, place)
+        elif form == "list" and held is list:
+            _agree(sizes, {axes[0]: len(value)}, place)
+            return tuple([read(item, of, sizes, place) for item in value])
+        elif form == "map" and held is dict:
+            return {key: read(item, of, sizes, place) for key, item in value.items()}
+        elif held is dict and "kind" in value:
             if value["kind"] not in FIELDS:
                 raise NewerError(f"holds a {value['kind']!r:.40}, which this release does not know")
-            if value["kind"] == option:
+            if value["kind"] == form:
                 return _record(value, sizes)
-        elif array := re.fullmatch(r"(\w+)\[(.*)\]", option):
+        elif form == "array" and held is dict:
             values = np.frombuffer(base64.b64decode(value["data"]), "<f8").reshape(value["shape"])
-            axes = array[2].split(", ")
-            if values.ndim == len(axes) and _RANGES[array[1]](values).all():
+            if values.ndim == len(axes) and _RANGES[of](values).all():
                 for axis, length in zip(axes, values.shape, strict=True):
                     _agree(sizes, {axis: length}, place)
                 return values.copy()
     raise ValueError(f"{place} is not of the type {spec}")
 
 
-def _is_a(value: Any, option: str) -> bool:
-    if option in _RANGES:
-        return type(value) in (int, float) and bool(_RANGES[option](value))
-    if option in ("text", "flag"):
-        return isinstance(value, str) if option == "text" else value in (True, False, None)
-    literal = option == "null" or not option[0].isalpha()
-    return literal and value == json.loads(option)
-
-
 def _record(value: dict[str, Any], outer: Sizes) -> Any:
     kind, sizes, arguments = value["kind"], Sizes(), {}
-    if unknown := set(value) - {"kind", *FIELDS[kind]}:
+    if unknown := value.keys() - FIELDS[kind].keys() - {"kind"}:
         raise NewerError(
             f"gives a {kind} the field {min(unknown)!r:.40}, which is new to this release"
         )
-    for field, spec in FIELDS[kind].items():
+    for field, (name, spec, place) in _fields_of(kind).items():
         if field not in value and "null" not in options_of(spec):
             raise ValueError(f"a {kind} lacks its {field}")
-        name = ATTRIBUTES.get((kind, field), field)
-        arguments[name] = read(value.get(field), spec, sizes, f"{kind}.{field}")
+        arguments[name] = read(value.get(field), spec, sizes, place)
     built = BUILDERS[kind](**arguments)
-    _agree(sizes, SIZES[kind](built) if kind in SIZES else {}, kind)
+    if kind in SIZES:
+        _agree(sizes, SIZES[kind](built), kind)
     if kind in RULES and not RULES[kind](built):
         raise ValueError(f"the parts of a {kind} contradict each other")
-    shared = (name for name in _SHARED if name in sizes and (kind, name) != ("dynamics", "states"))
-    _agree(outer, {name: sizes[name] for name in shared}, kind)
+    if sizes:
+        shared = sizes.keys() & _SHARED - {"states" if kind == "dynamics" else None}
+        _agree(outer, {name: sizes[name] for name in sorted(shared)}, kind)
     return built
 
 

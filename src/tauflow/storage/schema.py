@@ -31,6 +31,7 @@ from tauflow.models import delay_network, kleinfeld, lag_network, ornn, tdnn
 from tauflow.models.multiple import maps, networks, pole_zero, selectors, varying_filter
 from tauflow.regimes import chain, drift, experts, switching, terms
 from tauflow.selection.validation import Validation
+from tauflow.storage import taps
 from tauflow.systems import Example
 from tauflow.training.likelihood import Noise
 from tauflow.training.scaling import Scaling
@@ -73,7 +74,6 @@ KINDS: dict[type, str] = {
     terms.Embedding: "random_units",
     drift.Drift: "drift",
     lag_network.LagNetwork: "lag_network",
-    lag_network.ColumnTap: "tap",
     delay_network.DelayNetwork: "delay_network",
     kleinfeld.KleinfeldNetwork: "kleinfeld_network",
     ornn.ORNN: "ordinary_network",
@@ -97,9 +97,13 @@ KINDS: dict[type, str] = {
 }
 BUILDERS: dict[str, Callable[..., Any]] = {kind: built for built, kind in KINDS.items()}
 BUILDERS["dynamics"] = lambda training, **others: Dynamics(training=Training(training), **others)
+BUILDERS["lag_network"] = taps.network_from_tables
 
 ATTRIBUTES = {("single_model", "delays"): "discovery", ("grouped_model", "delays"): "discovery"}
 """For a kind and a field, the attribute and the argument, where those have another name."""
+
+CONVERSIONS = {("lag_network", "taps"): taps.table, ("lag_network", "linear_taps"): taps.table}
+"""For a kind and a field, what turns the attribute into the value that is written."""
 
 
 def bind(kind: str, built: type, builder: Callable[..., Any] | None = None) -> None:

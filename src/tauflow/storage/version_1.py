@@ -72,7 +72,8 @@ def _reshaped(record: Record) -> Record:
         case "scaling" if record["season"] is None:  # `_member` takes any other season out.
             del record["season"]
         case "lag_network":
-            record |= {"taps": record.pop("links"), "linear_taps": record.pop("linear_links")}
+            record |= {"taps": _taps(record.pop("links"))}
+            record |= {"linear_taps": _taps(record.pop("linear_links"))}
             record.setdefault("hidden_states", 0)
         case "terms":
             record["taps"] = record.pop("echoes")
@@ -117,6 +118,14 @@ def _archive(model: Record) -> Record:
     measured = series[:, : len(model["delays"]["layout"]["signal_names"])]
     rows = {"measured": _array(measured), "series": _array(series), "lengths": [len(series)]}
     return {"kind": "archive", **rows, "clocks": [0], "periods": []}
+
+
+def _taps(links: list[Record]) -> Record:
+    rows = [
+        [k["column"], k["lag"], -1 if k["delay"] is None else k["delay"], k["span"], k["change"]]
+        for k in links
+    ]
+    return _array(np.reshape(rows, (-1, 5)))
 
 
 def _array(values: Any) -> Record:

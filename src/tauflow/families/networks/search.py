@@ -46,6 +46,8 @@ class Networks(Family):
         A long linear model.
     solved : bool
         Whether one equation explains the data, which leaves nothing for other structures to do.
+    explained : bool
+        Whether a network with delays, or an exact one, is far ahead of any linear model.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -74,7 +76,7 @@ class Networks(Family):
         nats, curved = scores(fits), np.array([fit.network.width > 0 for fit in fits])
         self._gain = (nats[curved].max(initial=-np.inf) - nats[~curved].max()) / len(self._samples)
         least = max(TUNING.nonlinear_gain, _DECISIVE / len(self._samples))
-        self._explained = bool(exact and self._gain > least)
+        self.explained = bool(exact and self._gain > least)
 
     def propose(self) -> list[Recipe]:
         """The first round: structures other than those of the search for delays."""
@@ -138,7 +140,7 @@ class Networks(Family):
         Among them it judges the next step, which says little of a plant.
         """
         total = TUNING.networks * np.exp(np.clip(self._gain, 0, 10))
-        total *= _EXPLAINED if self._explained else 1.0
+        total *= _EXPLAINED if self.explained else 1.0
         weights = np.ones(len(fits))
         if not (self.plant or self.options.hidden_states):
             weights = self.pool.tempered_evidence(fits, self._samples.states)
