@@ -50,6 +50,11 @@ def _blood():
     return tauflow.systems.mackey_glass().generate(200, noise=0.02)
 
 
+def _chain():
+    first, second = _noise(2, 80)
+    return _relaxing(1 + 0.3 * np.c_[first, np.roll(first, 3) + 0.2 * second])
+
+
 def _with_inputs():
     u = _noise(2, 100)[1]
     return tauflow.fit(_relaxing(np.roll(u, 4)), inputs=u, input_delays=[3.0], **LINEAR)
@@ -97,7 +102,7 @@ MAKERS = {
     "regimes": lambda: tauflow.fit(_relaxing(np.repeat([0, 1, 0, 1], 40)), regimes=2, **LINEAR),
     "driven_regimes": _driven_regimes,
     "drift": lambda: tauflow.fit(_relaxing(np.linspace(0, 2, 100)), regimes="drift", **LINEAR),
-    "grouped": lambda: tauflow.fit(_relaxing(np.ones((60, 2))), jointly=1, **LINEAR),
+    "grouped": lambda: tauflow.load(FIRST / "grouped.tauflow"),  # No fit makes one.
     "fitted_equations": _fitted_equations,
     "fitted_hidden_units": _fitted_hidden_units,
     "equations": lambda: tauflow.Equations("x' = -a*sin(x(t - tau))", a=0.3, tau=2.5),
@@ -123,6 +128,7 @@ MAKERS = {
 MAKERS_SINCE_2 = {
     "learners": lambda: tauflow.fit(_relaxing(1 + _noise(2, 80)[1]), effort=0.1),
     "processes": lambda: tauflow.fit(_waves(120, 1) + 0.002 * _noise(120, 1), effort=0.1),
+    "joint": lambda: tauflow.fit(_chain(), jointly=1, effort=0.1, max_delay=5),
     "rare_events": lambda: tauflow.fit(1.5 * (_noise(80) > 1), effort=0.1),
 }
 

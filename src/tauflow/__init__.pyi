@@ -67,6 +67,7 @@ from .results.backtest_result import Backtest as Backtest
 from .results.drift_model import DriftModel as DriftModel
 from .results.forecast import Forecast as Forecast
 from .results.grouped_model import GroupedModel as GroupedModel
+from .results.joint_model import JointModel as JointModel
 from .results.loading import load as load
 from .results.loading import save as save
 from .results.model import Model as Model

@@ -2,7 +2,7 @@
 
 import abc
 import html
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import Any
 
 lazy import pandas as pd
@@ -50,3 +50,9 @@ class Tabulated(Displayed):
 def figures(value: float, digits: int = 2) -> str:
     """Round to significant digits, without an exponent for everyday sizes: 130, not 1.3e+02."""
     return f"{float(f'{value:.{digits}g}'):g}"
+
+
+def listed(names: Sequence[str], most: int = 6) -> str:
+    """Join names as a sentence does, and count those that are too many."""
+    names = [*names[: most - 1], f"{len(names) - most + 1} more"] if len(names) > most else names
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -12,6 +12,8 @@ from scipy.signal import lfilter
 
 import tauflow
 from tauflow.families.networks.search import Networks
+from tauflow.families.networks.targets import Target
+from tauflow.selection.finalists import Finalists
 
 OPTIONS = {"width": 0, "latent": False, "effort": 0.1, "delays": [], "max_delay": 10}
 
@@ -33,25 +35,15 @@ def interrupt(monkeypatch, owner, method, call):
     monkeypatch.setattr(owner, method, interrupted)
 
 
-def stopgaps(model):
-    return [group.discovery.verdict == "not searched" for group in model.groups]
-
-
-@pytest.mark.parametrize(
-    ("stage", "expected"),
-    [((Networks, "search"), [False, False, True]), ((Networks, "__init__"), [False, True, True])],
-)
-def test_groups_keep_what_they_have_and_the_rest_still_forecast(stage, expected, monkeypatch):
+@pytest.mark.parametrize("stage", [(Target, "search"), (Finalists, "search")])
+def test_an_interrupted_fit_of_many_signals_still_forecasts_them_all(stage, monkeypatch):
     monkeypatch.setenv("TAUFLOW_THREADS", "1")
     y = signals(900, 3)
     interrupt(monkeypatch, *stage, call=2)
     with pytest.warns(UserWarning, match="Interrupt again"):
         model = tauflow.fit(y[:400], jointly=1, **OPTIONS)
-    assert stopgaps(model) == expected
     assert model.interrupted
-    assert f"Of 3 groups, {sum(expected)} got only" in repr(model)
-    whole = tauflow.fit(y[:400, :1], **OPTIONS)
-    assert np.array_equal(model.groups[0].network.weights, whole.network.weights)
+    assert "interrupted" in repr(model)
     scores = model.backtest(y, 1, start=400, origins=200).to_dict()["by_signal"].values()
     assert [score["model"] for score in scores] == pytest.approx([0.6] * 3, rel=0.2)
 
@@ -67,11 +59,10 @@ def test_many_series_keep_the_models_that_were_finished(monkeypatch):
 
 
 def test_a_second_interrupt_abandons_the_fit(monkeypatch):
-    def refuse(*arguments):
+    def refuse(*arguments, **options):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Networks, "__init__", refuse)
-    monkeypatch.setattr("tauflow.fitting.groups.stopgap", refuse)
+    monkeypatch.setattr(Target, "search", refuse)
     with pytest.warns(UserWarning, match="Interrupt again"), pytest.raises(KeyboardInterrupt):
         tauflow.fit(signals(100, 2), jointly=1, **OPTIONS)
 
@@ -93,7 +84,7 @@ def test_ctrl_c_at_the_terminal_saves_a_model_beside_the_earlier_one(rows, tmp_p
         # A test run that was started in the background ignores the signal, and so would this.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
-        next(line for line in process.stderr if "2 of 16 groups done" in line)
+        next(line for line in process.stderr if "2 of 16 done" in line)
         os.killpg(process.pid, signal.SIGINT)
         said = process.stderr.read()
     assert process.returncode == 0, said
@@ -101,7 +92,7 @@ def test_ctrl_c_at_the_terminal_saves_a_model_beside_the_earlier_one(rows, tmp_p
     assert earlier.read_text() == "a finished model"
     (saved,) = set(tmp_path.glob("*.tauflow")) - {earlier}
     model = tauflow.load(saved)
-    assert 0 < sum(stopgaps(model)) <= 14
+    assert model.interrupted
     assert np.abs(model.forecast(y, 1).mean - 0.8 * y[-1]).mean() < 0.4
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from oracles import mackey_glass, noisy
+from saved_models import FIRST
 from scipy.signal import lfilter
 
 import tauflow
@@ -129,7 +130,13 @@ def test_a_drift_goes_on_along_the_new_samples():
     assert abs(np.corrcoef(later.context, poles)[0, 1]) > 0.95
 
 
-def test_every_group_is_carried_forward():
+def test_the_groups_of_an_old_file_are_carried_forward():
+    old = tauflow.load(FIRST / "grouped.tauflow")
+    y = np.vstack([old.recent, old.recent[::-1][:40]])
+    assert old.update(y).recent == pytest.approx(y)
+
+
+def test_every_one_of_many_signals_is_carried_forward():
     y = CYCLE.reshape(2, -1).T[:160]
     later = fit(y[:100], jointly=1, effort=0.1).update(y)
     assert later.recent == pytest.approx(y)

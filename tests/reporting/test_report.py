@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 from click.testing import CliRunner
+from saved_models import FIRST
 
 import tauflow
 from tauflow.cli import main
@@ -184,12 +185,19 @@ def test_drift_is_drawn_and_its_forecasts_are_qualified(tmp_path):
     assert "The forecasts were given the context" in page.section.text
 
 
-def test_many_signals_are_summarised_and_the_first_groups_drawn(tmp_path):
+def test_each_group_of_an_old_file_is_drawn(tmp_path):
+    model = tauflow.load(FIRST / "grouped.tauflow")
+    page = page_of(model, model.recent, tmp_path)
+    assert section(page, "Forecasts of held-out data, group 2 of 2 (x2)").img
+
+
+def test_many_signals_are_summarised_and_the_first_drawn(tmp_path):
     values = np.column_stack([autoregression(80, seed) for seed in range(5)])
     model = tauflow.fit(values, jointly=1, width=0, effort=0.1)
     page = page_of(model, values, tmp_path)
     assert "The first 4 of the 5 signals are drawn." in section(page, "The data").text
-    assert section(page, "Forecasts of held-out data, group 3 of 5 (x3)").img
+    assert "The last held-out forecast of x3" in section(page, "Forecasts of held-out data").text
+    assert section(page, "Lyapunov exponents").img
     assert len(section(page, "Residuals").find_all("tr")) == 1 + 5
 
 

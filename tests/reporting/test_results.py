@@ -30,7 +30,7 @@ def model(regimes=None):
     return tauflow.fit(records(), width=0, effort=0.1, regimes=regimes)
 
 
-def grouped():
+def joint():
     values = np.random.default_rng(0).standard_normal((60, 2))
     return tauflow.fit(
         pd.DataFrame(values, columns=[SIGNAL, INPUT]), jointly=1, width=0, effort=0.1
@@ -47,7 +47,7 @@ NAMED = {
     "Model": model,
     "RegimeModel": lambda: model(2),
     "DriftModel": lambda: model("drift"),
-    "GroupedModel": grouped,
+    "JointModel": joint,
     "Forecast": lambda: model().forecast(records(), 5, np.zeros(5)),
     "Delays": lambda: model().discovery,
     "Equilibria": lambda: tauflow.equilibria(model()),

@@ -21,7 +21,7 @@ SAMPLES = Samples.of(lfilter([1], [1, -POLE], NOISE, axis=0))
 
 
 def judge(horizon=1, samples=SAMPLES):
-    return Judge([Relaxing()], Split.of(samples), Extent.of(samples), horizon, 0)
+    return Judge.of([Relaxing()], Split.of(samples), Extent.of(samples), horizon, 0)
 
 
 def verdict(*forecasters, **options):

@@ -79,6 +79,8 @@ def test_a_bad_file_is_refused(tmp_path, spoil, words):
         ("regimes", "chain", "transitions", array(np.eye(3)), "size of"),
         ("regimes", "terms", "order", 50, "switching"),
         ("grouped", "grouped_model", "channels", [[0], [0]], "damaged"),
+        ("joint", "joint_dynamics", "sources", [[], [9]], "damaged"),
+        ("joint", "joint_dynamics", "targets", [[0], [0]], "damaged"),
         ("equations", "equations", "text", "x' = __import__('os')", "damaged"),
     ],
 )

@@ -50,7 +50,7 @@ class SteadyField:
             )
         system = self.system = network.system
         self._weights = network.weights
-        self._parts = (*system.emitters, system.dynamics)
+        self._parts = (*system.emitters, *system.parts)
 
         def read(tap: Tap) -> tuple[int, Floats, Floats]:
             return column_of(system, *tap[:2]), *as_point_delays(system, tap, step, _PANELS)
@@ -102,4 +102,6 @@ class SteadyField:
                     for earlier, row in columns[column].items():
                         sums[lag + earlier] += mass * np.outer(slope, row)
             columns += [{lag: rows[i] for lag, rows in sums.items()} for i in range(outputs)]
-        return np.array(sorted(sums)), np.array([sums[lag] for lag in sorted(sums)])
+        rates, none = columns[-self.system.states :], np.zeros(width)
+        used = sorted(set().union(*rates))
+        return np.array(used), np.array([[rate.get(lag, none) for rate in rates] for lag in used])

@@ -54,7 +54,8 @@ class TangentFlow:
         self.size = int(self._live.sum())
         # The work of one step: in the fields, and in the reads of each direction.
         taps, outputs = single.program.operations[:, TAPS], single.program.operations[:, OUTPUTS]
-        self._field_work = (system.weights + CALL_WORK) * int((outputs + 1).sum())
+        each = system.weights // len(system.parts)
+        self._field_work = (each + CALL_WORK) * int((outputs + 1).sum())
         self._read_work = len(single.program.entries) + int(taps @ outputs)
 
     def start(self, history: Floats, n: int, rng: np.random.Generator) -> None:

@@ -49,7 +49,7 @@ def search(command: Callable[..., None]) -> Callable[..., None]:
         defaulted(
             "--jointly",
             default=4,
-            help="The most signals to model together. More are split into groups.",
+            help="The most signals that all read each other. More read only those linked to them.",
         ),
         defaulted("--seed", default=0),
         click.option(

@@ -1,5 +1,6 @@
 """The range of the training data, by which a path that runs away is recognised."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,6 +9,7 @@ import numpy as np
 from tauflow.arrays import Bools, Floats, Ints, Rng
 from tauflow.compose.weights import at_leads
 from tauflow.forecasters.forecaster import Forecaster, Paths
+from tauflow.forecasters.recorded import drawn
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import proportional, skewed
 
@@ -55,6 +57,16 @@ class Extent:
         low, high, rows = values.min(axis=0), values.max(axis=0), len(last)
         flags = (*floored.tolist(),), equations, growth, (*capped.tolist(),)
         return cls(low, high, step, rows, *flags)
+
+    @classmethod
+    def side_by_side(cls, parts: Sequence[Extent]) -> Self:
+        """Unite those of single signals with the same inputs."""
+        ends = np.array([(part.low, part.high) for part in parts])
+        low, high = np.hstack([ends[..., 0].T, ends[0, :, 1:]])
+        floored = sum((part.floored for part in parts), ())
+        capped = sum((part.capped or (False,) for part in parts), ())
+        step = np.concatenate([part.step for part in parts])
+        return cls(low, high, step, parts[0].rows, floored, capped=capped)
 
     def limits(self, last: Floats, inputs: Floats) -> tuple[Floats, Floats]:
         """Return what no sound path passes, each ``(origins, 1, steps, channels)``.
@@ -131,9 +143,7 @@ class Extent:
 
         The mean ends where most of the paths have.
         """
-        history = samples.histories(rows, forecaster.memory, forecaster.needs)
-        with np.errstate(all="ignore"):
-            paths = forecaster.sample(history, inputs, count, rng)
+        paths = drawn(forecaster, samples, rows, inputs, count, rng)
         limits = self.limits(samples.states[rows], inputs)
         clean, measured = _within(paths.averaged, *limits), _within(paths.measured, *limits)
         # A learned model's paths average rightly as they are, but equations fail below the floor.

@@ -1,22 +1,15 @@
 """Forecast groups of the channels side by side. They do not act on each other."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
-
 from tauflow.arrays import Floats, Rng
 from tauflow.compose.mixture import Ensemble, Mixture
-from tauflow.discovery.grouping import Groups
+from tauflow.discovery.wide import Groups, side_by_side
 from tauflow.forecasters.forecaster import Paths
 from tauflow.parallel import parallel_map
 from tauflow.training.samples import Samples
-
-
-def side_by_side(parts: Sequence[np.ndarray], channels: Groups) -> np.ndarray:
-    """Put the groups' values, with their channels last, in the order of the data."""
-    return np.concatenate(parts, axis=-1)[..., np.argsort(np.concatenate(channels))]
 
 
 @dataclass(frozen=True, eq=False)

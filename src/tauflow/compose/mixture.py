@@ -35,7 +35,7 @@ class Ensemble(Forecaster):
         """Those that hold its members, each with its channels."""
 
     @abc.abstractmethod
-    def linear(self) -> Self:
+    def linear(self) -> Ensemble:
         """Return the same with a linear model in each mixture's place, to compare it with."""
 
     @property

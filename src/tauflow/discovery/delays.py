@@ -11,11 +11,11 @@ from tauflow import plotting
 from tauflow.arrays import Floats
 from tauflow.checks import as_delays
 from tauflow.data.layout import Layout
-from tauflow.discovery.grouping import Groups
 from tauflow.discovery.links.agreement import agreed
 from tauflow.discovery.links.search import Survey
 from tauflow.discovery.proposals import Link
 from tauflow.discovery.search import Discovery
+from tauflow.discovery.wide import Groups
 from tauflow.display import Displayed
 from tauflow.training.trainer import Trained
 
@@ -130,25 +130,6 @@ class Delays(Displayed):
             return type(self)(self.layout, links, "found", evidence)
         verdict = "none" if self.verdict == "found" else self.verdict
         return type(self)(self.layout, links, verdict, evidence or self.evidence, self.notes)
-
-    def of_group(self, group: Sequence[int], own: Delays) -> Delays:
-        """Keep what concerns some of the signals alone, with all the inputs.
-
-        If that is no delay, their ``own`` search says why.
-        """
-        layout, signals = self.layout, len(self.layout.signal_names)
-        at = {old: new for new, old in enumerate([*group, *range(signals, len(layout.names))])}
-        links = [
-            c._replace(source=at[c.source], target=at[c.target])
-            for c in self.links
-            if c.source in at and c.target in at
-        ]
-        curves = [
-            replace(c, source=at[c.source], target=at[c.target])
-            for c in self.evidence
-            if c.source in at and c.target in at
-        ]
-        return own._holding(tuple(links), tuple(curves))
 
     def with_given(
         self, delays: Sequence[float] | None, input_delays: Sequence[float] | None

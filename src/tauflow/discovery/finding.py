@@ -13,7 +13,6 @@ from tauflow.data.layout import Layout
 from tauflow.data.record import Record
 from tauflow.discovery.choices import Choices
 from tauflow.discovery.delays import Delays
-from tauflow.discovery.grouping import JOINTLY, is_wide, narrowed
 from tauflow.discovery.links.agreement import agreed, doubtful, needs_a_contest, with_own_delays
 from tauflow.discovery.links.result import Links
 from tauflow.discovery.links.search import FALSE_RATE, Survey
@@ -21,6 +20,7 @@ from tauflow.discovery.links.survey import affordable_lags, doubts, survey_of
 from tauflow.discovery.proposals import Link
 from tauflow.discovery.search import discover
 from tauflow.discovery.views import views_to_try
+from tauflow.discovery.wide import JOINTLY, is_wide, narrowed
 from tauflow.errors import DataError
 from tauflow.models.lag_network import ColumnTap
 from tauflow.parallel import parallel_map
@@ -183,7 +183,7 @@ class Search:
         return with_own_delays(found, [link for links in each for link in links])
 
     def _own_delays(self, signal: int) -> list[Link]:
-        found = self.contest([narrowed(record, (signal,)) for record in self._records], _QUICK_ROWS)
+        found = self.contest([narrowed(record, signal) for record in self._records], _QUICK_ROWS)
         return [k._replace(source=signal, target=signal) for k in found.links if k.source == 0]
 
     def contest(self, records: Sequence[Record], rows: int = _TRAINING_ROWS) -> Delays:

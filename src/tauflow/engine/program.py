@@ -134,7 +134,7 @@ class _Builder:
         new_state = (0, self.width)
         out = self._reserve(system.states) if system.kicked else new_state
         if system.discrete:
-            self._apply(system.dynamics, AT_SAMPLE, 1, {}, out)
+            self._apply_each(system.parts, AT_SAMPLE, 1, {}, out)
         else:
             self._integrate(out)
         if system.kicked:
@@ -146,7 +146,7 @@ class _Builder:
             self._add_operation(_NO_FIELD, sums, [], system.states, new_state)
         self.first_emitter = len(self.operations)
         first_signal = (column_of(system, Source.SIGNAL, 0), self.width)
-        self._emit(AT_SAMPLE, 0, {}, first_signal)
+        self._apply_each(system.emitters, AT_SAMPLE, 0, {}, first_signal)
 
     def _integrate(self, out: Row) -> None:
         states, substeps = self.system.states, self.scheme.substeps
@@ -162,9 +162,9 @@ class _Builder:
                 if moment.time:
                     signals = self._reserve(self.signals)
                     stage[Source.SIGNAL] = [Term(signals)]
-                    self._emit(moment, 1, stage, signals)
+                    self._apply_each(self.system.emitters, moment, 1, stage, signals)
                 rate = self._reserve(states)
-                self._apply(self.system.dynamics, moment, 1, stage, rate)
+                self._apply_each(self.system.parts, moment, 1, stage, rate)
                 for i, read in enumerate(result):
                     read.append(Term(_below(rate, i), share * step))
             start = out if substep == substeps - 1 else self._reserve(states)
@@ -174,8 +174,15 @@ class _Builder:
         self.scratch += count
         return (self.scratch - count, 0)
 
-    def _emit(self, moment: Moment, newest: int, stage: dict[Source, Read], out: Row) -> None:
-        for part in self.system.emitters:
+    def _apply_each(
+        self,
+        parts: tuple[Part, ...],
+        moment: Moment,
+        newest: int,
+        stage: dict[Source, Read],
+        out: Row,
+    ) -> None:
+        for part in parts:
             self._apply(part, moment, newest, stage, out)
             out = _below(out, part.outputs)
 
@@ -245,7 +252,7 @@ class _Builder:
         rows = [entries[moving, OFFSET], entries[split:, OFFSET]]
         # A replayed signal reaches further back by what its own emitter reads.
         reach = [-int(offsets.min(initial=0) // self.width) for offsets in rows]
-        depth = max(reach[0] - 1, 0) + reach[1] * len(self.system.emitters)
+        depth = max(reach[0] - 1, 0) + reach[1] * self.system.longest_chain
         if depth > MAX_DEPTH:
             raise TauflowError(
                 f"A delay spans {depth} samples, over the limit of {MAX_DEPTH}. Check that the "

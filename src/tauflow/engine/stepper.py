@@ -96,7 +96,7 @@ class Stepper:
         frames = needed[self.program.scratch :].reshape(-1, width)
         depth, first_signal = self.program.depth, system.states + system.inputs
         replayed = np.empty(0, dtype=np.int64)
-        for _ in system.emitters:
+        for _ in range(system.longest_chain):
             replayed = np.flatnonzero(frames[: depth + 1, first_signal:].any(axis=1)) - depth
             needed[self._origin + replayed[:, None] * width + by_emitters] = True
         frames[depth + 1 :, : system.states] = False

@@ -1,5 +1,6 @@
 """What the engine needs to know about a model: fields, and the taps that feed them."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol, Self
@@ -77,6 +78,8 @@ class System:
         This is how a run is given process noise.
     clamped : tuple of int
         The states that those last inputs replace instead. This is how a run follows data.
+    beside : tuple of Part
+        They do as ``dynamics`` does, for the states after its own. So a large system stays sparse.
     """
 
     dynamics: Part
@@ -88,15 +91,27 @@ class System:
     discrete: bool = False
     kicked: bool = False
     clamped: tuple[int, ...] = ()
+    beside: tuple[Part, ...] = ()
 
     @property
+    def parts(self) -> tuple[Part, ...]:
+        """Those that advance the states, in their order."""
+        return self.dynamics, *self.beside
+
+    @functools.cached_property
     def states(self) -> int:
-        return self.dynamics.outputs
+        return sum(part.outputs for part in self.parts)
+
+    @property
+    def longest_chain(self) -> int:
+        """The most emitters through which a signal may have passed."""
+        reading = sum(any(t.source is Source.SIGNAL for t in part.taps) for part in self.emitters)
+        return min(reading + 1, len(self.emitters))
 
     @property
     def taps(self) -> tuple[Tap, ...]:
         """Those of the dynamics, and then those of the emitters."""
-        return tuple(tap for part in (self.dynamics, *self.emitters) for tap in part.taps)
+        return tuple(tap for part in (*self.parts, *self.emitters) for tap in part.taps)
 
     @property
     def signals(self) -> list[tuple[Part, int]]:

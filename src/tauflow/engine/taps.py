@@ -23,6 +23,7 @@ class Source(enum.Enum):
     STATE = "state"
     SIGNAL = "signal"  # An output of one of the system's emitters.
     INPUT = "input"  # Interpolated linearly between samples.
+    SMOOTH_INPUT = "smooth input"  # Interpolated as a state is: another system's, in its place.
     HELD_INPUT = "held input"  # Constant from each sample until the next.
 
 
@@ -179,11 +180,11 @@ def _point(source: Source, lag: float, moment: Moment) -> list[tuple[int, float,
     newer = math.floor(age)
     if source is Source.INPUT:
         return _lagrange([newer, newer + 1], [newer, newer + 1], age)
-    if age < 0:
+    if age < 0 and source is not Source.SMOOTH_INPUT:
         return _lagrange([STAGE, 0, 1, 2], [-moment.time, 0, 1, 2], age)
     # Lopsided stencils amplify noise, so near the present they shrink, down to a cubic.
     half = min(newer + 1, STENCIL // 2)
-    ages = list(range(newer + 1 - half, max(newer + 1 + half, 4)))
+    ages = list(range(newer + 1 - half, max(newer + 1 + half, 4))) if half else [-1, 0, 1, 2]
     return _lagrange(ages, [*ages], age)
 
 

@@ -86,7 +86,7 @@ def to_sympy(
             known[key] = _express(part, weights[part.first_weight :], taps)
         return known[key]
 
-    results = enumerate(outputs(system.dynamics, now))
+    results = enumerate(result for part in system.parts for result in outputs(part, now))
     if system.discrete:
         return [_restored(scaling, i, result) for i, result in results]
     return [rate * _slope(scaling, i, state_at(i, now)) / _number(unit) for i, rate in results]

@@ -56,7 +56,7 @@ class Kernels(Learners):
         problem = self.problem
         if problem.driven:
             return
-        pace, leads, periods = problem.discovery.response + 1, problem.horizon, problem.periods
+        pace, leads, periods = problem.response + 1, problem.horizon, problem.periods
         for learner in (
             KernelRegression(10 * pace, leads, True, periods, width=0.7),
             KernelRegression(25 * pace, leads, True, periods, width=1.5),
@@ -75,7 +75,7 @@ class GaussianProcesses(Learners):
         problem = self.problem
         if problem.driven or len(problem.split.samples) > _SHORT or not problem.deterministic:
             return
-        pace, channels = problem.discovery.response / 4, len(problem.layout.signal_names)
+        pace, channels = problem.response / 4, len(problem.layout.signal_names)
         for dimension, spacing, noise in _PROCESSES:
             shape = max(dimension // channels, 1), max(round(spacing * pace), 1)
             yield Transformed(GaussianProcess(*shape, 0.5, noise), problem.scales.plain)

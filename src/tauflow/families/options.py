@@ -9,7 +9,7 @@ import numpy as np
 
 from tauflow.checks import as_count
 from tauflow.discovery.choices import Choices
-from tauflow.discovery.grouping import JOINTLY
+from tauflow.discovery.wide import JOINTLY
 from tauflow.engine.distributed import Kernel
 from tauflow.equations.equations import Equations
 from tauflow.errors import TauflowError

@@ -113,6 +113,11 @@ class Problem:
             progress=options.report,
         )
 
+    @functools.cached_property
+    def response(self) -> int:
+        """The signals' time scale, in samples."""
+        return self.discovery.response
+
     @property
     def driven(self) -> bool:
         return bool(self.layout.input_names)
@@ -123,15 +128,19 @@ class Problem:
         fits = filter(None, [self.discovery.delayed, *self.discovery.rivals])
         return any(fit.unexplained < DECIDED for fit in fits)
 
-    @functools.cached_property
+    @property
     def horizon(self) -> int:
+        return self.usual_horizon
+
+    @functools.cached_property
+    def usual_horizon(self) -> int:
         """How far ahead to validate. Plants are simulated over long stretches."""
-        response, room = self.discovery.response, self.split.longest_horizon
+        response, room = self.response, self.split.longest_horizon
         if self.driven:
             return min(2 * room, max(20 * response, 200), _LONGEST_SIMULATION)
         return min(2 * room, round(max(12 * response, 50, *self.periods)), LONGEST_RUN)
 
-    @functools.cached_property
+    @property
     def final_samples(self) -> Samples:
         """All the samples, or as many as the effort allows."""
         # At a low effort the last training would otherwise take longer than the whole search.

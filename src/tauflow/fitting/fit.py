@@ -5,15 +5,15 @@ from dataclasses import fields, replace
 from typing import Any
 
 from tauflow.blas import single_blas
-from tauflow.discovery.grouping import JOINTLY, is_wide
+from tauflow.discovery.wide import JOINTLY, is_wide
 from tauflow.engine.system import Network
 from tauflow.families.family import Family
 from tauflow.families.options import Options
 from tauflow.fitting.changing import fit_changing
 from tauflow.fitting.given import fit_given
-from tauflow.fitting.groups import fit_groups
+from tauflow.fitting.joint import fit_joint
 from tauflow.fitting.labels import with_labels
-from tauflow.fitting.search import fit_jointly
+from tauflow.fitting.search import fit_few
 from tauflow.results.model import Model
 
 
@@ -96,8 +96,8 @@ def fit(
     outliers : bool
         Whether to set aside lone values far from their neighbours. If not, all count as measured.
     jointly : int
-        The most signals to model together. More are split into groups by their couplings, and the
-        result is a `GroupedModel`. Regimes and your own models are never split.
+        The most signals that all read each other. With more, each reads only those that are linked
+        to it, in a `JointModel`. Regimes, hidden states and your own models always read them all.
     regimes : int, "auto" or "drift", optional
         Learn so many regimes that the system switches among, or as many as the data show, or one
         slowly drifting context. The result is a `RegimeModel` or a `DriftModel`.
@@ -146,6 +146,6 @@ def fit(
         return fit_changing(records, replace(options, labels=labels))
     if model is not None:
         return fit_given(records, options)
-    if is_wide(records, jointly):
-        return fit_groups(records, options)
-    return fit_jointly(records, options)
+    if is_wide(records, jointly) and not hidden_states:
+        return fit_joint(records, options)
+    return fit_few(records, options)

@@ -98,7 +98,7 @@ def validated(
     problem: Problem, forecaster: Forecaster, linear: Forecaster
 ) -> tuple[Validation, Floats]:
     horizon, seed = min(problem.split.longest_horizon, _HORIZON), problem.options.seed
-    judge = Judge([forecaster, linear], problem.split, problem.extent, horizon, seed)
+    judge = Judge.of([forecaster, linear], problem.split, problem.extent, horizon, seed)
     return judge.verdict([forecaster], np.ones(1), linear)
 
 

@@ -5,10 +5,10 @@ from typing import Any
 from tauflow.data.arguments import each_recording, one_each
 from tauflow.data.conversion import as_records
 from tauflow.data.record import Record
-from tauflow.discovery.grouping import repays_processes
+from tauflow.discovery.wide import repays_processes
 from tauflow.errors import FitError, TauflowError
+from tauflow.fitting.finished import Finished
 from tauflow.fitting.fit import fit
-from tauflow.fitting.groups import Finished
 from tauflow.parallel import parallel_map
 from tauflow.progress import reporter
 from tauflow.results.model import Model

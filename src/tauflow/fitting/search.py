@@ -76,7 +76,7 @@ def survey_for(records: Sequence[Record], options: Options) -> Survey:
     return Search(records, *settings, options.report).survey(outliers=options.outliers)
 
 
-def fit_jointly(records: Sequence[Record], options: Options) -> Model:
+def fit_few(records: Sequence[Record], options: Options) -> Model:
     """Fit a few signals. Among them, the delays that it reports are those of the links."""
     if records[0].signals.shape[1] == 1 or options.delays is not None:
         return fit_by_search(records, options)

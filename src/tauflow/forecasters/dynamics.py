@@ -2,11 +2,11 @@
 
 import functools
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from tauflow.arrays import Floats
+from tauflow.arrays import Floats, Ints, Rng
 from tauflow.engine.observation import Observation
 from tauflow.engine.program import Scheme
 from tauflow.engine.stepper import Stepper
@@ -21,6 +21,13 @@ from tauflow.training.washing import Wash, WashedRegression
 
 _WEIGHT_DRAWS = 12
 _WASHED_ROWS = 1000  # Over which a forecast washes hidden states in.
+
+
+class Start(NamedTuple):
+    """The states behind a history, and ``errors`` of shape ``(origins, draws, rows, states)``."""
+
+    states: Floats
+    errors: Floats | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +65,9 @@ class Dynamics:
     standardised: bool
 
     @classmethod
-    def of(cls, fit: Trained, seed: int, screens: bool, standardised: bool) -> Self:
+    def of(
+        cls, fit: Trained, seed: int | tuple[int, int], screens: bool, standardised: bool
+    ) -> Self:
         likelihood, root, seen = (
             fit.likelihood,
             fit.posterior.root,
@@ -135,6 +144,29 @@ class Dynamics:
             self.setting, weights, samples, noise, screen=self.screens, quick=quick
         )
         return latent if np.isfinite(latent.value) else None
+
+    def last_rows(self, samples: Samples) -> Ints:
+        """Return the rows of each recording that a run starts from."""
+        return samples.ends[:, None] + np.arange(1 - self.needs, 1)
+
+    def start(self, samples: Samples, rows: Ints, rng: Rng | None = None) -> Start:
+        """Estimate `washed` samples for a forecast. With an ``rng``, draw errors at ``rows``."""
+        if (latent := self.estimate(samples, quick=True)) is None:
+            return Start(samples.states, None)
+        return Start(latent.best_states(), self._state_errors(latent, rows, rng) if rng else None)
+
+    def _state_errors(self, latent: Latent, rows: Ints, rng: Rng) -> Floats:
+        """Draw errors of the history by estimating it again from simulated noise."""
+        covariance, errors = latent.covariance, []
+        for draw in self.draws:
+            noise = np.sqrt(covariance.measurement) * rng.standard_normal(
+                covariance.measurement.shape
+            )
+            misfits = np.sqrt(covariance.process) * rng.standard_normal(covariance.process.shape)
+            misfits += covariance.push(noise) + draw @ latent.by_parameter
+            left = noise - covariance.measurement * covariance.pull(covariance.solve(misfits))
+            errors.append(left.T[rows])
+        return np.stack(errors, axis=1)
 
     def states(self, samples: Samples) -> Floats:
         """Return the most likely states behind the channels."""

@@ -9,6 +9,7 @@ from tauflow.forecasters.dynamics import Dynamics
 from tauflow.forecasters.forecaster import Description, Forecaster, Paths, Training
 from tauflow.forecasters.paths import balanced_normal, draw_paths, undisturbed
 from tauflow.forecasters.track_record import PACES_REMEMBERED, band_scale, bias
+from tauflow.models.joint_network import JointNetwork
 from tauflow.models.lag_network import LagNetwork
 from tauflow.training.samples import Samples
 
@@ -73,14 +74,17 @@ class NetworkForecaster(Forecaster):
             hidden_states=len(dynamics.observation.hidden),
             screens=dynamics.screens,
         )
-        if not isinstance(network, LagNetwork):
+        parts = network.parts if isinstance(network, JointNetwork) else (network,)
+        if not (own := [part for part in parts if isinstance(part, LagNetwork)]):
             return description
+        units, taps = sum(part.width for part in own), [t for part in own for t in part.all_taps]
         return replace(
             description,
-            kind="network" if network.width else "linear",
-            linear=not network.width,
-            lags=tuple(tap.lag for tap in network.all_taps if tap.delay is None and tap.lag > 0),
-            feedthrough=any(tap.lag < 0 for tap in network.all_taps),
-            local=bool(network.taps),
-            integrating=network.integrates,
+            kind="network" if units else "linear",
+            linear=not units,
+            units=units,
+            lags=tuple(tap.lag for tap in taps if tap.delay is None and tap.lag > 0),
+            feedthrough=any(tap.lag < 0 for tap in taps),
+            local=any(part.taps for part in own),
+            integrating=all(part.integrates for part in own),
         )

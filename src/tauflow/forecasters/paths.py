@@ -7,7 +7,6 @@ import numpy as np
 from tauflow.arrays import Floats, Ints, Rng
 from tauflow.engine.stepper import Stepper
 from tauflow.forecasters.dynamics import Dynamics
-from tauflow.training.latent import Latent
 from tauflow.training.samples import Samples
 
 _DRAWN_STEPS = 5000  # Beyond this lead, the weights' uncertainty repeats its pattern.
@@ -26,8 +25,8 @@ def draw_paths(
 
     ``bias`` is added to each step. After training on free runs, the first path is undisturbed.
     """
-    latent, central = _central(dynamics, samples, inputs)
-    errors = _errors(dynamics, samples, latent, central, count // 2, rng)
+    doubts, central = _central(dynamics, samples, inputs, rng)
+    errors = _errors(dynamics, samples, doubts, central, count // 2, rng)
     return _run(dynamics, central, np.concatenate([errors, -errors], axis=1), bias)
 
 
@@ -41,16 +40,14 @@ def undisturbed(
     return _run(dynamics, central, none, bias)[:, 0]
 
 
-def _last_rows(dynamics: Dynamics, samples: Samples) -> Ints:
-    return samples.ends[:, None] + np.arange(1 - dynamics.needs, 1)
-
-
-def _central(dynamics: Dynamics, samples: Samples, inputs: Floats) -> tuple[Latent | None, Floats]:
-    """Estimate the present, and lay the inputs after it: ``(origins, rows, columns)``."""
-    latent = dynamics.estimate(samples, quick=True)
-    states = samples.states if latent is None else latent.best_states()
-    present = np.hstack([states, samples.inputs])[_last_rows(dynamics, samples)]
-    return latent, np.hstack([present, np.pad(inputs, ((0, 0), (0, 0), (states.shape[1], 0)))])
+def _central(
+    dynamics: Dynamics, samples: Samples, inputs: Floats, rng: Rng | None = None
+) -> tuple[Floats | None, Floats]:
+    """Return `Start.errors`, and the present with the inputs after it, by origin and row."""
+    rows = dynamics.last_rows(samples)
+    states, errors = dynamics.start(samples, rows, rng)
+    present = np.hstack([states, samples.inputs])[rows]
+    return errors, np.hstack([present, np.pad(inputs, ((0, 0), (0, 0), (states.shape[1], 0)))])
 
 
 def _run(dynamics: Dynamics, central: Floats, series: Floats, bias: Floats | float) -> Floats:
@@ -69,18 +66,18 @@ def _run(dynamics: Dynamics, central: Floats, series: Floats, bias: Floats | flo
 def _errors(
     dynamics: Dynamics,
     samples: Samples,
-    latent: Latent | None,
+    doubts: Floats | None,
     central: Floats,
     pairs: int,
     rng: Rng,
 ) -> Floats:
     """Return ``(origins, pairs, rows, columns)``: of states and inputs, and then the kicks."""
     (origins, length, width), needs = central.shape, dynamics.needs
-    states, rows = samples.states.shape[1], _last_rows(dynamics, samples)
+    states, rows = samples.states.shape[1], dynamics.last_rows(samples)
     draw = np.arange(pairs) % len(dynamics.draws)
     errors = np.zeros((origins, pairs, length, width + states))
-    if latent is not None:
-        errors[:, :, :needs, :states] = _state_errors(dynamics, latent, rows, rng)[:, draw]
+    if doubts is not None:
+        errors[:, :, :needs, :states] = doubts[:, draw]
     if dynamics.standardised:
         errors[:, :, :needs, states:width] = _unseen_inputs(samples, rows, pairs, rng)
     kicks = errors[:, :, needs:, width:]
@@ -120,18 +117,6 @@ def _weight_kicks(dynamics: Dynamics, central: Floats) -> Floats:
     kicks = (moved - step(weights, flat, starts)).reshape(len(moved), states, origins, steps)
     kicks = np.nan_to_num(kicks.transpose(2, 0, 3, 1) / _NUDGE)
     return kicks[:, :, np.arange(length - needs) % steps]
-
-
-def _state_errors(dynamics: Dynamics, latent: Latent, rows: Ints, rng: Rng) -> Floats:
-    """Draw errors of the history by estimating it again from simulated noise."""
-    covariance, errors = latent.covariance, []
-    for draw in dynamics.draws:
-        noise = np.sqrt(covariance.measurement) * rng.standard_normal(covariance.measurement.shape)
-        misfits = np.sqrt(covariance.process) * rng.standard_normal(covariance.process.shape)
-        misfits += covariance.push(noise) + draw @ latent.by_parameter
-        left = noise - covariance.measurement * covariance.pull(covariance.solve(misfits))
-        errors.append(left.T[rows])
-    return np.stack(errors, axis=1)
 
 
 def balanced_normal(rng: Rng, shape: tuple[int, ...]) -> Floats:

@@ -53,7 +53,8 @@ class LagNetwork:
     The hidden units read ``taps``; the linear term reads ``taps`` and then ``linear_taps``.
     The result is the rate of the channels or, if ``discrete``, their next value. With no hidden
     units it is a linear delay model. A ``bounded`` one has no linear term, so as a map it cannot
-    run away. Its ``hidden_states`` follow the channels, and are not measured.
+    run away. Its ``hidden_states`` follow the channels, and are not measured. Its first
+    ``smooth_inputs`` are other signals, which are read between their samples as its own are.
     """
 
     channels: int
@@ -67,6 +68,7 @@ class LagNetwork:
     hold_inputs: bool = True
     bounded: bool = False
     hidden_states: int = 0
+    smooth_inputs: int = 0
 
     def __post_init__(self) -> None:
         columns = as_count(self.channels, "channels", 1, MAX_COLUMNS)
@@ -116,6 +118,8 @@ class LagNetwork:
         if tap.column < self.channels:
             return Tap(Source.STATE, self.state_columns.index(tap.column), tap)
         source = Source.HELD_INPUT if self.hold_inputs else Source.INPUT
+        if tap.column < self.channels + self.smooth_inputs:
+            source = Source.SMOOTH_INPUT
         return Tap(source, tap.column - self.channels, tap)
 
     def reshaped(self, **changes: Any) -> Self:

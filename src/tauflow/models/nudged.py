@@ -44,8 +44,8 @@ class Nudged:
 
     @property
     def _blend(self) -> Perceptron:
-        """The linear field that joins the two copies' results."""
-        states = self.network.system.states
+        """The linear field that joins the two copies' results of a part. All have as many."""
+        states = self.network.system.dynamics.outputs
         return Perceptron(2 * states, outputs=states, width=0, seen=0, linear=True)
 
     @property
@@ -58,7 +58,7 @@ class Nudged:
     @property
     def system(self) -> System:
         system = self.network.system
-        parts = (*system.emitters, system.dynamics)
+        parts = (*system.emitters, *system.parts)
         signals = sum(part.outputs for part in parts)
 
         def moved(tap: Tap, copy: int) -> Tap:
@@ -72,10 +72,14 @@ class Nudged:
             taps = tuple(moved(tap, copy) for tap in part.taps)
             return replace(part, taps=taps, first_weight=part.first_weight + copy * system.weights)
 
-        results = [end + i for end in (signals, 2 * signals) for i in range(-system.states, 0)]
+        blend = self._blend
+        results = np.arange(-system.states, 0).reshape(-1, blend.outputs)
+        both = np.hstack([results + signals, results + 2 * signals]).tolist()
+        first, *others = (blend.part(taps_on(Source.SIGNAL, k), 2 * system.weights) for k in both)
         return replace(
             system,
-            dynamics=self._blend.part(taps_on(Source.SIGNAL, results), 2 * system.weights),
+            dynamics=first,
+            beside=tuple(others),
             weights=2 * system.weights + self._blend.size,
             emitters=tuple(copied(part, copy) for copy in (0, 1) for part in parts),
         )

@@ -34,7 +34,9 @@ def feedback_curve(
         return None
     if not {source, target} <= set(names):
         return None
-    column, state, taps = names.index(source), names.index(target), system.dynamics.taps
+    column, state = names.index(source), names.index(target)
+    part, output = [(own, k) for own in system.parts for k in range(own.outputs)][state]
+    taps = part.taps
     series, step = subject.scaling.forward(subject.recent), subject.unit * subject.grid
     columns = np.array([column_of(system, *tap[:2]) for tap in taps])
     reads = [as_point_delays(system, tap, subject.grid, _PANELS) for tap in taps]
@@ -56,22 +58,23 @@ def feedback_curve(
     actual = readings[:, nearest] / gains[nearest]
     shifts = subject.scaling.forward(values[:, None], column) - actual
     probed = (readings + shifts[..., None] * (moved * gains)).reshape(-1, len(taps))
-    padded = np.pad(probed, ((0, 1), (system.states, 0)))
-    probe = field_probe(system.dynamics, system.weights)
-    outputs = probe.run(subject.network.weights, padded, np.arange(len(probed)))[0]
-    outputs, now = outputs.T.reshape(len(values), len(rows), -1), series[rows, : system.states]
+    padded = np.pad(probed, ((0, 1), (part.outputs, 0)))
+    probe = field_probe(part, system.weights)
+    outputs = probe.run(subject.network.weights, padded, np.arange(len(probed)))[0, output]
+    outputs, now = outputs.reshape(len(values), len(rows), 1), series[rows, state, None]
+    scaling = subject.scaling.of_columns([state])
     if system.discrete:
-        rates = (subject.scaling.inverse(outputs) - subject.scaling.inverse(now)) / step
+        rates = (scaling.inverse(outputs) - scaling.inverse(now)) / step
     else:
-        rates = outputs * subject.scaling.slope(now) / subject.unit
-    return rates[..., state].mean(axis=1)
+        rates = outputs * scaling.slope(now) / subject.unit
+    return rates[..., 0].mean(axis=1)
 
 
 def feedback_section(model: Model, records: Sequence[Record]) -> Section:
     links, layout, pictures = model.discovery.links, model.layout, []
     if not links:
         raise TauflowError("The model has no delay, so there is no delayed feedback to draw.")
-    members = [member for member in model.members if member.dynamical]
+    members = [member for member in model.subjects.mixture.members if member.dynamical]
     subjects = [model.subjects.of(member) for member in members]
 
     def draw(ax: Any, values: Floats, curves: Floats, shares: Floats, names: list[str]) -> None:

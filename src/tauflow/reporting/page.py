@@ -13,6 +13,7 @@ import numpy as np
 
 from tauflow.blas import single_blas
 from tauflow.data.record import Record
+from tauflow.display import listed
 from tauflow.errors import DataError, TauflowError
 from tauflow.files import PathLike, check_writable, replace_atomically
 from tauflow.progress import reporter
@@ -24,7 +25,7 @@ from tauflow.reporting.forecasts import forecast_section
 from tauflow.reporting.parameters import parameter_section
 from tauflow.reporting.regimes import regime_section
 from tauflow.reporting.residuals import residual_section
-from tauflow.reporting.section import Section, listed
+from tauflow.reporting.section import Section
 from tauflow.reporting.series import data_section
 from tauflow.results.changing_model import ChangingModel
 from tauflow.results.drift_model import NO_DRIFT, DriftModel

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 lazy import pandas as pd
 
 from tauflow.data.record import Record
-from tauflow.display import figures
+from tauflow.display import figures, listed
 from tauflow.families.given.estimates import is_neural
-from tauflow.reporting.section import Section, listed
+from tauflow.reporting.section import Section
 from tauflow.results.model import Model
 
 

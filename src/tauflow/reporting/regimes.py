@@ -7,7 +7,8 @@ import numpy as np
 
 from tauflow import plotting
 from tauflow.data.record import Record
-from tauflow.reporting.section import MOST_PANELS, Section, is_wide, left_out, listed, picture
+from tauflow.display import listed
+from tauflow.reporting.section import MOST_PANELS, Section, is_wide, left_out, picture
 from tauflow.results.changing_model import ChangingModel
 from tauflow.results.regime_model import RegimeModel
 

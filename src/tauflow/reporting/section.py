@@ -56,11 +56,5 @@ def with_unit(words: str, unit: str) -> str:
     return f"{words} ({unit})" if unit else words
 
 
-def listed(names: Sequence[str], most: int = 6) -> str:
-    """Join names as a sentence does, and count those that are too many."""
-    names = [*names[: most - 1], f"{len(names) - most + 1} more"] if len(names) > most else names
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
 def left_out(count: int, what: str, most: int = MOST_PANELS) -> list[str]:
     return [f"The first {most} of the {count} {what} are drawn."] * (count > most)

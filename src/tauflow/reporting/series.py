@@ -7,13 +7,13 @@ import numpy as np
 
 from tauflow import plotting
 from tauflow.data.record import Record
+from tauflow.display import listed
 from tauflow.reporting.section import (
     MEASURED,
     MOST_PANELS,
     Section,
     is_wide,
     left_out,
-    listed,
     picture,
 )
 from tauflow.results.model import Model

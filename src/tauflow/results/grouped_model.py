@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from tauflow.arrays import Floats
-from tauflow.compose.grouped import Grouped, side_by_side
+from tauflow.compose.grouped import Grouped
 from tauflow.discovery.delays import Delays
-from tauflow.discovery.grouping import Groups
+from tauflow.discovery.wide import Groups, side_by_side
 from tauflow.parallel import parallel_map
 from tauflow.results.model import Model
 from tauflow.results.new_data import New
@@ -18,7 +18,7 @@ from tauflow.storage.schema import bind
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class GroupedModel(Model):
-    """What `tauflow.fit` returns for more than ``jointly`` signals.
+    """What files of format 1 hold for many signals. `tauflow.fit` returns a `JointModel`.
 
     Signals in different groups do not act on each other in it.
 
@@ -46,14 +46,12 @@ class GroupedModel(Model):
         channels: Groups,
         notes: tuple[str, ...],
         interrupted: bool,
-        discovery: Delays | None,
     ) -> Self:
-        """With no ``discovery``, the delays are the groups' own."""
         rows, found = min(len(group.recent) for group in groups), [g.validation for g in groups]
         signals = [g.recent[-rows:, : len(own)] for g, own in zip(groups, channels, strict=True)]
         return cls(
             Grouped(tuple(group.subjects.mixture for group in groups), channels),
-            discovery or Delays.of_groups([group.discovery for group in groups], channels),
+            Delays.of_groups([group.discovery for group in groups], channels),
             Validation.averaged(found, [*map(len, channels)], min(v.origins for v in found)),
             np.c_[side_by_side(signals, channels), groups[0].recent[-rows:, len(channels[0]) :]],
             notes,
@@ -72,7 +70,7 @@ class GroupedModel(Model):
             return self.groups[k]._updated(own, screen)
 
         groups = tuple(parallel_map(of_group, range(len(self.groups))))
-        return self.of(groups, self.channels, self.notes, self.interrupted, self.discovery)
+        return self.of(groups, self.channels, self.notes, self.interrupted)
 
     @property
     def measurement_noise(self) -> Floats:
@@ -90,14 +88,7 @@ class GroupedModel(Model):
     def __repr__(self) -> str:
         title = f"Model of {len(self.layout.signal_names)} signals in {len(self.groups)} groups"
         notes = (f"Note: {note}" for note in self.notes)
-        group_of = {k: n for n, own in enumerate(self.channels) for k in own}
-        cut = [
-            c
-            for c in self.discovery.links
-            if group_of.get(c.source) not in (None, group_of[c.target])
-        ]
-        between = [f"Between groups:\n{Delays(self.layout, tuple(cut), 'found')!r}"] * bool(cut)
-        return "\n\n".join([title, *map(repr, self.groups), *between, *notes])
+        return "\n\n".join([title, *map(repr, self.groups), *notes])
 
 
 bind("grouped_model", GroupedModel, GroupedModel.of)

@@ -43,7 +43,7 @@ from tauflow.training.samples import Samples
 MAX_STEPS = 1_000_000
 MAX_DRAWN = 20_000_000  # Paths, times steps, times columns.
 INTERRUPTED = "The fit was interrupted, so this is the best model found until then."
-_UPDATED = "It has learned from more data since its errors were measured."
+UPDATED = "It has learned from more data since its errors were measured."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -316,7 +316,7 @@ class Model(Displayed):
         prepared, found = completed(known.samples, self.dt, screen), self.discovery
         old = self.subjects.mixture
         mixture, estimates = carried(old, known, prepared, self.layout, self.estimates)
-        notes = [*self.notes, *prepared.notes, _UPDATED]
+        notes = [*self.notes, *prepared.notes, UPDATED]
         if self.estimates and estimates:
             notes = [note for note in notes if note not in self.estimates.notes]
             notes += estimates.notes

@@ -13,6 +13,7 @@ from tauflow.compose.mixture import Mixture
 from tauflow.data.layout import Layout
 from tauflow.errors import TauflowError
 from tauflow.models.given import Sampled, in_order, input_count
+from tauflow.models.joint_network import JointNetwork
 from tauflow.models.lag_network import LagNetwork
 from tauflow.models.simulation import as_history, as_inputs, as_times
 from tauflow.results.summary import caveats
@@ -48,7 +49,8 @@ class Subjects:
         )
         scaling = Scaling(centre, spread, shift, own.power)
         smoothed = scaling.inverse(member.dynamics.states(member.view.of(self.recent)))
-        first = 1 - channels if isinstance(network, LagNetwork) else 0
+        found = isinstance(network, LagNetwork | JointNetwork)
+        first = 1 - channels if found else 0
         names = [f"hidden{first + i}" for i in range(states)]
         for state, column in zip(seen.visible, seen.columns, strict=True):
             names[state] = layout.signal_names[column]
@@ -62,7 +64,7 @@ class Subjects:
             unit=layout.dt / member.dynamics.scheme.dt,
             recent=np.hstack([smoothed, self.recent.inputs[:, :inputs]]),
             extent=np.array([low, high]),
-            lead=layout.dt if isinstance(network, LagNetwork) and network.discrete else 0.0,
+            lead=layout.dt if found and network.system.discrete else 0.0,
             seasonal=member.view.season is not None,
             caveats=caveats(self.mixture.members),
             emitted=tuple(n for i, n in enumerate(layout.signal_names) if i not in seen.columns),

@@ -57,8 +57,10 @@ def member_facts(member: Member) -> dict[str, Any]:
     }
 
 
-def title(layout: Layout, network: Any) -> str:
-    text = f"Model of {', '.join(layout.signal_names)}, step {layout.duration(layout.dt)}"
+def title(layout: Layout, network: Any, signals: str = "") -> str:
+    text = (
+        f"Model of {signals or ', '.join(layout.signal_names)}, step {layout.duration(layout.dt)}"
+    )
     if not layout.input_names:
         return text
     held = getattr(network, "hold_inputs", True)

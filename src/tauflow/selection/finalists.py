@@ -24,11 +24,17 @@ _FEWEST, _MOST, _MOST_FOR_A_PLANT = 4, 12, 18  # Of the members that need traini
 class Finalists:
     """Once `select` has run they are usable at any moment, so an interrupt leaves a model."""
 
-    def __init__(self, problem: Problem, families: Sequence[Family], baseline: Candidate) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        families: Sequence[Family],
+        baseline: Candidate,
+        judge: Judge | None = None,
+    ) -> None:
         self._problem, self._families, self._baseline = problem, families, baseline
         self._forecasters: dict[Candidate, Forecaster] = {}
         self._refitted: dict[Candidate, Candidate] = {}
-        self._judge: Judge | None = None
+        self._judge = judge
 
     def search(self) -> None:
         for family in self._families:
@@ -115,13 +121,17 @@ class Finalists:
         split = problem.split._replace(held_out=np.ones_like(problem.split.held_out))
         built, samples = self._built(map(self.latest, chosen)), split.samples[-ARCHIVE_ROWS:]
         taught = [each.learned(samples) or each for each in built]
-        judge = Judge(built, split, problem.extent, problem.horizon, problem.options.seed)
+        judge = Judge.of(built, split, problem.extent, problem.horizon, problem.options.seed)
         # They have seen these samples, so their errors count for half.
         weights = normalised(np.sqrt(judge.weights(taught, np.square(prior))))
         shares = weights.mean(axis=1)
         worthy = np.flatnonzero(shares > TUNING.negligible).tolist()
         kept = list(dict.fromkeys([self._leader(built, shares), *worthy]))
         self._chosen, self._weights = [chosen[k] for k in kept], weights[kept]
+
+    def mixed(self) -> Forecaster:
+        """Return the chosen as one forecaster, for their judge alone."""
+        return self._judged([]).mixed(self._built(self._chosen), priors(self._chosen))
 
     def latest(self, candidate: Candidate) -> Candidate:
         return self._refitted.get(candidate, candidate)
@@ -144,5 +154,5 @@ class Finalists:
             built = self._built([*candidates, self._baseline])
             problem, typical = self._problem, [each for each in built if not each.learns]
             arguments = problem.split, problem.extent, problem.horizon, problem.options.seed
-            self._judge = Judge(typical, *arguments)
+            self._judge = Judge.of(typical, *arguments)
         return self._judge

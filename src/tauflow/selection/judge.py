@@ -1,7 +1,7 @@
 """Try forecasters from rolling origins, weight them, and calibrate their mixture."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from tauflow.compose.extent import Extent
 from tauflow.compose.pooling import pool
 from tauflow.compose.weights import relative, squares_of, weighed
 from tauflow.forecasters.forecaster import Forecaster, Paths
+from tauflow.forecasters.recorded import Recorded
 from tauflow.parallel import parallel_map
 from tauflow.selection import validation
 from tauflow.selection.validation import Validation
@@ -19,7 +20,7 @@ from tauflow.training.split import Split
 _ORIGINS = 32  # Among the held-out samples, and as many before them.
 _ROWS = 40_000  # Of history and future together, over those origins. Long ones make them fewer.
 _LESSONS = 6  # How often a learner learns again along the origins.
-_PATHS = 16
+PATHS = 16
 _HOPELESS = 0.85  # Standard deviations. Leads beyond the first with this error are not reported.
 _LONG_RUN = 400
 
@@ -32,25 +33,38 @@ class Trial(NamedTuple):
     tried: Bools
 
 
+def origins_for(
+    typical: Sequence[Forecaster], split: Split, horizon: int, channels: int
+) -> tuple[Ints, Ints]:
+    """Return `Split.origins` with the history that those in ``typical`` need."""
+    length = (horizon + max(each.memory for each in typical)) * channels
+    count, needs = int(np.clip(_ROWS // length, 8, _ORIGINS)), max(e.needs for e in typical)
+    return split.origins(count, needs, ARCHIVE_ROWS)
+
+
 class Judge:
     """Forecasts up to ``horizon`` samples with each forecaster, from origins that it has not seen.
 
-    Those are the held-out ones. One that learns as it goes is tried on most of the record too.
-    Every origin has the history that those in ``typical`` need.
+    Those are the held-out ones. One that learns as it goes is tried on the earlier ones too.
     """
 
     def __init__(
-        self, typical: Sequence[Forecaster], split: Split, extent: Extent, horizon: int, seed: int
+        self, origins: tuple[Ints, Ints], split: Split, extent: Extent, horizon: int, seed: int
     ) -> None:
         self.samples, self.extent, self.seed = split.samples, extent, seed
-        length = (horizon + max(each.memory for each in typical)) * len(extent.step)
-        count, needs = int(np.clip(_ROWS // length, 8, _ORIGINS)), max(e.needs for e in typical)
-        earlier, held_out = split.origins(count, needs, ARCHIVE_ROWS)
+        earlier, held_out = origins
         self.rows = np.union1d(earlier, held_out)
         self.held_out = np.isin(self.rows, held_out)
         self.inputs, self.truth = self.samples.futures(self.rows, horizon)
         self.spread = np.nanstd(split.samples.measured, axis=0)
         self._trials: dict[tuple[Forecaster, bool], Trial] = {}
+
+    @classmethod
+    def of(
+        cls, typical: Sequence[Forecaster], split: Split, extent: Extent, horizon: int, seed: int
+    ) -> Self:
+        origins = origins_for(typical, split, horizon, len(extent.step))
+        return cls(origins, split, extent, horizon, seed)
 
     def _trial(self, forecaster: Forecaster, rolling: bool) -> Trial:
         samples, rows = self.samples, self.rows
@@ -102,20 +116,26 @@ class Judge:
         far = np.empty((len(rows), min(_LONG_RUN, self.extent.rows), 0))
         return bool(self.extent.guarded(forecaster, self.samples, rows, far, 8, rng).sound.all())
 
-    def verdict(
-        self, forecasters: Sequence[Forecaster], prior: Floats, baseline: Forecaster
-    ) -> tuple[Validation, Floats]:
-        """Score their mixture beside a ``baseline``, and return the widening that its band needs.
-
-        Each half of the origins is weighted by the other half.
-        """
-        *trials, linear = self.trials([*forecasters, baseline])
-        each = parallel_map(self._paths, trials)
-        truth, held = self.truth, self.held_out
+    def _pooled(self, trials: Sequence[Trial], prior: Floats, count: int) -> tuple[Paths, Floats]:
+        """Return their mixture and its weights. Each half of the origins weights the other half."""
+        each, held = parallel_map(self._paths, trials), self.held_out
         late = self.rows > np.median(self.rows[held])
         before, after = (self._weights(trials, prior, half) for half in (~late, late))
         weights = np.where((late | ~held)[:, None], before[:, None], after[:, None])
-        band = pool(each, weights, 100, self.extent.positive).band(0.9)
+        return pool(each, weights, count, self.extent.positive), weights
+
+    def mixed(self, forecasters: Sequence[Forecaster], prior: Floats) -> Forecaster:
+        """Return their mixture, to be judged here as one."""
+        paths = self._pooled(self.trials(forecasters), prior, PATHS)[0]
+        return Recorded(Paths(paths.measured[self.held_out], best=paths.mean[self.held_out]))
+
+    def verdict(
+        self, forecasters: Sequence[Forecaster], prior: Floats, baseline: Forecaster
+    ) -> tuple[Validation, Floats]:
+        """Score their mixture beside a ``baseline``, and return how far to widen its band."""
+        *trials, linear = self.trials([*forecasters, baseline])
+        pooled, weights = self._pooled(trials, prior, 100)
+        band, truth, held = pooled.band(0.9), self.truth, self.held_out
         # An origin that most of the mixture sat out says little of the mixture's band.
         present = np.einsum("mol,mo->ol", weights, np.array([trial.tried for trial in trials]))
         widening = validation.widening(band, truth, present, int(np.ptp(self.rows)) + 1)
@@ -133,9 +153,9 @@ class Judge:
 
     def _paths(self, trial: Trial) -> Paths:
         origins, leads, channels = self.truth.shape
-        measured, best = np.full((origins, _PATHS, leads, channels), np.nan), trial.means.copy()
+        measured, best = np.full((origins, PATHS, leads, channels), np.nan), trial.means.copy()
         for taught, own in trial.lessons:
-            arguments = self.rows[own], self.inputs[own], _PATHS, np.random.default_rng(self.seed)
+            arguments = self.rows[own], self.inputs[own], PATHS, np.random.default_rng(self.seed)
             paths = self.extent.guarded(taught, self.samples, *arguments)
             measured[own], best[own] = paths.measured, paths.mean
         return Paths(measured, best=best)

@@ -1,7 +1,7 @@
 """The errors and the bands of forecasts of held-out samples."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,8 @@ from tauflow.arrays import Floats, Ints
 from tauflow.display import Tabulated
 from tauflow.training.samples import Samples
 from tauflow.tuning import TUNING
+
+_SHOWN_ROWS = 20  # The least history in an example.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,6 +56,17 @@ class Validation(Tabulated):
         ]
         model, linear, last = np.average(np.square(errors), 0, np.take(weights, known)) ** 0.5
         return cls(model, linear, last, origins)
+
+    @classmethod
+    def side_by_side(cls, parts: Sequence[Validation]) -> Self:
+        """Unite those of single signals that were forecast from the same origins."""
+        whole = cls.averaged(parts, np.ones(len(parts)), parts[0].origins)
+        shown = [(v.examples, v.horizon) for v in parts if v.examples is not None]
+        count = min(len(examples) for examples, _ in shown)
+        rows = np.arange(-_SHOWN_ROWS, whole.horizon)
+        examples = np.concatenate([own[:count, :, rows - leads] for own, leads in shown], axis=3)
+        coverage = float(np.mean([part.coverage or 0.0 for part in parts]))
+        return replace(whole, examples=examples, coverage=coverage)
 
     @property
     def horizon(self) -> int:
@@ -104,7 +117,7 @@ def examples(samples: Samples, rows: Ints, band: Floats, truth: Floats) -> Float
     steps = truth.shape[1]
     whole = max((samples.ends[-1] - rows >= steps).sum(), 1)
     chosen = np.unique(np.linspace(0, whole - 1, 3).astype(int))
-    ends, back = rows[chosen, None], np.arange(max(steps // 2, 20))[::-1]
+    ends, back = rows[chosen, None], np.arange(max(steps // 2, _SHOWN_ROWS))[::-1]
     recorded = (back <= samples.position[ends])[..., None]
     past = np.full((4, len(chosen), len(back), truth.shape[2]), np.nan)
     past[0] = np.where(recorded, samples.measured[np.maximum(ends - back, 0)], np.nan)

@@ -9,6 +9,7 @@ import numpy as np
 from tauflow.compose.archive import ARCHIVE_ROWS
 from tauflow.data.checks import MAX_ROWS
 from tauflow.models.given import uses_time
+from tauflow.models.joint_network import JointNetwork
 from tauflow.regimes.terms import GROUPS, UNITS
 
 
@@ -92,8 +93,33 @@ def _groups_hold(model: Any) -> bool:
     return alike and sorted(channels) == list(range(len(channels)))
 
 
+def _joint_dynamics_hold(joint: Any) -> bool:
+    signals = len(joint.scale)
+
+    def holds(network: Any, targets: tuple[int, ...], sources: tuple[int, ...]) -> bool:
+        smooth = sum(source < signals for source in sources)
+        shape = network.channels, network.hidden_states, network.inputs, network.smooth_inputs
+        alike = network.discrete == joint.network.discrete and list(sources) == sorted(sources)
+        within = max(sources, default=0) < signals + joint.inputs
+        return shape == (len(targets), 0, len(sources), smooth) and alike and within
+
+    each = map(holds, joint.network.parts, joint.targets, joint.sources, strict=True)
+    return all(each) and sorted(sum(joint.targets, ())) == list(range(signals))
+
+
+def _joint_model_holds(model: Any) -> bool:
+    inputs, network = model.layout.input_names, model.members[0].network
+    single = all(own.layout.names[1:] == inputs for own in model.alone)
+    weighed = model.shares.size > 0 and model.shares.max() <= 1
+    return single and weighed and isinstance(network, JointNetwork)
+
+
 SIZES: dict[str, Callable[[Any], dict[str, int]]] = {
     "dynamics": _sizes_of_dynamics,
+    "joint_dynamics": lambda joint: {
+        "channels": len(joint.scale),
+        "columns": len(joint.scale) + joint.inputs,
+    },
     "drift_model": lambda model: {
         "channels": len(model.layout.signal_names),
         "columns": len(model.layout.names),
@@ -102,6 +128,8 @@ SIZES: dict[str, Callable[[Any], dict[str, int]]] = {
 RULES: dict[str, Callable[[Any], Any]] = {
     "single_model": _model_holds,
     "regime_model": lambda model: math.isclose(model.shares.sum(), 1),
+    "joint_model": _joint_model_holds,
+    "joint_dynamics": _joint_dynamics_hold,
     "grouped_model": _groups_hold,
     "mixture": _mixture_holds,
     "extent": lambda extent: extent.rows and (extent.low <= extent.high).all(),

@@ -23,6 +23,7 @@ from tauflow.forecasters.autoregression import Autoregression
 from tauflow.forecasters.dynamics import Dynamics
 from tauflow.forecasters.forecaster import Training
 from tauflow.forecasters.gaussian_process import GaussianProcess
+from tauflow.forecasters.joint_dynamics import JointDynamics
 from tauflow.forecasters.kernel_regression import KernelRegression
 from tauflow.forecasters.moving_level import MovingLevel
 from tauflow.forecasters.network import NetworkForecaster
@@ -57,6 +58,7 @@ KINDS: dict[type, str] = {
     GaussianProcess: "gaussian_process",
     RareEvents: "rare_events",
     Dynamics: "dynamics",
+    JointDynamics: "joint_dynamics",
     Scheme: "scheme",
     Noise: "noise",
     Delays: "delays",
@@ -97,9 +99,10 @@ KINDS: dict[type, str] = {
 }
 BUILDERS: dict[str, Callable[..., Any]] = {kind: built for built, kind in KINDS.items()}
 BUILDERS["dynamics"] = lambda training, **others: Dynamics(training=Training(training), **others)
+BUILDERS["joint_dynamics"] = JointDynamics.of_parts
 BUILDERS["lag_network"] = taps.network_from_tables
 
-ATTRIBUTES = {("single_model", "delays"): "discovery", ("grouped_model", "delays"): "discovery"}
+ATTRIBUTES = {("single_model", "delays"): "discovery", ("joint_model", "delays"): "discovery"}
 """For a kind and a field, the attribute and the argument, where those have another name."""
 
 CONVERSIONS = {("lag_network", "taps"): taps.table, ("lag_network", "linear_taps"): taps.table}

@@ -53,7 +53,6 @@ def _reshaped(record: Record) -> Record:
             record["forecaster"]["archive"] = _archive(record)
             record["interrupted"] = _INTERRUPTED in record["notes"]
         case "grouped_model":
-            record["delays"] = None
             del record["estimates"]
             record["interrupted"] = _INTERRUPTED in record["notes"]
         case "regime_model":
@@ -74,7 +73,7 @@ def _reshaped(record: Record) -> Record:
         case "lag_network":
             record |= {"taps": _taps(record.pop("links"))}
             record |= {"linear_taps": _taps(record.pop("linear_links"))}
-            record.setdefault("hidden_states", 0)
+            record |= {"hidden_states": record.get("hidden_states", 0), "smooth_inputs": 0}
         case "terms":
             record["taps"] = record.pop("echoes")
         case "layout":

@@ -125,8 +125,8 @@ def _rises_evenly(values: Floats) -> bool:
 def prepare(records: Sequence[Record], screen: bool = True) -> Prepared:
     """Check recordings, and say what `completed` does with them."""
     samples, dt = checked_samples(records)
-    prepared, missing = completed(samples, dt, screen), int(np.isnan(samples.measured).sum())
-    return replace(prepared, notes=_notes(records, samples, dt, missing) + prepared.notes)
+    prepared = completed(samples, dt, screen)
+    return replace(prepared, notes=notes_on(records, samples, prepared.samples, dt))
 
 
 def completed(samples: Samples, dt: float, screen: bool) -> Prepared:
@@ -150,12 +150,16 @@ def completed(samples: Samples, dt: float, screen: bool) -> Prepared:
         likelihood = filler.likelihood
         filled = fill_gaps(filler.network, likelihood.noise, likelihood.setting, standard)
         samples = replace(samples, states=scaling.inverse(filled.states), unknown=filled.unknown)
-    notes = (f"{_were(outliers, 'outlier')} treated as missing.",) * bool(outliers)
+    notes = _on_outliers(outliers)
     return Prepared(samples, dt, scaling, filler, _are_common(outliers, samples), notes)
 
 
-def _notes(records: Sequence[Record], samples: Samples, dt: float, missing: int) -> tuple[str, ...]:
-    notes = []
+def notes_on(
+    records: Sequence[Record], samples: Samples, prepared: Samples, dt: float
+) -> tuple[str, ...]:
+    """Say what was done to make the ``prepared`` ones of some recordings' ``samples``."""
+    notes, missing = [], int(np.isnan(samples.measured).sum())
+    outliers = int(np.isnan(prepared.measured).sum()) - missing
     if samples.offsets.any():  # The empty rows of the grid are no samples of the user's.
         missing = sum(int(np.isnan(record.signals).sum()) for record in records)
     if missing:
@@ -167,7 +171,11 @@ def _notes(records: Sequence[Record], samples: Samples, dt: float, missing: int)
         notes.append(f"The model steps by {step}, and reads each uneven sample at its own time.")
     if any(np.isnan(record.inputs).any() for record in records):
         notes.append("Steps that depend on a missing input were left out of training.")
-    return tuple(notes)
+    return (*notes, *_on_outliers(outliers))
+
+
+def _on_outliers(count: int) -> tuple[str, ...]:
+    return (f"{_were(count, 'outlier')} treated as missing.",) * bool(count)
 
 
 def _were(count: int, noun: str) -> str:

@@ -172,6 +172,13 @@ class Samples:
         names = "measured", "states", "counts", "offsets"
         return replace(self, **{name: getattr(self, name).take(channels, 1) for name in names})
 
+    @classmethod
+    def side_by_side(cls, parts: Sequence[Samples]) -> Samples:
+        """Undo `of_channels`. Only rows that are unknown to all the parts stay so."""
+        names = "measured", "states", "counts", "offsets"
+        joined = {name: np.hstack([getattr(part, name) for part in parts]) for name in names}
+        return replace(parts[0], unknown=np.all([part.unknown for part in parts], axis=0), **joined)
+
     def with_input(self, values: Floats) -> Self:
         return replace(self, inputs=np.column_stack([self.inputs, values]))
 

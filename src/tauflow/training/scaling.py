@@ -53,6 +53,11 @@ class Scaling:
         spread = np.nanstd(values, axis=0)
         return cls(np.nanmean(values, axis=0), np.where(spread > 0, spread, 1.0), shift, power)
 
+    def of_columns(self, columns: list[int]) -> Self:
+        return type(self)(
+            self.centre[columns], self.spread[columns], self.shift[columns], self.power
+        )
+
     def forward(self, values: Floats, first: int = 0) -> Floats:
         """Standardise ``values[..., k]``, which is column ``first + k``."""
         columns = slice(first, first + values.shape[-1])

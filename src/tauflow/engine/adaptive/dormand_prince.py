@@ -196,7 +196,8 @@ def _attempt(
         edges[count],
         tables.calls[(tables.n_calls - 1) * p.CALL :],
     )
-    result, status = slots[last_call[p.FIRST_SLOT] :], FINE
+    end = last_call[p.FIRST_SLOT] + tables.shapes[last_call[p.SHAPE] + 1]
+    result, status = slots[end - states :], FINE
     for stage in range(first_stage, STAGES):
         for i in range(states):
             slots[i] = x[i] + h * _combine(numbers(_TABLEAU[stage]), stage, rates[i:], states)

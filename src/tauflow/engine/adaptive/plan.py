@@ -22,7 +22,7 @@ SLOT, PAST, DRIVE = range(3)
 
 
 class Plan(NamedTuple):
-    calls: Ints  # The last one gives the rate.
+    calls: Ints  # The last outputs of the last ones are the rate.
     shapes: Ints
     first_terms: Ints  # Of each tap, and one more for the end.
     terms: Ints  # A LAG_SLOT that is not negative holds an addition to the lag.
@@ -66,7 +66,10 @@ class PlanBuilder:
         self._taps: list[list[_Term]] = []
         self._emitted: dict[tuple[int, float], int] = {}
         self._signals = system.signals
-        self._call(system.dynamics, 0.0, sharp=True)
+        # Any emitters are called first, so that the rates lie together.
+        taps = [[self._terms(tap, 0.0, sharp=True) for tap in part.taps] for part in system.parts]
+        for part, own in zip(system.parts, taps, strict=True):
+            self._call(part, own)
         terms = [term for tap in self._taps for term in tap]
         self.plan = Plan(
             np.array(self._calls, dtype=np.int64),
@@ -86,12 +89,8 @@ class PlanBuilder:
     def varies(self) -> bool:
         return bool((self.plan.terms[:, LAG_SLOT] >= 0).any())
 
-    def _call(self, part: Part, lag: float, sharp: bool) -> int:
-        """Add a call of a part as it was ``lag`` ago, and return the first slot of its outputs.
-
-        ``sharp`` says that no kernel lies on the way to the rate, so that a jump arrives as one.
-        """
-        taps = [self._terms(tap, lag, sharp) for tap in part.taps]
+    def _call(self, part: Part, taps: list[list[_Term]]) -> int:
+        """Add a call of a part, and return the first slot of its outputs."""
         address, first = address_of(part.field.evaluate, PASS_SIGNATURE), self.slots
         self._calls.append([address, len(self._shapes), part.first_weight, len(self._taps), first])
         self._shapes += [len(taps), part.outputs, *part.shape]
@@ -103,10 +102,16 @@ class PlanBuilder:
     def _signal(self, channel: int, lag: float, sharp: bool) -> int:
         emitter, output = self._signals[channel]
         if (key := (id(emitter), lag)) not in self._emitted:
-            self._emitted[key] = self._call(emitter, lag, sharp)
+            self._emitted[key] = self._call(
+                emitter, [self._terms(t, lag, sharp) for t in emitter.taps]
+            )
         return self._emitted[key] + output
 
     def _terms(self, tap: Tap, offset: float, sharp: bool) -> list[_Term]:
+        """Read a tap as it was ``offset`` ago.
+
+        ``sharp`` says that no kernel lies on the way to the rate, so that a jump arrives as one.
+        """
         reads = PAST if tap.source is Source.STATE else DRIVE
         if isinstance(tap.reading, Varying):
             lag_slot = self._signal(tap.reading.signal, offset, sharp)
