@@ -1,9 +1,16 @@
 """Delays in short, noisy counts: populations that have one, and look-alikes that have none."""
 
+import itertools
+import sys
+
 import numpy as np
 
 import tauflow
 from benchmarks.common import print_table
+from benchmarks.series import Chaotic, chen_rate
+from tauflow.discovery.populations.search import find_regulation
+from tauflow.parallel import parallel_map
+from tauflow.training.samples import Samples
 
 _SETTLING = 100  # Samples.
 
@@ -76,6 +83,24 @@ def predator_and_prey(rng, rows):
     return np.array(predators[::8]), None
 
 
+def torus(rng, rows):
+    angles = np.outer([1, rng.uniform(1.2, 2.7)], np.arange(rows) / rng.uniform(1.5, 4))
+    return np.exp([1, rng.uniform(0.4, 0.9)] @ np.sin(angles + rng.uniform(0, 7, (2, 1)))), None
+
+
+def chen(rng, rows):
+    """The third variable of Chen's system, which is never negative."""
+    system = Chaotic(chen_rate, (-3.0, 2.0, 20.0), rng.uniform(0.03, 0.08), 1, observed=(2,))
+    return system.sample(rows, rng.integers(1000))[:, 0], None
+
+
+def coloured_noise(rng, rows):
+    """Its power falls with the frequency to a power of 0.5 to 2."""
+    spectrum = np.fft.rfft(rng.normal(size=4 * rows))
+    logs = np.fft.irfft(spectrum / np.arange(1, len(spectrum) + 1) ** rng.uniform(0.25, 1))[:rows]
+    return np.exp(0.6 * logs / logs.std()), None
+
+
 KINDS = {
     "Nicholson's model": nicholson,
     "Ricker's model with a delay": delayed_ricker,
@@ -84,6 +109,9 @@ KINDS = {
     "Epidemic": epidemic,
     "Hopf oscillator": hopf,
     "Predator and prey": predator_and_prey,
+    "Two frequencies": torus,
+    "Chen's system": chen,
+    "Coloured noise": coloured_noise,
 }
 
 
@@ -105,13 +133,42 @@ def outcomes(kind, rows, seeds):
     return f"{right} right, {false} false" if delay else f"{false} false"
 
 
-def main(runs=30):
+def thresholds(runs=30, nats=(3, 5, 7, 9, 11, 13)):
+    """Show what the laws of regulation alone would find, by the lead that is asked of them."""
+    rows = []
+    for name, kind in KINDS.items():
+        leads, right = np.zeros((2, runs))
+        for seed in range(runs):
+            values, delay = census(kind, 200, seed)
+            if law := find_regulation(Samples.of(values[:, None]), 66):
+                leads[seed], right[seed] = (
+                    law.lead,
+                    bool(delay and abs(law.link.delay / delay - 1) < 0.15),
+                )
+        rows.append(
+            [
+                name,
+                *(
+                    f"{right[leads > n].sum():.0f}, {(1 - right)[leads > n].sum():.0f}"
+                    for n in nats
+                ),
+            ]
+        )
+    print_table(
+        "Right and false delays in the development series", ["Series", *map(str, nats)], rows
+    )
+
+
+def main(runs=30, lengths=(100, 200, 400)):
     # The method was developed on seeds below 100.
-    seeds, lengths = range(100, 100 + runs), (100, 200, 400)
-    rows = ([name, *(outcomes(kind, n, seeds) for n in lengths)] for name, kind in KINDS.items())
+    jobs = list(itertools.product(KINDS.values(), lengths))
+    cells = iter(
+        parallel_map(lambda job: outcomes(*job, range(100, 100 + runs)), jobs, processes=True)
+    )
+    rows = ([name, *(next(cells) for _ in lengths)] for name in KINDS)
     headings = ["Series", *(f"{n} samples" for n in lengths)]
     print_table(f"Delays found in short counts, of {runs} series each", headings, rows)
 
 
 if __name__ == "__main__":
-    main()
+    thresholds() if "--thresholds" in sys.argv else main()

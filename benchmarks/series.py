@@ -103,7 +103,7 @@ def _cubic(x, past, out):
     out[0] = past[0, 0] - past[0, 0] ** 3
 
 
-def _chen(x, past, out):
+def chen_rate(x, past, out):
     out[0] = 35 * (x[1] - x[0])
     out[1] = -7 * x[0] - x[0] * x[2] + 28 * x[1]
     out[2] = x[0] * x[1] - 3 * x[2]
@@ -141,7 +141,7 @@ SYSTEMS = {
 HELD_OUT = {
     "Cubic feedback": Chaotic(_cubic, (0.5,), 0.1, 50, (1.6,)),
     "Two delayed neurons": Chaotic(_two_neurons, (0.4, 0.6), 0.1, 42, (1.0,), (0, 1)),
-    "Chen, x and z": Chaotic(_chen, (-3.0, 2.0, 20.0), 0.015, 17, (), (0, 2)),
+    "Chen, x and z": Chaotic(chen_rate, (-3.0, 2.0, 20.0), 0.015, 17, (), (0, 2)),
     "Thomas, 3 channels": Chaotic(_thomas, (1.0, 0.2, -0.5), 0.5, 36, (), (0, 1, 2)),
     "Jerk circuit, x": Chaotic(_jerk, (0.1, 0.1, 0.1), 0.3, 39),
 }

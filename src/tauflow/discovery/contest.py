@@ -108,7 +108,10 @@ class Contest:
     def _trained(self, network: LagNetwork) -> Trained | None:
         network, latent = self.choices.imposed(network), self.choices.latent
         leeway = self.leeway(network)
-        fit = train_both_ways(network, self.samples, _ITERATIONS, self.seed, leeway, latent)
+        start = self._at_whole_lags(network) if network.discrete and leeway.any() else None
+        fit = train_both_ways(
+            network, self.samples, _ITERATIONS, self.seed, leeway, latent, guess=start
+        )
         if not fit or network.discrete or len(network.delays) != 1:
             return fit
         if not fit.is_latent and fit.unexplained < 3 * EXACT:
@@ -117,13 +120,28 @@ class Contest:
         searched = not self.given and not _only_times_inputs(network)
         return self._restarted(fit) if searched and self._is_faint(fit) else fit
 
-    def _is_faint(self, fit: Trained) -> bool:
-        """Say whether the record is so short and noisy that even a true delay gains little.
+    def _at_whole_lags(self, network: LagNetwork) -> Floats | None:
+        """Train a map with its delays held at the better of the whole lags on either side.
 
-        That is no excuse for a lag within the recent past, which may stand in for a hidden state.
+        Until its curve is learned, a delay would drift to between two lags, where noise averages.
         """
-        distant = fit.network.delays.min() >= 2 * self.structures.response
-        return bool(distant) and len(self.samples) < _SHORT and fit.unexplained > RANDOM
+        options = dict.fromkeys(tuple(side(network.delays)) for side in (np.floor, np.ceil))
+        held = (
+            train(network.reshaped(delays=lags), self.samples, _ITERATIONS // 2, self.seed)
+            for lags in options
+        )
+        if not (fits := [*filter(None, held)]):
+            return None
+        best = fits[int(evidences(fits).argmax())].network
+        return np.r_[best.weights, best.delays]
+
+    def _is_distant(self, fit: Trained) -> bool:
+        """A lag within the recent past may stand in for a hidden state."""
+        return bool(fit.network.delays.min() >= 2 * self.structures.response)
+
+    def _is_faint(self, fit: Trained) -> bool:
+        """Say whether the record is so short and noisy that even a true delay gains little."""
+        return self._is_distant(fit) and len(self.samples) < _SHORT and fit.unexplained > RANDOM
 
     def _restarted(self, fit: Trained) -> Trained:
         """Train a network from other weights too, and return the better fit.
@@ -162,8 +180,9 @@ class Contest:
         given = [ColumnTap(tap.column, max(tap.lag - 1, 0)) for tap in self.given]
         for option in list(dict.fromkeys([flow.proposal, *options] if flow else options))[:2]:
             found = [(tap.column, tap.lag - 0.5) for tap in (option.taps if option else ())]
-            if flow and option is flow.proposal:  # Its delays say which whole lags to start from.
-                lags = np.rint(flow.fit.network.delays[len(given) :] - 0.5)
+            # An equation's delays say better which lags to start from, if it explains the steps.
+            if flow and option is flow.proposal and flow.fit.unexplained < RANDOM:
+                lags = flow.fit.network.delays[len(given) :] - 0.5
                 found = [(column, lag) for (column, _), lag in zip(found, lags, strict=True)]
             # A map could use a shorter lag simply to sharpen its embedding.
             distant = [ColumnTap(c, lag) for c, lag in found if lag >= 2 * structures.response + 1]
@@ -225,14 +244,15 @@ class Contest:
             return Ruling(entry)
         claims, faint = not _only_times_inputs(fit.network), self._is_faint(fit)
         random, price = fit.unexplained > RANDOM, self._price(fit)
-        # A long autoregression holds any linear delay, so it must do without that lag.
-        others = self._blinded(rivals.fits, fit.network) if claims and random else rivals.fits
+        # The question is whether the lag is needed, so a rival that holds it must do without.
+        blind = claims and (random or (self._is_distant(fit) and not self.periodic))
+        others = self._blinded(rivals.fits, fit.network) if blind else rivals.fits
         lead, rival = _lead(fit, others)
         if claims and faint and lead >= price:  # The rivals must have had as many starts.
             lead, rival = _lead(fit, parallel_map(self._restarted, others))
         if lead < price:
             return Ruling(entry, _too_small(lead, price), close=bool(lead > -price))
-        if claims and fit.network.discrete and not random and self._is_replaceable(fit, rivals):
+        if claims and fit.network.discrete and not faint and self._is_replaceable(fit, rivals):
             return Ruling(entry, "other lags give most of what it adds")
         # Noise alone scatters a lead of 10 nats by about half of itself.
         if claims and _steadiness(fit, rival) <= (1.5 if faint else 2.5):
@@ -251,8 +271,11 @@ class Contest:
 
     def _is_replaceable(self, fit: Trained, rivals: Rivals) -> bool:
         """Say whether other lags give most of what a delay adds to a short embedding."""
-        spacing = max(round(min(fit.network.delays.max() / 8, self.structures.response)), 1)
-        control = self._control(self.structures.embedding(13, spacing), fit.network)
+        lag = fit.network.delays.max()
+        spacing = max(round(min(lag / 8, self.structures.response)), 1)
+        # Twice the lag would do for any law, which only has to be applied twice.
+        others = self.structures.embedding(min(13, max(int(2 * lag / spacing), 4)), spacing)
+        control = self._control(others, fit.network)
         if not (control and rivals.short):
             return False
         with_delay, with_others, without = evidences([fit, control, rivals.short])

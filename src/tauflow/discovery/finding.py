@@ -19,6 +19,7 @@ from tauflow.discovery.links.search import FALSE_RATE, Survey
 from tauflow.discovery.links.survey import affordable_lags, doubts, survey_of
 from tauflow.discovery.proposals import Link
 from tauflow.discovery.search import discover
+from tauflow.discovery.second_look import second_look
 from tauflow.discovery.views import views_to_try
 from tauflow.discovery.wide import JOINTLY, is_wide, narrowed
 from tauflow.errors import DataError
@@ -99,7 +100,7 @@ def find_delays(
     if not search.narrow:
         return Delays(search.layout, (), "none").with_survey(search.survey(), decisive=False)
     if records[0].signals.shape[1] == 1:
-        return search.contest(records)
+        return search.reconsidered(search.contest(records))
     return search.contest(records).with_survey(search.survey(), decisive=True)
 
 
@@ -142,7 +143,7 @@ def find_links(
         raise DataError(" ".join(search.doubts))
     survey, contested = search.survey(false_rate), list[Link]()
     if search.narrow and needs_a_contest(survey, len(search.layout.names)):
-        contested += search.contest(records).links
+        contested += search.reconsidered(search.contest(records)).links
     return Links.of(search.layout, agreed(survey, contested, search.narrow), survey.scores)
 
 
@@ -181,6 +182,10 @@ class Search:
             return found
         each = parallel_map(self._own_delays, doubtful(found))
         return with_own_delays(found, [link for links in each for link in links])
+
+    def reconsidered(self, found: Delays) -> Delays:
+        longest = longest_lag(self.samples, self.layout.dt, self._max_delay)
+        return second_look(found, self.samples, longest)
 
     def _own_delays(self, signal: int) -> list[Link]:
         found = self.contest([narrowed(record, signal) for record in self._records], _QUICK_ROWS)

@@ -58,13 +58,14 @@ def response_time(samples: Samples) -> int:
 def response_times(values: Floats) -> Ints:
     """Return the samples that each column takes to lose a quarter of its correlation.
 
-    Correlation lost at the first lag, as white noise loses it, does not count.
+    Correlation lost at the first lag, as white noise loses it, does not count unless all is.
     """
     x = detrended(values)
     correlation = lagged_products(x)[: max(len(x) // 20, 3)]
     smooth = np.minimum(correlation[0], (4 * correlation[1] - correlation[2]) / 3)
     below = np.vstack([correlation[1:] <= 0.75 * smooth, np.ones(x.shape[1], dtype=bool)])
-    return below.argmax(axis=0) + 1
+    chance = min(4 / np.sqrt(len(x)), 0.2) * correlation[0]
+    return np.where(smooth > chance, below.argmax(axis=0) + 1, 1)
 
 
 class Scans:
@@ -127,7 +128,8 @@ class Scans:
             reach = max((link.delay + 1 for link in key[1]), default=0)
             usable = self._usable[:, target] & (self._position >= reach)
             scanner = Scanner(self._targets[:, target], self._base(*key), usable, self.longest)
-            first = max(2 * self.width, self.memory + 2)
+            # The base holds its memory only linearly, so a rough map's curve may lie within it.
+            first = max(2 * self.width, min(self.memory + 2, 2 * self.response + 1))
             for source in new:
                 remaining = scanner.remaining(self._features[source])
                 shortest = first if source < self.channels else 0

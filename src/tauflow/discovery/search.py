@@ -116,6 +116,8 @@ def discover(
     periodic = _is_periodic(scanned)
     if periodic:  # Every further cycle would offer the same lags again.
         longest = min(longest, max(_LONG_LAG, 8 * min(response, 24)))
+    if periodic and columns == channels:  # A lag of nearly a cycle merely copies the last one.
+        longest = min(longest, max(round(0.7 * _main_period(scanned)), 3))
     memory = min(response + 2, 12, max(len(scanned) // 40, 1))
     # A plant that is slow beside its samples is still of low order, and needs no long lags.
     spacing = min(response, 24 if columns > channels else 200)
@@ -211,3 +213,10 @@ def _is_periodic(samples: Samples) -> bool:
     steady = energy[-1] - energy[-1 - rows // 3] > 0.3 * energy[rows // 3]
     # A slow drift is as well correlated, but it does not swing away in between.
     return bool(rows > 20 and steady and far.max() > 0.97 * near.max() > 0.4 and near.min() < 0)
+
+
+def _main_period(samples: Samples) -> float:
+    """Return the longest of the periods at which the signals have the most power."""
+    x = max(samples.recordings(), key=len).states
+    power = np.abs(np.fft.rfft(x - x.mean(axis=0), axis=0))
+    return float(len(x) / (1 + power[1:].argmax(axis=0).min()))

@@ -70,16 +70,25 @@ def fit_by_search(records: Sequence[Record], options: Options) -> Model:
     )
 
 
+def _search(records: Sequence[Record], options: Options) -> Search:
+    settings = options.max_delay, options.hold_inputs, options.jointly, options.seed
+    return Search(records, *settings, options.report)
+
+
 def survey_for(records: Sequence[Record], options: Options) -> Survey:
     """Search all the samples for links, so that they are those of `find_links`."""
-    settings = options.max_delay, options.hold_inputs, options.jointly, options.seed
-    return Search(records, *settings, options.report).survey(outliers=options.outliers)
+    return _search(records, options).survey(outliers=options.outliers)
 
 
 def fit_few(records: Sequence[Record], options: Options) -> Model:
     """Fit a few signals. Among them, the delays that it reports are those of the links."""
-    if records[0].signals.shape[1] == 1 or options.delays is not None:
+    if options.delays is not None:
         return fit_by_search(records, options)
+    if records[0].signals.shape[1] == 1:
+        model = fit_by_search(records, options)
+        if model.interrupted or model.discovery.verdict != "none":
+            return model
+        return replace(model, discovery=_search(records, options).reconsidered(model.discovery))
     survey, model = survey_for(records, options), fit_by_search(records, options)
     found = model.discovery.with_survey(survey, decisive=True)
     return replace(model, discovery=found.with_given(None, options.input_delays))

@@ -1,4 +1,4 @@
-"""Train a `LagNetwork` from random weights, on standardised samples."""
+"""Train a `LagNetwork` from random weights or a guess, on standardised samples."""
 
 from collections.abc import Sequence
 
@@ -22,6 +22,7 @@ def train(
     seed: Sequence[int] | int = 0,
     leeway: Floats | None = None,
     substeps: int = 1,
+    guess: Floats | None = None,
 ) -> Trained[LagNetwork] | None:
     """Regress each sample on its past. ``leeway`` is how far each delay may move, if at all."""
     rng, steps = np.random.default_rng(seed), 1
@@ -31,7 +32,7 @@ def train(
             iterations // 4,
             min(_FIRST_RUNS, max(int(samples.position.max()) // 8, 1)),
         )
-    guess = first_guess(network, parameters.prior, rng)
+    guess = first_guess(network, parameters.prior, rng) if guess is None else guess
     start = regression(network, parameters, guess, samples, Scheme(substeps=substeps), steps)
     return Trained.of(network, parameters, start, iterations, _SETTLE if network.width else 0)
 
@@ -66,14 +67,15 @@ def train_both_ways(
     leeway: Floats | None = None,
     latent: bool | None = None,
     substeps: int = 1,
+    guess: Floats | None = None,
 ) -> Trained[LagNetwork] | None:
     """Train by regression and then on a latent trajectory, and return the more probable fit.
 
     ``latent`` settles the choice.
     """
     if latent is False or network.hidden_states:
-        return train(network, samples, iterations, seed, leeway, substeps)
-    first = train(network, samples, iterations // 2, seed, leeway, substeps)
+        return train(network, samples, iterations, seed, leeway, substeps, guess)
+    first = train(network, samples, iterations // 2, seed, leeway, substeps, guess)
     if not first or not (second := first.latent(iterations)):
         return first
     gain, noise = np.diff(evidences([first, second]))[0], second.likelihood.noise

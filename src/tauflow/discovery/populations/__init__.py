@@ -1,0 +1,1 @@
+"""Delays in short, noisy series of abundances."""
