@@ -187,10 +187,14 @@ class Contest:
             # A map could use a shorter lag simply to sharpen its embedding.
             distant = [ColumnTap(c, lag) for c, lag in found if lag >= 2 * structures.response + 1]
             taps = given + [tap for tap in distant if tap.column < structures.channels]
-            if any(tap.column < structures.channels for tap in taps):
-                bases = structures.embedding(structures.channels, 1), structures.embeddings()[0]
-                networks += [with_delays(base, taps) for base in bases]
-                tried += [option] * len(bases)
+            # A law that is applied again and again makes its lag's multiples tell, too.
+            lags = np.ceil([tap.lag for tap in taps]) + 1
+            repeats = not given and len(taps) > 1 and not (lags % lags.min()).any()
+            for own in [taps, [taps[lags.argmin()]]] if repeats else [taps]:
+                if any(tap.column < structures.channels for tap in own):
+                    bases = structures.embedding(structures.channels, 1), structures.embeddings()[0]
+                    networks += [with_delays(base, own) for base in bases]
+                    tried += [option] * len(bases)
         return _entries(parallel_map(self._trained, networks), tried)
 
     def _reads_a_delay(self, tap: ColumnTap, network: LagNetwork) -> bool:

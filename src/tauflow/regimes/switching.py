@@ -11,6 +11,7 @@ from tauflow.regimes.chain import Beliefs, Chain, pin
 from tauflow.regimes.expert_fitter import ExpertFitter
 from tauflow.regimes.experts import Expert
 from tauflow.regimes.search import RegimeSearch
+from tauflow.regimes.single import beats_one_network
 from tauflow.regimes.terms import Embedding, Past, in_pieces
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
@@ -74,6 +75,9 @@ class Switching:
         drive = column.values(samples.inputs[fitter.rows]) if column else None
         search = RegimeSearch(fitter, None if known is None else known[fitter.rows], drive)
         division = search.run(count) if known is None or count is None else search.labelled(count)
+        free = count is None and driver is None and len(division.fits) > 1
+        if free and not beats_one_network(search, division):
+            division = search.single()
         labels, size = division.beliefs.probabilities.argmax(axis=1), len(division.fits)
         if count is not None and size < count:
             raise FitError(

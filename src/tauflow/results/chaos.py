@@ -14,17 +14,20 @@ from tauflow.analysis.subject import Subject
 from tauflow.arrays import Floats
 from tauflow.checks import as_count
 from tauflow.compose.member import Member
+from tauflow.compose.mixture import Mixture
 from tauflow.errors import DivergenceError
 from tauflow.models.free_run import free_run
 from tauflow.models.given import uses_time
 from tauflow.models.nudged import Nudged
 from tauflow.parallel import parallel_map
+from tauflow.results.chaos_along_data import chaos_along_data
 from tauflow.results.subjects import Subjects
 from tauflow.selection.validation import Validation
 
 _DRAWS = 12  # Shared among the members.
 _AGREEMENT = 0.9  # The share of the plausible models that a verdict needs.
 _MOST_ERROR = 0.9  # A chaotic model's error on held-out data, against the linear model's.
+_LAWFUL = 0.5  # The same for the next step alone, where exponents are to follow the data.
 _MEMBER_EFFORT, _DRAW_EFFORT = 0.1, 0.01  # Shares of the work that `lyapunov` allows itself.
 _MEMBER_TOLERANCE, _DRAW_TOLERANCE = 0.01, 0.03
 _LONG_RUN = 20_000  # Samples, of which at most _STRAYING may be half the data's range beyond it.
@@ -38,8 +41,25 @@ Runs = tuple[Run, list[Run]]  # A member's own, and those of its draws.
 def ensemble_spectrum(
     subjects: Subjects, validation: Validation, n: int | None, inputs: Any, seed: int
 ) -> Spectrum:
-    """Average the members' spectra. See `Model.lyapunov`."""
+    """See `Model.lyapunov`."""
     n = None if n is None else as_count(n, "n", 1, MAX_EXPONENTS)
+    spectrum, mixture = _of_long_runs(subjects, validation, n, inputs, seed), subjects.mixture
+    # Noise drives a trajectory through places where errors grow, without any chaos.
+    lawful = validation.model[0] < _LAWFUL * validation.linear[0] and _nonlinear_lead(mixture)
+    if spectrum.verdict != "cannot tell" or inputs is not None or not lawful:
+        return spectrum
+    count, dt = n or DEFAULT_EXPONENTS, subjects.layout.dt
+    return chaos_along_data(mixture, subjects.recent, count, dt) or spectrum
+
+
+def _nonlinear_lead(mixture: Mixture) -> bool:
+    return sum(member.share for member in mixture.members if member.description.local) >= 0.5
+
+
+def _of_long_runs(
+    subjects: Subjects, validation: Validation, n: int | None, inputs: Any, seed: int
+) -> Spectrum:
+    """Average the spectra of the members' own attractors."""
     mixture, layout = subjects.mixture, subjects.layout
     lasting = [m for m in mixture.members if m.dynamical and m.steady] or mixture.members[:1]
     total = sum(member.share for member in lasting)
@@ -69,7 +89,7 @@ def ensemble_spectrum(
         mean[-1] = _median(values[:, -1], shares[bounded])
     order = np.argsort(-mean[:-1], kind="stable")
     verdict, reason = _verdict(validation, members, results, faint=mean[0] < 2 * error[0])
-    if verdict == "chaotic" and sum(m.share for m in mixture.members if m.description.local) < 0.5:
+    if verdict == "chaotic" and not _nonlinear_lead(mixture):
         verdict, reason = (
             "cannot tell",
             "The networks are chaotic, but other members forecast as well.",

@@ -1,0 +1,70 @@
+"""A fitted model's exponents along its own data, for when its long runs do not settle them."""
+
+import math
+
+import numpy as np
+
+from tauflow.analysis.along_data import BLOCKS, growth_along
+from tauflow.analysis.spectrum import Spectrum
+from tauflow.arrays import Floats
+from tauflow.compose.member import Member
+from tauflow.compose.mixture import Mixture
+from tauflow.parallel import parallel_map
+from tauflow.training.samples import Samples
+
+_FEWEST_ROWS, _MOST_ROWS, _MOST_SLOPES = 200, 3000, 5_000_000
+_DRAWS = 4
+_DETERMINED = 0.5  # The largest error of an exponent, in its own size or the first one's.
+_AGREEMENT = 0.9  # The share of the members and their draws that must find errors to grow.
+_NOTE = (
+    "The networks' long runs disagree or leave the data, so these exponents follow the measured "
+    "trajectory. Only those that the data determine are given."
+)
+
+
+def chaos_along_data(mixture: Mixture, recent: Samples, n: int, dt: float) -> Spectrum | None:
+    """Return the exponents, if the first is clearly positive."""
+    known = mixture.archive.samples if mixture.archive else recent
+    samples = max(known.recordings(), key=len)[-_MOST_ROWS:]
+    members = [m for m in mixture.members if m.dynamical and not m.description.linear]
+    if not members or len(samples) < _FEWEST_ROWS + max(m.forecaster.needs for m in members):
+        return None
+    if any(_slopes_a_row(member) * len(samples) > _MOST_SLOPES for member in members):
+        return None
+    each = parallel_map(lambda member: _growth(member, samples, n), members)
+    count = min(own.shape[2] for own in each)
+    growth = np.array([own[..., :count] for own in each]) / dt  # By member, draw and block.
+    shares, values = np.array([member.share for member in members]), growth.mean(axis=2)
+    by_block = np.average(growth[:, 0], axis=0, weights=shares)
+    exponents = by_block.mean(axis=0)
+    doubt = np.average(((values - exponents) ** 2).mean(axis=1), axis=0, weights=shares)
+    errors = np.sqrt(doubt + by_block.var(axis=0, ddof=1) / BLOCKS)
+    growing = np.average((values[..., 0] > 0).mean(axis=1), weights=shares)
+    if not (exponents[0] > 2 * errors[0] and growing >= _AGREEMENT):
+        return None
+    determined = errors < _DETERMINED * np.maximum(np.abs(exponents), exponents[0])
+    kept = np.logical_and.accumulate(determined)
+    unknown, duration = math.nan, len(samples) * dt
+    return Spectrum(
+        exponents[kept],
+        errors[kept],
+        unknown,
+        unknown,
+        duration,
+        dt,
+        notes=(_NOTE,),
+        verdict="chaotic",
+    )
+
+
+def _slopes_a_row(member: Member) -> int:
+    step = member.dynamics.setting.stepper(member.network.weights)
+    return step.system.states * (len(step.load_times) + step.parameters)
+
+
+def _growth(member: Member, samples: Samples, n: int) -> Floats:
+    dynamics, weights, own = member.dynamics, member.network.weights, member.view.of(samples)
+    series = np.hstack([dynamics.states(own), own.inputs])
+    return growth_along(
+        dynamics.setting.stepper(weights), weights, dynamics.draws[:_DRAWS], series, n
+    )
