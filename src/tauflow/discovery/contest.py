@@ -200,11 +200,15 @@ class Contest:
     def _reads_a_delay(self, tap: ColumnTap, network: LagNetwork) -> bool:
         """Say whether a tap of another model reads what a signal's delay in ``network`` does."""
         shift = 0.0 if network.discrete else 0.5  # A rate belongs to the middle of its step.
-        return tap.lag >= 1 and any(
-            own.column == tap.column < network.channels
-            and abs(network.delays[own.delay] - shift - tap.lag) < 1.25
-            for own in network.all_taps
-            if own.delay is not None
+        return (
+            tap.lag >= 1
+            and tap not in network.taps
+            and any(
+                own.column == tap.column < network.channels
+                and abs(network.delays[own.delay] - shift - tap.lag) < 1.25
+                for own in network.all_taps
+                if own.delay is not None
+            )
         )
 
     def _control(self, rival: LagNetwork, network: LagNetwork) -> Trained | None:
@@ -256,7 +260,11 @@ class Contest:
             lead, rival = _lead(fit, parallel_map(self._restarted, others))
         if lead < price:
             return Ruling(entry, _too_small(lead, price), close=bool(lead > -price))
-        if claims and fit.network.discrete and not faint and self._is_replaceable(fit, rivals):
+        curved = [rival for rival in rivals.fits if rival.network.width]
+        # One that holds the lag may about tie. If it does far better, something else is at work.
+        if blind and curved and -_lead(fit, curved)[0] > max(price, lead / 4):
+            return Ruling(entry, "an embedding explains far more", close=False)
+        if claims and fit.network.discrete and self._is_replaceable(fit, rivals):
             return Ruling(entry, "other lags give most of what it adds")
         # Noise alone scatters a lead of 10 nats by about half of itself.
         if claims and _steadiness(fit, rival) <= (1.5 if faint else 2.5):

@@ -28,6 +28,7 @@ _DRAWS = 12  # Shared among the members.
 _AGREEMENT = 0.9  # The share of the plausible models that a verdict needs.
 _MOST_ERROR = 0.9  # A chaotic model's error on held-out data, against the linear model's.
 _LAWFUL = 0.5  # The same for the next step alone, where exponents are to follow the data.
+_OUTVOTED = 0.1  # With less of the mixture, networks do not speak for it.
 _MEMBER_EFFORT, _DRAW_EFFORT = 0.1, 0.01  # Shares of the work that `lyapunov` allows itself.
 _MEMBER_TOLERANCE, _DRAW_TOLERANCE = 0.01, 0.03
 _LONG_RUN = 20_000  # Samples, of which at most _STRAYING may be half the data's range beyond it.
@@ -39,14 +40,22 @@ Runs = tuple[Run, list[Run]]  # A member's own, and those of its draws.
 
 
 def ensemble_spectrum(
-    subjects: Subjects, validation: Validation, n: int | None, inputs: Any, seed: int
+    subjects: Subjects,
+    validation: Validation,
+    periodic: bool,
+    n: int | None,
+    inputs: Any,
+    seed: int,
 ) -> Spectrum:
     """See `Model.lyapunov`."""
     n = None if n is None else as_count(n, "n", 1, MAX_EXPONENTS)
     spectrum, mixture = _of_long_runs(subjects, validation, n, inputs, seed), subjects.mixture
     # Noise drives a trajectory through places where errors grow, without any chaos.
     lawful = validation.model[0] < _LAWFUL * validation.linear[0] and _nonlinear_lead(mixture)
-    if spectrum.verdict != "cannot tell" or inputs is not None or not lawful:
+    # A network that comes to rest may only have lost the attractor that the data are on.
+    cycles = spectrum.dimension - 2 * spectrum.dimension_error > 0.5
+    doubtful = spectrum.verdict == "cannot tell" or not (spectrum.chaotic or cycles)
+    if periodic or inputs is not None or not (lawful and doubtful):
         return spectrum
     count, dt = n or DEFAULT_EXPONENTS, subjects.layout.dt
     return chaos_along_data(mixture, subjects.recent, count, dt) or spectrum
@@ -93,6 +102,18 @@ def _of_long_runs(
         verdict, reason = (
             "cannot tell",
             "The networks are chaotic, but other members forecast as well.",
+        )
+    lead = sum(member.share for member in mixture.members if member.dynamical)
+    scores = validation.scores
+    if (
+        verdict == "not chaotic"
+        and lead < _OUTVOTED
+        and _nonlinear_lead(mixture)
+        and scores["model"] < _MOST_ERROR * scores["linear"]
+    ):
+        verdict, reason = (
+            "cannot tell",
+            "The networks are not chaotic, but other nonlinear members forecast far better.",
         )
     if all(member.description.linear for member in mixture.members):
         verdict = "not chaotic"

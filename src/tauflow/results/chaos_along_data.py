@@ -1,6 +1,7 @@
 """A fitted model's exponents along its own data, for when its long runs do not settle them."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,16 +15,24 @@ from tauflow.training.samples import Samples
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_SLOPES = 200, 3000, 5_000_000
 _DRAWS = 4
-_DETERMINED = 0.5  # The largest error of an exponent, in its own size or the first one's.
+_SPURIOUS = 2  # Exponents that are found beyond those asked for, in place of any that are dropped.
+_DETERMINED = 0.25  # The members' largest scatter, in an exponent's own size or the first one's.
 _AGREEMENT = 0.9  # The share of the members and their draws that must find errors to grow.
 _NOTE = (
     "The networks' long runs disagree or leave the data, so these exponents follow the measured "
     "trajectory. Only those that the data determine are given."
 )
+_UNSETTLED = (
+    "Along the measured trajectory errors grow, but the networks agree neither on how fast nor on "
+    "the long run. Closely spaced samples without noise cause that: try every second or third."
+)
 
 
 def chaos_along_data(mixture: Mixture, recent: Samples, n: int, dt: float) -> Spectrum | None:
-    """Return the exponents, if the first is clearly positive."""
+    """Return the exponents, if errors clearly grow. The verdict says whether their rate is known.
+
+    An embedding has more directions than the system. In those the members disagree.
+    """
     known = mixture.archive.samples if mixture.archive else recent
     samples = max(known.recordings(), key=len)[-_MOST_ROWS:]
     members = [m for m in mixture.members if m.dynamical and not m.description.linear]
@@ -31,30 +40,31 @@ def chaos_along_data(mixture: Mixture, recent: Samples, n: int, dt: float) -> Sp
         return None
     if any(_slopes_a_row(member) * len(samples) > _MOST_SLOPES for member in members):
         return None
-    each = parallel_map(lambda member: _growth(member, samples, n), members)
+    each = parallel_map(lambda member: _growth(member, samples, n + _SPURIOUS), members)
     count = min(own.shape[2] for own in each)
     growth = np.array([own[..., :count] for own in each]) / dt  # By member, draw and block.
     shares, values = np.array([member.share for member in members]), growth.mean(axis=2)
     by_block = np.average(growth[:, 0], axis=0, weights=shares)
-    exponents = by_block.mean(axis=0)
-    doubt = np.average(((values - exponents) ** 2).mean(axis=1), axis=0, weights=shares)
-    errors = np.sqrt(doubt + by_block.var(axis=0, ddof=1) / BLOCKS)
+    votes = np.repeat(shares, values.shape[1])
+
+    def median(each: Floats) -> Floats:
+        return np.quantile(each.reshape(-1, count), 0.5, 0, method="inverted_cdf", weights=votes)
+
+    exponents = median(values)
+    scatter = 1.48 * median(np.abs(values - exponents))  # As a normal law's standard deviation.
+    errors = np.sqrt(scatter**2 + by_block.var(axis=0, ddof=1) / BLOCKS)
     growing = np.average((values[..., 0] > 0).mean(axis=1), weights=shares)
     if not (exponents[0] > 2 * errors[0] and growing >= _AGREEMENT):
         return None
-    determined = errors < _DETERMINED * np.maximum(np.abs(exponents), exponents[0])
-    kept = np.logical_and.accumulate(determined)
-    unknown, duration = math.nan, len(samples) * dt
-    return Spectrum(
-        exponents[kept],
-        errors[kept],
-        unknown,
-        unknown,
-        duration,
-        dt,
-        notes=(_NOTE,),
-        verdict="chaotic",
-    )
+    clear = (scatter < _DETERMINED * exponents) & (exponents > 2 * errors)
+    first, unknown, duration = int(clear.argmax()), math.nan, len(samples) * dt
+    determined = scatter < _DETERMINED * np.maximum(np.abs(exponents), exponents[first])
+    kept = first + np.flatnonzero(np.logical_and.accumulate(determined[first : first + n]))
+    found = Spectrum(exponents[kept], errors[kept], unknown, unknown, duration, dt, notes=(_NOTE,))
+    if clear.any():
+        return replace(found, verdict="chaotic")
+    none = np.full(1, np.nan)
+    return replace(found, exponents=none, errors=none, notes=(_UNSETTLED,), verdict="cannot tell")
 
 
 def _slopes_a_row(member: Member) -> int:

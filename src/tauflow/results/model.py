@@ -205,7 +205,8 @@ class Model(Displayed):
         The errors cover the spread of the members and the uncertainty of their weights. ``inputs``
         is as in `tauflow.lyapunov`; by default the last of the training inputs repeat.
         """
-        return ensemble_spectrum(self.subjects, self.validation, n, inputs, seed)
+        periodic = self.discovery.verdict == "periodic"
+        return ensemble_spectrum(self.subjects, self.validation, periodic, n, inputs, seed)
 
     def simulate(
         self, history: Any = None, times: Any = None, *, inputs: Any = None, **options: Any

@@ -118,8 +118,11 @@ class Networks(Family):
 
     def _promising(self, merits: Merits) -> bool:
         """Say whether there is something nonlinear to gain, or the first networks lead already."""
-        share = merits([Candidate(self, fit) for fit in self.pool.ranked(self.view)]).sum()
-        return bool(share > 0.5 or self._gain > TUNING.nonlinear_gain)
+        fits = self.pool.ranked(self.view)
+        # Without noise, a straight line foretells the next of closely spaced samples of any law.
+        exact = fits[0].trained.unexplained < EXACT and not self.discovery.contest.periodic
+        share = merits([Candidate(self, fit) for fit in fits]).sum()
+        return bool(exact or share > 0.5 or self._gain > TUNING.nonlinear_gain)
 
     def shortlist(self) -> list[NetworkFit]:
         return self._contenders() + self._linear
