@@ -1,6 +1,6 @@
 """Who drives whom: `find_links` beside PCMCI and Granger's test, all told the longest lag.
 
-python -m benchmarks.links [random_networks] [no_links] [rivers] [largest]
+python -m benchmarks.links [random_networks] [nonlinear_peer] [no_links] [rivers] [largest]
 """
 
 import ast
@@ -24,7 +24,7 @@ from benchmarks.speed import Bench
 
 LONGEST = networks.LONGEST
 SIZES = (5, 300, 12), (10, 1000, 5), (20, 3000, 1)  # Signals, samples and networks.
-FIRST_SEED = 1000  # Lower ones served in development.
+FIRST_SEED = 2000  # Lower ones served in development.
 
 
 def between(found):
@@ -71,6 +71,24 @@ def random_networks():
         for (size, samples, _), own in zip(SIZES, times, strict=True)
     ]
     print_table("Processor time", ["Signals x samples", *headings[1:4]], rows)
+
+
+def against_curves(kind, seed):
+    values, links = networks.network(kind, 5, 300, seed)
+    truth, start = {link[:2] for link in links}, time.process_time()
+    pairs = {*map(tuple, np.argwhere(pcmci(values, LONGEST + 1, curved=True)[1] < 0.05).tolist())}
+    peer = [*tally(pairs, truth), time.process_time() - start]
+    return compared(kind, 5, 300, seed)[0][0], peer
+
+
+def nonlinear_peer(count=2):
+    rows = []
+    for kind in ("nonlinear", "products"):
+        totals = np.sum(
+            on_each_core(against_curves, [(kind, FIRST_SEED + k) for k in range(count)]), 0
+        )
+        rows.append([kind, *(f"{f1(*own):.2f}, {own[3] / count:.3g} s" for own in totals)])
+    print_table("F1 and time, at 5 x 300", ["Networks", "tauflow", "PCMCI with GPDC"], rows)
 
 
 def _lagging(noise, pole=0.6):
@@ -160,6 +178,12 @@ def largest():
 
 
 if __name__ == "__main__":
-    for section in (random_networks, no_links, *[rivers] * MEASURED.is_dir(), largest):
+    for section in (
+        random_networks,
+        nonlinear_peer,
+        no_links,
+        *[rivers] * MEASURED.is_dir(),
+        largest,
+    ):
         if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
             section()

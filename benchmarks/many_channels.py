@@ -1,6 +1,6 @@
 """Fit wide records: twenty channels, or ten inputs.
 
-    python -m benchmarks.many_channels rings|separate|inputs [SAMPLES] [COLUMNS]
+    python -m benchmarks.many_channels ring|rings|separate|inputs [SAMPLES] [COLUMNS]
 
 The data are made here by Euler steps and a filter, which share no code with tauflow.
 """
@@ -14,8 +14,10 @@ from scipy.signal import lfilter
 import tauflow
 
 
-def rings(samples: int, channels: int, size: int) -> tuple[np.ndarray, set[tuple[int, int, int]]]:
-    """Return Mackey-Glass units in shuffled rings of ``size`` with 2 % noise, and their links."""
+def rings(
+    samples: int, channels: int, size: int, noise: float
+) -> tuple[np.ndarray, set[tuple[int, int, int]]]:
+    """Return Mackey-Glass units in shuffled rings of ``size`` with noise, and their links."""
     rng, fine, settling = np.random.default_rng(0), 20, 500
     order = rng.permutation(channels).reshape(-1, size)
     sources = np.empty(channels, dtype=int)
@@ -27,7 +29,7 @@ def rings(samples: int, channels: int, size: int) -> tuple[np.ndarray, set[tuple
         x[t + 1] = x[t] + (0.2 * past / (1 + past**10) - 0.1 * x[t]) / fine
     x = x[settling * fine :: fine]
     links = set(zip(sources.tolist(), range(channels), delays.tolist(), strict=True))
-    return x + 0.02 * x.std(axis=0) * rng.standard_normal(x.shape), links
+    return x + noise * x.std(axis=0) * rng.standard_normal(x.shape), links
 
 
 def plant(samples: int, inputs: int) -> tuple[np.ndarray, np.ndarray, set[tuple[int, int, int]]]:
@@ -45,7 +47,10 @@ def main(case: str, samples: int = 10_000, columns: int = 0) -> None:
     if case == "inputs":
         y, u, links = plant(samples + 1000, columns or 10)
     else:
-        y, links = rings(samples + 1000, columns or 20, 4 if case == "rings" else 1)
+        size, noise = {"ring": (columns or 20, 0.05), "rings": (4, 0.02), "separate": (1, 0.02)}[
+            case
+        ]
+        y, links = rings(samples + 1000, columns or 20, size, noise)
     wall, cpu = time.perf_counter(), time.process_time()
     model = tauflow.fit(y[:samples], inputs=None if u is None else u[:samples], progress=True)
     print(f"{time.perf_counter() - wall:.0f} s; {time.process_time() - cpu:.0f} s of this process")

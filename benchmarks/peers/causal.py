@@ -9,10 +9,12 @@ from statsmodels.stats.multitest import fdrcorrection
 from tigramite.data_processing import DataFrame
 from tigramite.independence_tests.parcorr import ParCorr
 from tigramite.pcmci import PCMCI
+lazy from tigramite.independence_tests.gpdc import GPDC
 
 
-def pcmci(values, longest):
-    method = PCMCI(DataFrame(values), ParCorr())
+def pcmci(values, longest, curved=False):
+    """A ``curved`` test takes the distance correlation of Gaussian processes' residuals."""
+    method = PCMCI(DataFrame(values), GPDC(seed=0) if curved else ParCorr())
     found = method.run_pcmci(tau_min=1, tau_max=longest, pc_alpha=0.05)["p_matrix"][..., 1:]
     return found.min(axis=2), _corrected(found).min(axis=2)
 

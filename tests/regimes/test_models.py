@@ -9,7 +9,12 @@ from hypothesis import strategies as st
 
 import tauflow
 from tauflow import plotting
+from tauflow.blas import single_blas
 from tauflow.cli import main
+from tauflow.regimes.expert_fitter import ExpertFitter
+from tauflow.regimes.search import RegimeSearch
+from tauflow.regimes.switching import Switching
+from tauflow.training.samples import Samples
 
 QUICK = {"width": 0, "delays": [], "effort": 0.1}
 
@@ -259,3 +264,11 @@ def test_a_brief_unstable_regime_does_not_make_a_long_forecast_run_away():
     y += 0.05 * np.random.default_rng(0).standard_normal(200)
     forecast = tauflow.fit(y, regimes=2, effort=0.3).forecast(y, 1000)
     assert np.abs(forecast.mean).max() < 1.2
+
+
+def test_the_bursts_of_one_laser_are_no_regimes(shared_data):
+    laser = pd.read_csv(shared_data / "real/santafe_a_laser.csv").intensity.to_numpy(float)
+    samples = Samples.of(laser[5000:6000, None])
+    with single_blas:
+        assert len(RegimeSearch(ExpertFitter(samples, 111, 0)).run(None).fits) > 1
+        assert len(Switching.learned(samples, 111, 0).experts) == 1

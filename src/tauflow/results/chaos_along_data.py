@@ -15,8 +15,8 @@ from tauflow.training.samples import Samples
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_SLOPES = 200, 3000, 5_000_000
 _DRAWS = 4
-_SPURIOUS = 2  # Exponents that are found beyond those asked for, in place of any that are dropped.
-_DETERMINED = 0.25  # The members' largest scatter, in an exponent's own size or the first one's.
+_FOLLOWED = 4  # Directions, since the first may be an embedding's own.
+_DETERMINED = 0.25  # The members' largest scatter, as a share of the first exponent.
 _AGREEMENT = 0.9  # The share of the members and their draws that must find errors to grow.
 _NOTE = (
     "The networks' long runs disagree or leave the data, so these exponents follow the measured "
@@ -40,7 +40,7 @@ def chaos_along_data(mixture: Mixture, recent: Samples, n: int, dt: float) -> Sp
         return None
     if any(_slopes_a_row(member) * len(samples) > _MOST_SLOPES for member in members):
         return None
-    each = parallel_map(lambda member: _growth(member, samples, n + _SPURIOUS), members)
+    each = parallel_map(lambda member: _growth(member, samples, _FOLLOWED), members)
     count = min(own.shape[2] for own in each)
     growth = np.array([own[..., :count] for own in each]) / dt  # By member, draw and block.
     shares, values = np.array([member.share for member in members]), growth.mean(axis=2)
@@ -58,8 +58,9 @@ def chaos_along_data(mixture: Mixture, recent: Samples, n: int, dt: float) -> Sp
         return None
     clear = (scatter < _DETERMINED * exponents) & (exponents > 2 * errors)
     first, unknown, duration = int(clear.argmax()), math.nan, len(samples) * dt
-    determined = scatter < _DETERMINED * np.maximum(np.abs(exponents), exponents[first])
-    kept = first + np.flatnonzero(np.logical_and.accumulate(determined[first : first + n]))
+    # Below the first, only a flow's zero can be told from what an embedding adds.
+    zero = np.abs(exponents) < np.minimum(2 * errors, _DETERMINED * exponents[first])
+    kept = [first, *np.flatnonzero(zero & (np.arange(count) > first))[: min(n - 1, 1)]]
     found = Spectrum(exponents[kept], errors[kept], unknown, unknown, duration, dt, notes=(_NOTE,))
     if clear.any():
         return replace(found, verdict="chaotic")

@@ -1,0 +1,91 @@
+"""Delays of one signal that a plain contest would miss, and look-alikes that it would accept."""
+
+import numpy as np
+import pytest
+from oracles import noisy
+from scipy.signal import lfilter
+
+import tauflow
+from tauflow.discovery.echoes import find_echo
+from tauflow.discovery.populations.search import DECISIVE, find_regulation
+from tauflow.training.samples import Samples
+
+
+def single(values):
+    return Samples.of(np.asarray(values, float)[:, None])
+
+
+def flies(rows, lag, seed=0):
+    rng, adults = np.random.default_rng(seed), [300] * (lag + 1)
+    for _ in range(rows + 60):
+        parents = adults[-1 - lag]
+        born = rng.poisson(8 * parents * np.exp(-parents / 400) * rng.gamma(2, 0.5))
+        adults.append(born + rng.binomial(adults[-1], 0.7))
+    return np.array(adults[-rows:]) * np.exp(0.05 * rng.normal(size=rows))
+
+
+def hidden_phase(rows, lag):
+    """Return the intensity of a wave that is fed back with a phase that nobody measured."""
+    rng = np.random.default_rng(0)
+    wave = rng.normal(size=rows) + 1j * rng.normal(size=rows)
+    turns = np.exp(2j * np.pi * rng.random(rows))
+    for t in range(lag, rows):
+        wave[t] = 0.2 * wave[t] + 0.8 * wave[t - 1] + 0.5 * turns[t] * wave[t - lag]
+    return np.abs(wave) ** 2
+
+
+@pytest.mark.parametrize(("lag", "noise"), [(7, 0.0), (5, 0.04)])
+def test_a_maps_lag_is_whole_and_comes_without_its_multiples(lag, noise):
+    x = list(np.random.default_rng(lag).uniform(-0.5, 0.5, lag))
+    while len(x) < 400:
+        x.append(1 - 1.85 * x[-lag] ** 2)
+    assert tauflow.find_delays(noisy(np.array(x), noise)).delays == pytest.approx([lag], abs=0.05)
+
+
+def test_an_embedding_that_holds_the_lag_does_not_hide_it():
+    ikeda = tauflow.Equations("x' = -x + 4.1*sin(x(t - 2.75))")
+    y = noisy(ikeda.simulate(0.5, 100 + 0.1 * np.arange(1000))[:, 0], 0.1)
+    assert tauflow.find_delays(y, dt=0.1).delays == pytest.approx([2.75], abs=0.03)
+
+
+def test_signals_that_repeat_get_no_delay():
+    t, pattern = np.arange(400) / 2.7, np.random.default_rng(0).normal(size=24)
+    for y in (np.exp(np.sin(t) + 0.6 * np.sin(2**0.5 * t)), np.resize(pattern, 400)):
+        assert tauflow.find_delays(noisy(y, 0.05)).verdict == "periodic"
+
+
+def test_an_echo_is_found_in_the_size_of_the_surprises():
+    found = tauflow.find_delays(hidden_phase(1500, 63), dt=2.0)
+    assert found.delays == pytest.approx([126], abs=2.1)
+
+
+def test_seasons_and_slow_volatility_are_no_echo():
+    shocks = np.random.default_rng(0).normal(size=(2, 4000))
+    spiky = 1 + 3 * (np.arange(4000) % 52 < 2)
+    restless = np.exp(0.15 * lfilter([1], [1, -0.98], shocks[1]))
+    for size in (spiky, restless):
+        assert find_echo(single(size * (3 + shocks[0])), 1000) is None
+
+
+@pytest.mark.parametrize("lag", [6, 11])
+def test_a_population_gives_its_maturation_time_within_its_errors(lag):
+    laws = [find_regulation(single(flies(150, lag, seed)), 50) for seed in range(4)]
+    assert all(law.lead > DECISIVE for law in laws)
+    assert all(abs(law.link.delay - lag - 0.5) < 2.5 * law.link.error for law in laws)
+
+
+def test_a_delayed_logistic_cycle_is_reported_alike_by_fit_and_find_delays():
+    rng, logs = np.random.default_rng(1), [0.0] * 9
+    for _ in range(300):
+        logs.append(logs[-1] + 0.22 * (1 - np.exp(logs[-9])) + 0.1 * rng.normal())
+    y = np.exp(logs[-250:])
+    y[[40, 41, 130]] = np.nan
+    for result in (tauflow.find_delays(y), tauflow.fit(y, effort=0.1)):
+        assert result.delays == pytest.approx([8.5], abs=1)
+
+
+def test_cycles_of_two_species_get_no_law_of_regulation():
+    shocks = np.random.default_rng(0).normal(size=(8, 200))
+    for logs in lfilter([1], [1, -1.75, 0.9], shocks):
+        law = find_regulation(single(np.exp(logs / logs.std())), 50)
+        assert law is None or law.lead < DECISIVE
