@@ -89,3 +89,10 @@ def test_cycles_of_two_species_get_no_law_of_regulation():
     for logs in lfilter([1], [1, -1.75, 0.9], shocks):
         law = find_regulation(single(np.exp(logs / logs.std())), 50)
         assert law is None or law.lead < DECISIVE
+
+
+def test_seasonal_outbreaks_get_no_delay():
+    rng, t = np.random.default_rng(1), np.arange(400)
+    sizes = 50 * np.exp(rng.normal(size=16))[t // 26]
+    cases = rng.poisson(0.2 + sizes * np.exp(-((t % 26 - 13) ** 2) / 8))
+    assert not len(tauflow.find_delays(cases).delays)

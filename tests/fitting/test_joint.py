@@ -179,3 +179,10 @@ def test_jointly_is_obeyed():
     assert type(tauflow.fit(chain(60), jointly=5, delays=[], **OPTIONS)) is tauflow.Model
     with pytest.raises(TauflowError, match="jointly must be"):
         tauflow.fit(chain(100), jointly=0)
+
+
+def test_a_given_delay_is_reported_for_the_links_that_read_it():
+    links = tauflow.fit(chain(200), delays=[6], **OPTIONS).discovery.links
+    assert {link[:3] for link in links} == {(k, k, 6) for k in range(5)} | {
+        (source, target, 6) for source, target, _ in CHAIN
+    }

@@ -20,6 +20,7 @@ from tauflow.models.lag_network import ColumnTap, LagNetwork
 from tauflow.parallel import parallel_map
 from tauflow.training.lag_training import effects, train, train_both_ways
 from tauflow.training.samples import Samples
+from tauflow.training.scaling import HEAP
 from tauflow.training.trainer import Trained, evidences
 
 PRICE_OF_A_DELAY = 12.0  # Nats, for having been picked as the best of many lags.
@@ -266,10 +267,19 @@ class Contest:
             return Ruling(entry, "an embedding explains far more", close=False)
         if claims and fit.network.discrete and self._is_replaceable(fit, rivals):
             return Ruling(entry, "other lags give most of what it adds")
+        if claims and self._is_heaped(fit.network):
+            return Ruling(entry, "the signal rests at its least value too often to judge by")
         # Noise alone scatters a lead of 10 nats by about half of itself.
         if claims and _steadiness(fit, rival) <= (1.5 if faint else 2.5):
             return Ruling(entry, "it helps in only a part of the record")
         return Ruling(entry)
+
+    def _is_heaped(self, network: LagNetwork) -> bool:
+        """Between outbreaks, any lag that foretells the zeros gains without limit."""
+        values = self.samples.measured
+        heaped = (values == np.nanmin(values, axis=0)).mean(axis=0) >= HEAP
+        delayed = {tap.column for tap in network.taps if tap.delay is not None}
+        return bool(heaped.all() and min(delayed) < network.channels)
 
     def _blinded(self, rivals: list[Trained], network: LagNetwork) -> list[Trained]:
         """Return the rivals, with a control for each one that reads a delay of ``network``."""

@@ -40,7 +40,7 @@ def tightly_coupled(findings: Sequence[Finding], signals: int, most: int) -> Gro
     strengths = np.zeros((signals, signals))
     for finding in findings:
         source, target = finding.link[:2]
-        if not finding.delayed and signals > source != target:
+        if finding.directed and not finding.delayed and signals > source != target:
             strengths[source, target] += finding.strength**2
     return grouped(strengths, most)
 

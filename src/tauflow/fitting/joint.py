@@ -13,6 +13,7 @@ from tauflow.data.layout import Layout
 from tauflow.data.record import Record
 from tauflow.discovery.contest import EXACT
 from tauflow.discovery.delays import Delays
+from tauflow.discovery.proposals import Link
 from tauflow.discovery.views import views_to_try
 from tauflow.discovery.wide import narrowed, repays_processes, side_by_side, tightly_coupled
 from tauflow.families.networks.resuming import resumed_jointly
@@ -130,11 +131,25 @@ def fit_joint(records: Sequence[Record], options: Options) -> Model:
         alone,
         np.array(shares),
         np.array(widenings),
-        found.with_given(options.delays, options.input_delays),
+        _with_given(found, targets, options),
         Validation.side_by_side(validations),
         notes_on(records, checked_samples(records)[0], samples, layout.dt)
         + (INTERRUPTED,) * stages.interrupted,
         stages.interrupted,
+    )
+
+
+def _with_given(found: Delays, targets: Sequence[Target], options: Options) -> Delays:
+    """Name the columns that are read at the delays that were given, and by whom."""
+    read = [
+        Link(driver.column, signal, driver.delay * found.layout.dt)
+        for target in targets
+        for signal in target.signals
+        for driver in target.drivers
+        if driver.delay and not driver.free
+    ]
+    return replace(found, links=(*found.links, *read)).with_given(
+        options.delays, options.input_delays
     )
 
 

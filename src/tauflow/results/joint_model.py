@@ -114,9 +114,9 @@ class JointModel(Model):
         lines = [
             summary.title(layout, self.network, listed(layout.signal_names, _NAMED)),
             *delays,
-            f"Chosen: {shares.mean():.0%} one {'continuous-time ' * own.continuous}"
-            f"{'linear ' * own.linear}network of all the signals, each driven by its own sources"
-            + "; the rest is each signal's own past"
+            f"One {'continuous-time ' * own.continuous}{'linear ' * own.linear}network steps all "
+            f"the signals, each from its own sources. It has {shares.mean():.0%} of the weight"
+            + ", and models of each signal's own past have the rest"
             * bool(shares.mean() < 0.995),
             repr(self.validation),
             f"Note: Their own past forecasts {listed(outdone, _NAMED)} better than the network "

@@ -33,7 +33,8 @@ def caveats(members: Sequence[Member]) -> tuple[str, ...]:
         return ()
     return (
         "Delays, exponents and other analyses come from the networks, which forecast "
-        f"{'no better' if share > 0.1 else 'worse'} than the other members, and have {share:.0%}.",
+        f"{'no better' if share > 0.1 else 'worse'} than the other members, "
+        f"and have {share:.0%} of the weight.",
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from tauflow.checks import as_delays
 from tauflow.data.layout import Layout
 from tauflow.discovery.contest import EXACT
-from tauflow.discovery.links.findings import Finding
+from tauflow.discovery.links.findings import SHORTEST_DELAY, Finding
 from tauflow.discovery.proposals import response_time
 from tauflow.discovery.structures import Structures, with_delays
 from tauflow.errors import DataError
@@ -59,13 +59,12 @@ class Target:
         first_input, drivers = len(layout.signal_names), []
         for finding in findings:
             source, target, delay, _ = finding.link
-            if not finding.directed and source in signals:
-                source, target = target, source
+            if not finding.directed or target not in signals:
+                continue
             at_once = continuous and not finding.delayed and source < first_input
-            if target in signals:
-                drivers.append(
-                    Driver(source, 0.0) if at_once else Driver(source, delay / layout.dt, True)
-                )
+            drivers += [Driver(source, 0.0)] * at_once
+            if not at_once or (source != target and delay > SHORTEST_DELAY * layout.dt):
+                drivers.append(Driver(source, delay / layout.dt, True))
         linked = {*signals, *(driver.column for driver in drivers if driver.column < first_input)}
         for given, columns in (
             (options.delays, sorted(linked)),
