@@ -15,7 +15,7 @@ import tauflow
 
 
 def rings(
-    samples: int, channels: int, size: int, noise: float
+    samples: int, channels: int, size: int, noise: float = 0.02
 ) -> tuple[np.ndarray, set[tuple[int, int, int]]]:
     """Return Mackey-Glass units in shuffled rings of ``size`` with noise, and their links."""
     rng, fine, settling = np.random.default_rng(0), 20, 500
