@@ -96,3 +96,9 @@ def test_seasonal_outbreaks_get_no_delay():
     sizes = 50 * np.exp(rng.normal(size=16))[t // 26]
     cases = rng.poisson(0.2 + sizes * np.exp(-((t % 26 - 13) ** 2) / 8))
     assert not len(tauflow.find_delays(cases).delays)
+
+
+def test_a_lag_that_stands_in_for_a_hidden_variable_is_no_delay():
+    chen = tauflow.Equations("x' = 35*(y - x); y' = -7*x - x*z + 28*y; z' = x*y - 3*z")
+    seen = chen.simulate([-3, 2, 20], 15 + 0.015 * np.arange(700))[:, [0, 2]]
+    assert not len(tauflow.find_delays(noisy(seen, 0.05)).delays)

@@ -25,6 +25,7 @@ from tauflow.training.trainer import Trained, evidences
 
 PRICE_OF_A_DELAY = 12.0  # Nats, for having been picked as the best of many lags.
 _PRICE_OF_A_MAP = 4.0
+_PRICE_OF_A_SLOPE = 0.05  # Nats a row. Leanness alone gains Chen's system a fifth of that.
 LEAST_EFFECT = 0.05
 EXACT = 0.01  # A model that leaves less of each step than this has nothing more to explain.
 RANDOM = 0.3  # One that leaves more than this describes a random process.
@@ -253,6 +254,8 @@ class Contest:
             return Ruling(entry)
         claims, faint = not _only_times_inputs(fit.network), self._is_faint(fit)
         random, price = fit.unexplained > RANDOM, self._price(fit)
+        if self._gives_a_slope(fit.network):
+            price = max(price, _PRICE_OF_A_SLOPE * len(self.samples))
         # The question is whether the lag is needed, so a rival that holds it must do without.
         blind = claims and (random or (self._is_distant(fit) and not self.periodic))
         others = self._blinded(rivals.fits, fit.network) if blind else rivals.fits
@@ -273,6 +276,11 @@ class Contest:
         if claims and _steadiness(fit, rival) <= (1.5 if faint else 2.5):
             return Ruling(entry, "it helps in only a part of the record")
         return Ruling(entry)
+
+    def _gives_a_slope(self, network: LagNetwork) -> bool:
+        """With a lag within the response time, an equation is the leanest of all embeddings."""
+        own = (tap.delay for tap in network.taps if tap.column < network.channels)
+        return any(network.delays[k] < self.structures.response for k in own if k is not None)
 
     def _is_heaped(self, network: LagNetwork) -> bool:
         """Between outbreaks, any lag that foretells the zeros gains without limit."""
