@@ -14,7 +14,9 @@ from tauflow.compose.pooling import pool, threaded
 from tauflow.compose.weights import at_leads
 from tauflow.forecasters.forecaster import Forecaster, Paths
 from tauflow.forecasters.recorded import Recorded, drawn
+from tauflow.threads import thread_map
 from tauflow.training.samples import Samples
+from tauflow.tuning import TUNING
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -36,18 +38,20 @@ class Coupled(Mixture):
     def sample(
         self, history: Samples, inputs: Floats, count: int, rng: Rng, joint: bool = True
     ) -> Paths:
-        history, each = self.filled(history), []
+        history, weights = self.filled(history), np.ones((1, *inputs.shape[:2]))
         paths = drawn(self.members[0].forecaster, history, history.ends, inputs, count, rng)
-        ending, weights = (
-            history.histories(history.ends, LATEST_ROWS),
-            np.ones((1, *inputs.shape[:2])),
-        )
-        for k, (own, widening) in enumerate(zip(self.alone, self.widenings, strict=True)):
+        ending = history.histories(history.ends, LATEST_ROWS)
+
+        def of_channel(k: int) -> Paths:
             last = ending.of_channels([k])
-            extent = own.extent.given(last.states)
+            extent = self.alone[k].extent.given(last.states)
             sound = extent.guarded(Recorded.of(paths, k), last, last.ends, inputs, count, rng)
-            pooled = extent.widened(pool([sound], weights, count, extent.positive), widening)
-            each.append(threaded(pooled, [sound], np.ones(1)) if joint else pooled)
+            pooled = extent.widened(
+                pool([sound], weights, count, extent.positive), self.widenings[k]
+            )
+            return threaded(pooled, [sound], np.ones(1)) if joint else pooled
+
+        each = thread_map(of_channel, range(len(self.alone)))
         measured = np.concatenate([own.measured for own in each], axis=3)
         return Paths(measured, best=np.concatenate([own.mean for own in each], axis=2))
 
@@ -94,8 +98,14 @@ class Joint(Ensemble):
         return np.where(np.isnan(mean), np.fmin(together, apart), mean)
 
     def forecast(self, history: Samples, inputs: Floats, level: float) -> Floats:
-        bands = (each.forecast(history, inputs, level) for each in (self.coupled, self._apart))
-        return self._averaged(*bands)
+        """Those alone are run only as far as they count, or are needed."""
+        band = self.coupled.forecast(history, inputs, level)
+        counting = at_leads(self.shares.min(axis=0), inputs.shape[1]) < 1 - TUNING.negligible
+        needed = np.flatnonzero(counting | np.isnan(band).any(axis=(0, 1, 3)))
+        if len(needed):
+            apart = self._apart.forecast(history, inputs[:, : needed[-1] + 1], level)
+            band[:, :, needed] = self._averaged(band[:, :, : needed[-1] + 1], apart)[:, :, needed]
+        return band
 
     def sample(self, history: Samples, inputs: Floats, count: int, rng: Rng) -> Paths:
         """The paths take the ranks of the network's, so the signals move together as in those."""
