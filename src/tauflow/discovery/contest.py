@@ -52,12 +52,14 @@ class Rivals(NamedTuple):
 class Ruling(NamedTuple):
     """An entry has won unless there is an ``objection``, which is worded for the user.
 
-    ``close`` says that it was a real contender, and not just the best of some poor lags.
+    ``close`` says that it was a real contender, and not just the best of some poor lags. With
+    a ``doubt`` it is the best model, but its lags are not reported as delays.
     """
 
     entry: Entry
     objection: str | None = None
     close: bool = True
+    doubt: str | None = None
 
     @property
     def won(self) -> bool:
@@ -254,8 +256,6 @@ class Contest:
             return Ruling(entry)
         claims, faint = not _only_times_inputs(fit.network), self._is_faint(fit)
         random, price = fit.unexplained > RANDOM, self._price(fit)
-        if self._gives_a_slope(fit.network):
-            price = max(price, _PRICE_OF_A_SLOPE * len(self.samples))
         # The question is whether the lag is needed, so a rival that holds it must do without.
         blind = claims and (random or (self._is_distant(fit) and not self.periodic))
         others = self._blinded(rivals.fits, fit.network) if blind else rivals.fits
@@ -275,6 +275,8 @@ class Contest:
         # Noise alone scatters a lead of 10 nats by about half of itself.
         if claims and _steadiness(fit, rival) <= (1.5 if faint else 2.5):
             return Ruling(entry, "it helps in only a part of the record")
+        if self._gives_a_slope(fit.network) and lead < _PRICE_OF_A_SLOPE * len(self.samples):
+            return Ruling(entry, doubt="so short a lag may stand in for a hidden variable")
         return Ruling(entry)
 
     def _gives_a_slope(self, network: LagNetwork) -> bool:

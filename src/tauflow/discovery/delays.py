@@ -79,6 +79,8 @@ class Delays(Displayed):
     @classmethod
     def of(cls, discovery: Discovery, delayed: Trained | None, layout: Layout) -> Self:
         dt, links = layout.dt, _in_time_units(discovery.links(delayed), layout)
+        if discovery.ruling and discovery.ruling.doubt:
+            links = tuple(link for link in links if link.source >= len(layout.signal_names))
         verdict: Verdict = "periodic" if discovery.contest.periodic else "none"
         if any(link.source < len(layout.signal_names) for link in links):
             verdict = "found"
@@ -232,12 +234,12 @@ def _in_time_units(links: Sequence[Link], layout: Layout) -> tuple[Link, ...]:
 
 def _near_miss(discovery: Discovery, layout: Layout) -> tuple[str, ...]:
     ruling, names, channels = discovery.ruling, layout.names, len(layout.signal_names)
-    if ruling is None or ruling.won or not ruling.close:
+    if ruling is None or not (ruling.close and (ruling.objection or ruling.doubt)):
         return ()
     lags = dict.fromkeys(
         layout.duration(c.delay, c.error) + f" from {names[c.source]}" * (len(names) > 1)
         for c in _in_time_units(discovery.links(ruling.entry.fit), layout)
         if c.source < channels
     )
-    note = f"A delay of {' with one of '.join(lags)} came closest, but {ruling.objection}."
+    note = f"A delay of {' with one of '.join(lags)} came closest, but {ruling.objection or ruling.doubt}."
     return (note,) if lags else ()
