@@ -241,5 +241,6 @@ def _near_miss(discovery: Discovery, layout: Layout) -> tuple[str, ...]:
         for c in _in_time_units(discovery.links(ruling.entry.fit), layout)
         if c.source < channels
     )
-    note = f"A delay of {' with one of '.join(lags)} came closest, but {ruling.objection or ruling.doubt}."
+    reason = ruling.objection or ruling.doubt
+    note = f"A delay of {' with one of '.join(lags)} came closest, but {reason}."
     return (note,) if lags else ()
