@@ -32,12 +32,14 @@ def replace_atomically(path: PathLike) -> Iterator[BinaryIO]:
         with open(path if number is None else os.dup(number), "wb") as stream:
             yield stream
         return
-    check_writable(path)
+    _check_replaceable(path)
     target = Path(path).resolve()
     # Not tempfile, whose files only their owner may read.
     partial = target.with_name(f".tauflow-{secrets.token_hex(8)}.partial")
     try:
-        with open(partial, "xb") as file:
+        with _blaming_the_folder(path, target.parent):
+            file = partial.open("xb")
+        with file:
             if target.exists():
                 shutil.copymode(target, partial)
             yield file
@@ -57,15 +59,24 @@ def check_writable(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> No
     target = Path(path)
     if target.is_file() and any(_same_file(target, s) for s in inputs if s is not None):
         raise TauflowError(f"{path} is an input of this command. Choose another output name.")
-    if _is_stream(target):
-        return
-    if target.is_dir():
+    if not _is_stream(target):
+        _check_replaceable(path)
+        folder = target.resolve().parent
+        with _blaming_the_folder(path, folder):
+            tempfile.TemporaryFile(dir=folder).close()
+
+
+def _check_replaceable(path: PathLike) -> None:
+    if os.path.isdir(path):
         raise TauflowError(f"Cannot write {path}: it is a folder. Give a file name.")
-    if target.exists() and not os.access(target, os.W_OK):
+    if os.path.exists(path) and not os.access(path, os.W_OK):
         raise TauflowError(f"Cannot write {path}: it is read-only. Choose another name.")
-    folder = target.resolve().parent
+
+
+@contextmanager
+def _blaming_the_folder(path: PathLike, folder: Path) -> Iterator[None]:
     try:
-        tempfile.TemporaryFile(dir=folder).close()
+        yield
     except OSError as error:
         raise TauflowError(
             f"Cannot write {path} in {folder}: {error.strerror}. Choose another folder."
@@ -134,6 +145,6 @@ def _is_stream(path: Path) -> bool:
 
 def _descriptor(path: Path) -> int | None:
     """Return the open file descriptor that an existing path stands for, as ``/dev/stdout`` does."""
-    if path.parent.resolve() == Path("/dev/fd").resolve():
+    if path.name.isdecimal() and path.parent.resolve() == Path("/dev/fd").resolve():
         return int(path.name)
     return _descriptor(path.parent / path.readlink()) if path.is_symlink() else None

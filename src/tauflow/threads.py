@@ -17,6 +17,7 @@ from tauflow.blas import single_blas
 from tauflow.errors import TauflowError
 
 _this_thread = threading.local()
+_FEWEST_SHARED = 200  # Values. A default fit of so many takes as long on two threads as on one.
 _QUOTAS = Path("/sys/fs/cgroup/cpu.max"), Path("/sys/fs/cgroup/cpu/cpu.cfs_quota_us")
 
 
@@ -54,6 +55,11 @@ def as_worker() -> Iterator[None]:
         yield
     finally:
         _this_thread.working = before
+
+
+def threads_for(values: int) -> contextlib.AbstractContextManager[None]:
+    """Keep work on few ``values`` to one thread, since others would wait for the interpreter."""
+    return as_worker() if values < _FEWEST_SHARED else contextlib.nullcontext()
 
 
 def thread_map[Item, Result](

@@ -20,10 +20,13 @@ _WINDOW = 30
 
 @dataclass(frozen=True, eq=False)
 class Archive:
-    """Recordings end to end, with their ``lengths`` and the first reading of their ``clocks``."""
+    """Recordings end to end, with their ``lengths`` and the first reading of their ``clocks``.
 
-    measured: Floats
+    ``gaps`` holds, for each signal, the rows of the ``series`` that were filled in.
+    """
+
     series: Floats
+    gaps: tuple[Floats, ...]
     lengths: tuple[int, ...]
     clocks: tuple[int, ...]
     periods: tuple[float, ...]
@@ -32,19 +35,23 @@ class Archive:
     @classmethod
     def of(cls, samples: Samples, periods: tuple[float, ...], end: Moment = None) -> Self:
         samples = samples[-ARCHIVE_ROWS:]
-        measured = np.where(samples.unknown[:, None], np.nan, samples.measured)
+        missing = np.isnan(samples.measured) | samples.unknown[:, None]
+        gaps = tuple(np.flatnonzero(own).astype(float) for own in missing.T)
         lengths = samples.position[samples.ends] + 1
         clocks = samples.clock[samples.position == 0]
         recordings = (*lengths.tolist(),), (*clocks.tolist(),)
-        return cls(measured, samples.series, *recordings, periods, end)
+        return cls(samples.series, gaps, *recordings, periods, end)
 
     @functools.cached_property
     def samples(self) -> Samples:
-        states, inputs = np.hsplit(self.series, [self.measured.shape[1]])
+        states, inputs = np.hsplit(self.series, [len(self.gaps)])
+        measured = states.copy()
+        for own, rows in zip(measured.T, self.gaps, strict=True):
+            own[rows.astype(int)] = np.nan
         position = np.concatenate([*map(np.arange, self.lengths)])
         clock = position + np.repeat(self.clocks, self.lengths)
         whole = Samples.of(states, inputs)
-        return replace(whole, measured=self.measured, position=position, clock=clock)
+        return replace(whole, measured=measured, position=position, clock=clock)
 
     def joined(self, history: Samples, noise: Floats | float) -> tuple[Samples, int]:
         """Return all that is known, ending as the history does, and how many rows of it are new.

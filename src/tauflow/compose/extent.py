@@ -117,9 +117,10 @@ class Extent:
         return np.array(self.floored) & (self.low[: len(self.step)] > 0)
 
     def clipped(self, values: Floats) -> Floats:
-        values = np.where(self.floored, np.maximum(values, 0.0), values)
-        top = self.high[: len(self.step)]
-        return np.where(self.capped or False, np.minimum(values, top), values)
+        if not any(self.floored) and not any(self.capped or ()):
+            return values
+        top = np.where(self.capped or False, self.high[: len(self.step)], np.inf)
+        return values.clip(np.where(self.floored, 0.0, -np.inf), top)
 
     def expected(
         self, forecaster: Forecaster, samples: Samples, rows: Ints, inputs: Floats
@@ -169,5 +170,7 @@ class Extent:
 
 
 def _within(paths: Floats, low: Floats, high: Floats) -> Floats:
-    inside = ((paths >= low) & (paths <= high)).all(axis=3, keepdims=True)
-    return np.where(np.logical_and.accumulate(inside, axis=2), paths, np.nan)
+    if (inside := (paths >= low) & (paths <= high)).all():
+        return paths
+    inside = np.logical_and.accumulate(inside.all(axis=3, keepdims=True), axis=2)
+    return np.where(inside, paths, np.nan)

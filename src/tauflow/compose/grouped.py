@@ -45,9 +45,13 @@ class Grouped(Ensemble):
         mean = side_by_side([paths.mean for paths in each], self.channels)
         return Paths(side_by_side(measured, self.channels), best=mean)
 
-    def forecast(self, history: Samples, inputs: Floats, level: float) -> Floats:
+    def forecast(
+        self, history: Samples, inputs: Floats, level: float, share: float = 1.0
+    ) -> Floats:
         """A band needs no joint paths, so each group can afford as many as it would alone."""
-        bands = self._each(history, lambda k, own: self.groups[k].forecast(own, inputs, level))
+        bands = self._each(
+            history, lambda k, own: self.groups[k].forecast(own, inputs, level, share)
+        )
         return side_by_side(bands, self.channels)
 
     def smooth(self, samples: Samples) -> Floats:

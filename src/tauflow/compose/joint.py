@@ -97,14 +97,18 @@ class Joint(Ensemble):
         mean = shares * together + (1 - shares) * apart
         return np.where(np.isnan(mean), np.fmin(together, apart), mean)
 
-    def forecast(self, history: Samples, inputs: Floats, level: float) -> Floats:
-        """Those alone are run only as far as they count, or are needed."""
-        band = self.coupled.forecast(history, inputs, level)
-        counting = at_leads(self.shares.min(axis=0), inputs.shape[1]) < 1 - TUNING.negligible
-        needed = np.flatnonzero(counting | np.isnan(band).any(axis=(0, 1, 3)))
-        if len(needed):
-            apart = self._apart.forecast(history, inputs[:, : needed[-1] + 1], level)
-            band[:, :, needed] = self._averaged(band[:, :, : needed[-1] + 1], apart)[:, :, needed]
+    def forecast(
+        self, history: Samples, inputs: Floats, level: float, share: float = 1.0
+    ) -> Floats:
+        """Those alone are run only as far as they count, and in full where they must stand in."""
+        band = self.coupled.forecast(history, inputs, level, share)
+        theirs, lost = 1 - self.shares.min(axis=0), np.isnan(band).any(axis=(0, 1, 3))
+        counting = (at_leads(theirs, len(lost)) > TUNING.negligible) & ~lost
+        for marked, part in ((counting, theirs.max()), (lost, 1.0)):
+            if len(leads := np.flatnonzero(marked)):
+                end = leads[-1] + 1
+                apart = self._apart.forecast(history, inputs[:, :end], level, share * part)
+                band[:, :, leads] = self._averaged(band[:, :, :end], apart)[:, :, leads]
         return band
 
     def sample(self, history: Samples, inputs: Floats, count: int, rng: Rng) -> Paths:

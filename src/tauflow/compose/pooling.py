@@ -57,9 +57,17 @@ def pool(each: Sequence[Paths], weights: Floats, count: int, positive: Bools) ->
     means = np.array([paths.mean for paths in each])
     weights = normalised(weights * np.isfinite(means).all(axis=3))
     mean, values = robust_mean(means, weights), _side_by_side(each)
-    owners = np.repeat(np.arange(len(each)), [paths.measured.shape[1] for paths in each])
-    quantiles = np.empty((*values.shape[:3], count))
-    _quantiles(values, values.argsort(), owners, np.ascontiguousarray(weights), positive, quantiles)
+    if (
+        len(each) == 1
+        and values.shape[3] == count
+        and (values > np.where(positive, 0.0, -np.inf)[:, None]).all()
+    ):
+        values.sort()  # No path has any weight to hand over.
+        quantiles = values
+    else:
+        owners = np.repeat(np.arange(len(each)), [paths.measured.shape[1] for paths in each])
+        quantiles, weights = np.empty((*values.shape[:3], count)), np.ascontiguousarray(weights)
+        _quantiles(values, values.argsort(), owners, weights, positive, quantiles)
     lost = np.maximum.accumulate(weights.sum(axis=0) == 0, axis=1)
     quantiles[lost] = mean[lost] = np.nan
     return Paths(quantiles.transpose(0, 3, 1, 2), best=mean)
@@ -82,7 +90,9 @@ def threaded(quantiles: Paths, each: Sequence[Paths], shares: Floats) -> Paths:
 
 def _side_by_side(each: Sequence[Paths]) -> Floats:
     """Return shape ``(origins, steps, channels, paths)``."""
-    return np.ascontiguousarray(np.hstack([paths.measured for paths in each]).transpose(0, 2, 3, 1))
+    turned = [paths.measured.transpose(0, 2, 3, 1) for paths in each]
+    out = np.empty((*turned[0].shape[:3], sum(own.shape[3] for own in turned)))
+    return np.concatenate(turned, axis=3, out=out)
 
 
 @kernel

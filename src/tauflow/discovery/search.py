@@ -7,9 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tauflow.discovery.choices import Choices
-from tauflow.discovery.contest import LEAST_EFFECT, PRICE_OF_A_DELAY, Contest, Ruling
+from tauflow.discovery.contest import Contest
 from tauflow.discovery.dead_times import onset
 from tauflow.discovery.proposals import Link, Proposal, Scans, response_time
+from tauflow.discovery.referee import LEAST_EFFECT, PRICE_OF_A_DELAY, Ruling
+from tauflow.discovery.rounds import run_contest
 from tauflow.discovery.scan import Profile
 from tauflow.discovery.structures import Structures
 from tauflow.models.lag_network import ColumnTap
@@ -146,7 +148,7 @@ def discover(
 
     progress("weighing delays against embeddings")
     contest = Contest(structures, subset, seed, tuple(given), choices, periodic)
-    ruling, rivals = contest.run(proposals)
+    ruling, rivals = run_contest(contest, proposals)
     proposal = ruling.entry.proposal if ruling and ruling.won else None
     profiles = first_looks if proposal is None else proposal.profiles
     return Discovery(contest, response, thinning, ruling, rivals, onsets, profiles)

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from tauflow.discovery.contest import PRICE_OF_A_DELAY
 from tauflow.discovery.delays import Delays, Evidence
 from tauflow.discovery.echoes import find_echo
 from tauflow.discovery.populations.search import DECISIVE, find_regulation
+from tauflow.discovery.referee import PRICE_OF_A_DELAY
 from tauflow.training.samples import Samples
 
 

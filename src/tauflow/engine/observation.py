@@ -25,7 +25,7 @@ class Observation(NamedTuple):
         channels = system.observed or _every_state(system)
         columns = [i for i, (source, _) in enumerate(channels) if source is Source.STATE]
         visible = np.array([channels[i][1] for i in columns], dtype=np.int64)
-        hidden = np.delete(np.arange(system.states), visible)
+        hidden = np.array(sorted({*range(system.states)} - {*visible.tolist()}), dtype=np.int64)
         return cls(system, channels, visible, np.array(columns, dtype=np.int64), hidden)
 
     @property

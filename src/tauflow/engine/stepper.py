@@ -105,7 +105,8 @@ class Stepper:
 
     def arguments(self, weights: Floats, series: Floats, starts: Ints) -> tuple:
         """Check a request, and return the leading arguments of every kernel."""
-        series = np.require(series, np.float64, ["C", "W"])
+        series = np.ascontiguousarray(series, np.float64)
+        series = series if series.flags.writeable else series.copy()
         starts = np.asarray(starts, dtype=np.int64)
         columns = self.system.states + self.system.inputs
         if series.ndim != 2 or series.shape[1] != columns:
@@ -115,7 +116,7 @@ class Stepper:
                 f"Windows start at rows {starts.min()} to {starts.max()} of {len(series)}, but "
                 f"each needs {self.depth} rows before its start and {self._ahead} after it."
             )
-        padded = np.concatenate([starts, np.full(-len(starts) % LANES, starts[-1])])
+        padded = starts.take(np.arange(len(starts) + -len(starts) % LANES), mode="clip")
         return self.program, self.route, as_weights(weights, self.system.weights), series, padded
 
     def adjoint_workspace(self) -> tuple[Floats, ...]:

@@ -15,6 +15,7 @@ from tauflow.fitting.joint import fit_joint
 from tauflow.fitting.labels import with_labels
 from tauflow.fitting.search import fit_few
 from tauflow.results.model import Model
+from tauflow.threads import threads_for
 
 
 @single_blas
@@ -142,10 +143,11 @@ def fit(
     options = Options(**{option.name: arguments[option.name] for option in fields(Options)})
     records, labels = with_labels(data, labels, dt=dt, time=time, inputs=inputs, signals=signals)
     options.check_inputs(records[0].input_names)
-    if options.changing:
-        return fit_changing(records, replace(options, labels=labels))
-    if model is not None:
-        return fit_given(records, options)
-    if is_wide(records, jointly) and not hidden_states:
-        return fit_joint(records, options)
-    return fit_few(records, options)
+    with threads_for(sum(record.signals.size for record in records)):
+        if options.changing:
+            return fit_changing(records, replace(options, labels=labels))
+        if model is not None:
+            return fit_given(records, options)
+        if is_wide(records, jointly) and not hidden_states:
+            return fit_joint(records, options)
+        return fit_few(records, options)

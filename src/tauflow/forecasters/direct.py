@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tauflow.arrays import Floats, Ints, Rng
 from tauflow.forecasters.forecaster import Description, Forecaster, Paths
@@ -38,7 +39,7 @@ class Examples:
     def nearest(self, points: Floats, count: float) -> tuple[Ints, Floats]:
         """Return the places of ``count`` times the root of their number, and square distances."""
         squares = scipy.spatial.distance.cdist(points, self.pasts, "sqeuclidean")
-        last = int(np.clip(count * np.sqrt(len(self.pasts)), 3, len(self.pasts) - 1))
+        last = int(min(max(count * len(self.pasts) ** 0.5, 3), len(self.pasts) - 1))
         places = np.sort(np.argpartition(squares, last)[:, : last + 1])
         return places, np.take_along_axis(squares, places, axis=1)
 
@@ -61,7 +62,7 @@ class Direct(Learner):
 
     def learned(self, samples: Samples) -> Forecaster | None:
         reach = max(min(self.reach, int(samples.position.max()) // 5), 2)
-        pairs, ahead = np.array(cells(0, reach, 0.35)), np.arange(1, self.leads + 1)
+        pairs = np.array(cells(0, reach, 0.35))
         needs = int(pairs[-1].sum())
         rows = np.flatnonzero(samples.scored(needs + self.leads - 2)) - self.leads
         if len(rows) < FEWEST_ROWS:
@@ -69,12 +70,15 @@ class Direct(Learner):
         most = min(_MOST_EXAMPLES, _MOST_VALUES // (self.leads * samples.states.shape[1]))
         rows = rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
         none = np.empty((0, 0))
-        examples = Examples(pairs, self.centred, np.empty(0), 1.0, self.leads, none, none)
-        scale = np.sqrt(examples.coordinates(samples, rows)[0].var(axis=0).sum()) or 1.0
-        examples = replace(examples, scale=scale, frequencies=1 / np.array(self.periods))
+        frequencies = 1 / np.array(self.periods)
+        examples = Examples(pairs, self.centred, frequencies, 1.0, self.leads, none, none)
         pasts, levels = examples.coordinates(samples, rows)
-        futures = (samples.states[rows[:, None] + ahead] - levels).reshape(len(rows), -1)
-        return self.fitted(replace(examples, pasts=pasts, futures=futures))
+        own = pasts[:, : len(pairs) * samples.states.shape[1]]
+        own /= (scale := np.sqrt(own.var(axis=0).sum()) or 1.0)
+        futures = sliding_window_view(samples.states, self.leads, axis=0).swapaxes(1, 2)[rows + 1]
+        futures -= levels
+        futures = futures.reshape(len(rows), -1)
+        return self.fitted(replace(examples, scale=scale, pasts=pasts, futures=futures))
 
     @abc.abstractmethod
     def fitted(self, examples: Examples) -> FittedDirect: ...

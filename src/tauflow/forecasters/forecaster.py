@@ -137,10 +137,15 @@ class Forecaster(abc.ABC):
     def describe(self) -> Description:
         return Description(type(self).__name__)
 
-    def forecast(self, history: Samples, inputs: Floats, level: float) -> Floats:
-        """Return `Paths.band`, from as many paths as a bounded memory holds."""
+    def forecast(
+        self, history: Samples, inputs: Floats, level: float, share: float = 1.0
+    ) -> Floats:
+        """Return `Paths.band`, from as many paths as a bounded memory holds.
+
+        One that has only a ``share`` in an average needs only that share of the paths.
+        """
         length = (inputs.shape[1] + self.needs) * history.series.shape[1]
-        count = int(np.clip(_PATH_VALUES // length, FEWEST_PATHS, _PATHS)) // 2 * 2
+        count = int(max(min(_PATH_VALUES // length, share * _PATHS), FEWEST_PATHS)) // 2 * 2
         together, bands = max(_PATH_VALUES // (length * count), 1), []
         for first in range(0, len(inputs), together):
             own, rng = slice(first, first + together), np.random.default_rng(0)

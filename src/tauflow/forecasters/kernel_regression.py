@@ -66,13 +66,15 @@ def _cross_validated(design: Floats, targets: Floats, leads: int) -> Floats:
     nearest = np.abs(np.log(np.arange(1, leads + 1)[:, None] / marks)).argmin(axis=1)
     targets, moments = targets[:, tried], all_moments[:, tried]
     errors = np.full((len(_PENALTIES), len(tried)), 1e-300)
+    ridges = _PENALTIES[:, None, None] * np.eye(len(gram))
     for block in np.array_split(np.arange(len(design)), _FOLDS):
-        out = slice(max(block[0] - leads // 2, 0), block[-1] + 1 + leads // 2)
-        values, vectors = np.linalg.eigh(gram - design[out].T @ design[out])
-        pulls = vectors.T @ (moments - design[out].T @ targets[out])
-        turned, truth = design[block] @ vectors, targets[block]
-        own, agreement = turned.T @ turned, turned.T @ truth
-        weights = pulls / (values + _PENALTIES[:, None])[..., None]
+        first, end, margin = block[0], block[-1] + 1, leads // 2
+        beside = np.r_[max(first - margin, 0) : first, end : min(end + margin, len(design))]
+        held, truth = design[first:end], targets[first:end]
+        own, agreement = held.T @ held, held.T @ truth
+        rest = gram - own - design[beside].T @ design[beside]
+        pulls = moments - agreement - design[beside].T @ targets[beside]
+        weights = np.linalg.solve(rest + ridges, pulls)
         errors += (weights * (own @ weights - 2 * agreement)).sum(axis=1) + (truth**2).sum(axis=0)
     odds = scipy.special.softmax(-np.log(np.abs(errors)) * (len(design) / leads / 2 + 5), axis=0)
     values, vectors = np.linalg.eigh(gram)

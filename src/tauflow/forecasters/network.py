@@ -7,7 +7,7 @@ import numpy as np
 from tauflow.arrays import Floats, Rng
 from tauflow.forecasters.dynamics import Dynamics
 from tauflow.forecasters.forecaster import Description, Forecaster, Paths, Training
-from tauflow.forecasters.paths import balanced_normal, draw_paths, undisturbed
+from tauflow.forecasters.paths import balanced_normal, draw_paths, mirrored, undisturbed
 from tauflow.forecasters.track_record import PACES_REMEMBERED, band_scale, bias
 from tauflow.models.joint_network import JointNetwork
 from tauflow.models.lag_network import LagNetwork
@@ -47,9 +47,9 @@ class NetworkForecaster(Forecaster):
         samples = dynamics.washed(history)
         shift = bias(dynamics, samples, inputs.shape[1], self.pace)
         clean = draw_paths(dynamics, samples, inputs, shift, count, own)
-        measured = clean + dynamics.channel_noise.measurement * balanced_normal(
-            sensors, clean.shape
-        )
+        noise = balanced_normal(sensors, (len(clean), count // 2, *clean.shape[2:]))
+        measured = mirrored(noise * dynamics.channel_noise.measurement)
+        measured += clean
         if dynamics.training is not Training.LATENT:
             # A path that runs away must not take the others with it.
             far = np.nan_to_num(measured, nan=np.inf)

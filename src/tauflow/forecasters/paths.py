@@ -7,9 +7,11 @@ import numpy as np
 from tauflow.arrays import Floats, Ints, Rng
 from tauflow.engine.stepper import Stepper
 from tauflow.forecasters.dynamics import Dynamics
+from tauflow.threads import thread_count, thread_map
 from tauflow.training.samples import Samples
 
 _DRAWN_STEPS = 5000  # Beyond this lead, the weights' uncertainty repeats its pattern.
+_SHARED_VALUES = 200_000  # Fewer are not worth a thread.
 _NUDGE = 1e-6  # The share of a draw of the weights by which its slope is found.
 
 
@@ -27,7 +29,15 @@ def draw_paths(
     """
     doubts, central = _central(dynamics, samples, inputs, rng)
     errors = _errors(dynamics, samples, doubts, central, count // 2, rng)
-    return _run(dynamics, central, np.concatenate([errors, -errors], axis=1), bias)
+    return _run(dynamics, central, mirrored(errors), bias)
+
+
+def mirrored(values: Floats) -> Floats:
+    """Follow some paths, along axis 1, by their negatives."""
+    pairs = np.empty((len(values), 2, *values.shape[1:]))
+    pairs[:, 0] = values
+    np.negative(values, out=pairs[:, 1])
+    return pairs.reshape(len(values), -1, *values.shape[2:])
 
 
 def undisturbed(
@@ -57,10 +67,15 @@ def _run(dynamics: Dynamics, central: Floats, series: Floats, bias: Floats | flo
     series[:, :, needs:, width:] += bias
     kicked = replace(network.system, inputs=width, kicked=True)
     starts = np.arange(origins * count) * rows + needs - 1
-    runs = Stepper(kicked, dynamics.scheme, rows - needs).run(
-        network.weights, series.reshape(-1, series.shape[-1]), starts
+    stepper, flat = (
+        Stepper(kicked, dynamics.scheme, rows - needs),
+        series.reshape(len(starts) * rows, -1),
     )
-    return runs.transpose(2, 0, 1).reshape(origins, count, rows - needs, -1)
+    shares = np.array_split(
+        starts, min(1 + flat.size // _SHARED_VALUES, thread_count(), len(starts))
+    )
+    runs = thread_map(lambda own: stepper.run(network.weights, flat, own), shares)
+    return np.concatenate(runs, axis=2).transpose(2, 0, 1).reshape(origins, count, rows - needs, -1)
 
 
 def _errors(
@@ -125,4 +140,6 @@ def balanced_normal(rng: Rng, shape: tuple[int, ...]) -> Floats:
     The steps, on axis 2, are drawn in order, so that more of them leave the first as they were.
     """
     values = np.moveaxis(rng.standard_normal((shape[2], *shape[:2], shape[3])), 0, 2)
-    return values / np.sqrt((values**2).mean(axis=1, keepdims=True)) if shape[1] > 2 else values
+    if shape[1] > 2:
+        values /= np.sqrt(np.einsum("opsc,opsc->osc", values, values) / shape[1])[:, None]
+    return values

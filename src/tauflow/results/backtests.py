@@ -16,6 +16,7 @@ from tauflow.parallel import parallel_map
 from tauflow.results.backtest_result import Backtest
 from tauflow.results.forecast import checked_band
 from tauflow.results.histories import Grid
+from tauflow.threads import threads_for
 from tauflow.training.preparation import grid_steps
 from tauflow.training.samples import Samples
 
@@ -85,7 +86,8 @@ def trials(
         own = list(alike)
         batches += [own[i : i + size] for i in range(0, len(own), size)]
     linear = ensemble.linear()
-    return parallel_map(lambda batch: _forecast(ensemble, linear, grid, batch, level), batches)
+    with threads_for(sum(record.signals.size for record in records)):
+        return parallel_map(lambda batch: _forecast(ensemble, linear, grid, batch, level), batches)
 
 
 def _usable(record: Record, time: Floats, span: list[int], needs: int, steps: int) -> Ints:

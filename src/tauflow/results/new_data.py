@@ -51,7 +51,7 @@ class Known(NamedTuple):
             samples = merged(samples, new, archive.periods, steps, mixture.members[0].noise)
             if np.array_equal(samples.measured[-1], new.measured[-1], equal_nan=True):
                 end = last_moment(record) if record else None
-        changed = not np.array_equal(samples.measured, archive.measured, equal_nan=True)
+        changed = not np.array_equal(samples.measured, archive.samples.measured, equal_nan=True)
         fresh = max(len(samples) - len(archive.series), 0)
         return cls(
             samples.without(np.isnan(samples.measured)), fresh, changed, archive.periods, end

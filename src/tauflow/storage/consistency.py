@@ -52,9 +52,9 @@ def _periods_hold(owner: Any) -> bool:
 
 
 def _archive_holds(archive: Any) -> bool:
-    rows, measured = len(archive.series), archive.measured
+    rows = len(archive.series)
     whole = 0 < sum(archive.lengths) == rows <= ARCHIVE_ROWS and all(archive.lengths)
-    known = not np.isinf(measured).any() and not np.isnan(measured).all(axis=0).any()
+    known = all(len(own) < rows and (own < rows).all() for own in archive.gaps)
     dated = not isinstance(archive.end, str) or not np.isnat(np.datetime64(archive.end))
     return whole and known and dated and _periods_hold(archive)
 

@@ -17,10 +17,10 @@ from tauflow.storage.schema import ALIASES, ATTRIBUTES, BUILDERS, CONVERSIONS, F
 Sizes = dict[str, int]
 _SHARED = {"channels", "columns", "regimes", "states"}  # Sizes on which a record's parts agree.
 _RANGES: dict[str, Callable[[Any], Any]] = {
-    "number": np.isreal,
+    "number": lambda x: True,
     "finite": lambda x: abs(x) < np.inf,
-    "nonnegative": lambda x: (x >= 0) & (x < np.inf),
-    "positive": lambda x: (x > 0) & (x < np.inf),
+    "nonnegative": lambda x: 0 <= x < np.inf,
+    "positive": lambda x: 0 < x < np.inf,
     "square": lambda x: x > 0,
     "integer": lambda x: isinstance(x, int) and abs(x) <= MAX_ROWS,
     "count": lambda x: isinstance(x, int) and 0 <= x <= MAX_ROWS,
@@ -55,7 +55,7 @@ def written(value: Any) -> Any:
             for field, (name, _, _) in _fields_of(kind).items()
         }
     if isinstance(value, np.ndarray):
-        data = base64.b64encode(value.astype("<f8").tobytes()).decode()
+        data = base64.b64encode(np.ascontiguousarray(value, "<f8").data).decode()
         return {"shape": value.shape, "data": data}
     if isinstance(value, tuple | list):
         return [written(item) for item in value]
@@ -121,11 +121,16 @@ def read(value: Any, spec: str, sizes: Sizes, place: str) -> Any:
                 return _record(value, sizes)
         elif form == "array" and held is dict:
             values = np.frombuffer(base64.b64decode(value["data"]), "<f8").reshape(value["shape"])
-            if values.ndim == len(axes) and _RANGES[of](values).all():
+            if values.ndim == len(axes) and _holds(values, _RANGES[of]):
                 for axis, length in zip(axes, values.shape, strict=True):
                     _agree(sizes, {axis: length}, place)
                 return values.copy()
     raise ValueError(f"{place} is not of the type {spec}")
+
+
+def _holds(values: np.ndarray, in_range: Callable[[Any], Any]) -> bool:
+    """Every range is an interval, so the extremes tell. Either is NaN if any value is."""
+    return not values.size or (in_range(values.min().item()) and in_range(values.max().item()))
 
 
 def _record(value: dict[str, Any], outer: Sizes) -> Any:

@@ -1,5 +1,6 @@
 """A network's taps as a table of numbers, which is far quicker to read than a record for each."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,9 +21,11 @@ def network_from_tables(taps: Floats, linear_taps: Floats, **others: Any) -> Lag
 
 
 def _taps(rows: Floats) -> tuple[ColumnTap, ...]:
-    if (rows[:, [0, 2, 3]] % 1).any() or ((rows[:, 1] < -1) | (rows[:, 1] > MAX_DEPTH)).any():
+    return tuple([_tap(*row) for row in rows.tolist()])
+
+
+@functools.lru_cache(maxsize=1024)  # Members share most of their taps.
+def _tap(column: float, lag: float, delay: float, span: float, change: float) -> ColumnTap:
+    if column % 1 or delay % 1 or span % 1 or not -1 <= lag <= MAX_DEPTH:
         raise ValueError("a tap is out of range")
-    return tuple(
-        ColumnTap(int(column), lag, None if delay == -1 else int(delay), int(span), change)
-        for column, lag, delay, span, change in rows.tolist()
-    )
+    return ColumnTap(int(column), lag, None if delay == -1 else int(delay), int(span), change)

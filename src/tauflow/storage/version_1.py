@@ -114,8 +114,8 @@ def _member(old: Record, screens: bool) -> Record:
 def _archive(model: Record) -> Record:
     """Only the end of the training data was kept."""
     series = _values(model["recent"])[-ARCHIVE_ROWS:]
-    measured = series[:, : len(model["delays"]["layout"]["signal_names"])]
-    rows = {"measured": _array(measured), "series": _array(series), "lengths": [len(series)]}
+    gaps = [_array(np.empty(0)) for _ in model["delays"]["layout"]["signal_names"]]
+    rows = {"series": _array(series), "gaps": gaps, "lengths": [len(series)]}
     return {"kind": "archive", **rows, "clocks": [0], "periods": []}
 
 

@@ -76,7 +76,7 @@ class Setting:
         return parameters[: self.system.weights]
 
     def clip(self, parameters: Floats) -> Floats:
-        return parameters if self.bounds is None else np.clip(parameters, *self.bounds)
+        return parameters if self.bounds is None else parameters.clip(*self.bounds)
 
     def stepper(self, parameters: Floats) -> Stepper:
         delays = tuple(parameters[self.system.weights :].tolist()) or self.system.delays

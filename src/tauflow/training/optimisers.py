@@ -24,7 +24,7 @@ def _damping_scale(diagonal: Floats, damping: float) -> Floats:
     """Return what damping adds to the diagonal of a Gauss-Newton matrix."""
     # Marquardt's scaling makes the step independent of units. Its floor keeps a saturated unit,
     # which has almost no curvature, from being thrown far away.
-    return damping * (diagonal + 0.1 * diagonal.mean())
+    return damping * (diagonal + 0.1 * (diagonal.sum() / len(diagonal)))
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ each group's spread and the noise levels move to where the data are most probabl
 data do not need shrink away, so a network that is not needed leaves a linear model.
 """
 
+import functools
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -29,7 +30,7 @@ class Prior:
     spread: Floats
     learned: Bools
 
-    @property
+    @functools.cached_property
     def precision(self) -> Floats:
         return self.spread[self.groups] ** -2.0
 
@@ -82,7 +83,7 @@ class Posterior:
 
     @property
     def determined(self) -> Floats:
-        return np.clip(1 - self.prior.precision * self.errors**2, 0.0, 1.0)
+        return np.maximum(1 - self.prior.precision * self.errors**2, 0.0)
 
 
 class _Cost:

@@ -70,7 +70,7 @@ class Regression(Likelihood):
         with np.errstate(over="ignore"):
             return (self.errors / self.spread) ** 2 / 2 + np.log(self.spread) * self._known
 
-    @property
+    @functools.cached_property
     def value(self) -> float:
         return self.share * float(self._terms.sum())
 

@@ -70,7 +70,8 @@ class Scaling:
     def inverse(self, values: Floats) -> Floats:
         """Turn standardised signals, with the channels last, back into the user's units."""
         columns = slice(values.shape[-1])
-        values = values * self.spread[columns] + self.centre[columns]
+        values = values * self.spread[columns]
+        values += self.centre[columns]
         if (shift := self.shift[columns]).any():
             ratio = scipy.special.inv_boxcox1p(np.maximum(values, 0), self.power) + np.minimum(
                 values, 0
@@ -126,8 +127,13 @@ def skewed(samples: Samples) -> Bools:
     least = np.nanmin(values, axis=0)
     near_zero = (least >= 0) & (least < 0.4 * np.nanmean(values, axis=0))
     # No transform spreads out a heap of exact zeros.
-    unheaped = (values == least).mean(axis=0) < HEAP
-    return near_zero & unheaped & (np.nanmean(scores**3, axis=0) > 0.4)
+    return near_zero & ~heaped(samples) & (np.nanmean(scores**3, axis=0) > 0.4)
+
+
+def heaped(samples: Samples) -> Bools:
+    """Mark the signals that often rest at their least value."""
+    values = samples.measured
+    return np.asarray((values == np.nanmin(values, axis=0)).mean(axis=0) >= HEAP)
 
 
 def proportional(samples: Samples) -> Bools:

@@ -97,9 +97,11 @@ def _annealed(
             samples = latent.samples.with_states(latent.best_states())
             if screen and (outliers := _worst_outliers(latent)).any():
                 samples, slack = samples.without(outliers), latent.slack
-            else:
+            elif (latent.slack > noise.process[:, None]).any():
                 surprises = latent.step_surprises()
                 slack = np.where(surprises > _JUMP, latent.slack, latent.slack / factor)
+            else:
+                slack = latent.slack
             following = replace(Latent.at(setting, parameters, samples, noise), slack=slack)
             if has_long_gaps:
                 following = _eased(following)

@@ -5,6 +5,7 @@ instruction, so vectorisation does not depend on what an optimiser can prove. A 
 never involves another lane.
 """
 
+import ctypes
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -74,7 +75,8 @@ def _broadcast(context: Any, builder: Any, source: Any, target: Any, value: Any)
 def allocate(count: int) -> Floats:
     """Return zeroed memory for ``count`` packs, starting on a cache line."""
     memory = np.zeros(count * LANES + _CACHE_LINE // 8)
-    skipped = -memory.ctypes.data % _CACHE_LINE // 8
+    # `memory.ctypes.data` would take longer than a small kernel does.
+    skipped = -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % _CACHE_LINE // 8
     return memory[skipped : skipped + count * LANES]
 
 
