@@ -11,7 +11,6 @@ from tauflow.compose.extent import Extent
 from tauflow.compose.member import Member
 from tauflow.compose.weights import refreshed, squares_of
 from tauflow.forecasters.forecaster import Forecaster
-from tauflow.threads import thread_map
 from tauflow.training.outliers import find_spikes, levelled
 from tauflow.training.samples import Samples
 
@@ -30,7 +29,7 @@ class Current:
 
     @functools.cached_property
     def _as_fitted(self) -> list[Forecaster | None]:
-        return thread_map(lambda each: each.forecaster.learned(self.archive.samples), self.members)
+        return [member.forecaster.learned(self.archive.samples) for member in self.members]
 
     def at(self, history: Samples, weights: Floats) -> tuple[dict[int, Start], Floats]:
         """Return the members that can start, by their places, and the present ``weights``.
@@ -49,7 +48,7 @@ class Current:
         past = overlaid(past, history[len(history) - later[-1] :], rows)
         past = past.histories(rows - 1 + later, len(past))
         forecasters = [member.forecaster for member in self.members]
-        taught = self._as_fitted if same else thread_map(lambda f: f.learned(lesson), forecasters)
+        taught = self._as_fitted if same else [each.learned(lesson) for each in forecasters]
         for k, (forecaster, now) in enumerate(zip(forecasters, taught, strict=True)):
             if not forecaster.learns:
                 starts[k] = forecaster, history
@@ -68,8 +67,8 @@ class Current:
         ages = np.unique(np.rint(1 + (span - 1) * np.linspace(0, 1, _ORIGINS) ** 2).astype(int))
         rows = len(known) - 1 - ages
         inputs, truth = known.futures(rows, min(span, weights.shape[1], _MOST_LEADS))
-        means = thread_map(lambda f: self.extent.expected(f, known, rows, inputs), [*able.values()])
-        squares = squares_of(np.array(means), truth, known.states.std(axis=0) + 1e-300)
+        means = np.array([self.extent.expected(f, known, rows, inputs) for f in able.values()])
+        squares = squares_of(means, truth, known.states.std(axis=0) + 1e-300)
         tried, result = list(able), weights.copy()
         fresh = refreshed(weights[tried], squares, span, len(self.archive.series))
         result[tried] = fresh * weights[tried].sum(axis=0)

@@ -16,7 +16,6 @@ from tauflow.compose.member import Member, weighted
 from tauflow.compose.pooling import growth, pool, threaded
 from tauflow.compose.weights import LEAST_WEIGHT, at_leads, normalised
 from tauflow.forecasters.forecaster import Forecaster, Paths
-from tauflow.threads import thread_map
 from tauflow.training.gaps import fill_gaps
 from tauflow.training.samples import Samples
 
@@ -151,8 +150,9 @@ class Mixture(Ensemble):
             pairs = max(round(share * count / 2), min(_FEWEST_PATHS, count // 4) // 2, 1)
             return extent.guarded(*start, start[1].ends, inputs, 2 * pairs, rng)
 
-        shares = dict(zip(taking_part, weights.max(axis=1), strict=True))
-        each = thread_map(lambda k: run(starts[k], shares[k], rngs[k]), taking_part)
+        each = [
+            run(starts[k], own.max(), rngs[k]) for k, own in zip(taking_part, weights, strict=True)
+        ]
         if self.fallback and not np.any([paths.sound for paths in each], axis=0).all():
             each.append(run((self.fallback, history), 1.0, rngs[-1]))
             weights = np.pad(weights, ((0, 1), (0, 0)), constant_values=LEAST_WEIGHT**2)

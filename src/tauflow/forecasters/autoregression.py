@@ -156,7 +156,7 @@ class _Fitted(Forecaster):
         terms, needs, channels = self.terms, self.needs, history.states.shape[1]
         ahead, starts = np.arange(inputs.shape[1]), []
         for end, future in zip(history.ends, inputs, strict=True):
-            coming = np.pad(future, ((0, 0), (channels, 0)))
+            coming = np.hstack([np.zeros((len(future), channels)), future])
             own = terms.standardised(np.vstack([history.series[end + 1 - needs : end + 1], coming]))
             forcing = terms.forcing(
                 own[:, channels:], needs + ahead, history.clock[end] + 1 + ahead

@@ -74,7 +74,7 @@ def _cross_validated(design: Floats, targets: Floats, leads: int) -> Floats:
         own, agreement = held.T @ held, held.T @ truth
         rest = gram - own - design[beside].T @ design[beside]
         pulls = moments - agreement - design[beside].T @ targets[beside]
-        weights = np.linalg.solve(rest + ridges, pulls)
+        weights = np.array([lapack.dposv(each, pulls)[1] for each in rest + ridges])
         errors += (weights * (own @ weights - 2 * agreement)).sum(axis=1) + (truth**2).sum(axis=0)
     odds = scipy.special.softmax(-np.log(np.abs(errors)) * (len(design) / leads / 2 + 5), axis=0)
     values, vectors = np.linalg.eigh(gram)

@@ -57,7 +57,8 @@ def _central(
     rows = dynamics.last_rows(samples)
     states, errors = dynamics.start(samples, rows, rng)
     present = np.hstack([states, samples.inputs])[rows]
-    return errors, np.hstack([present, np.pad(inputs, ((0, 0), (0, 0), (states.shape[1], 0)))])
+    coming = np.dstack([np.zeros((*inputs.shape[:2], states.shape[1])), inputs])
+    return errors, np.hstack([present, coming])
 
 
 def _run(dynamics: Dynamics, central: Floats, series: Floats, bias: Floats | float) -> Floats:
