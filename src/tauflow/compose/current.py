@@ -14,7 +14,8 @@ from tauflow.forecasters.forecaster import Forecaster
 from tauflow.training.outliers import find_spikes, levelled
 from tauflow.training.samples import Samples
 
-_ORIGINS = 10
+_ORIGINS = 6
+_FEW_NEW = 0.5  # Of the training rows. Fewer new ones would hardly change the best settings.
 _MOST_LEADS = 200
 
 Start = tuple[Forecaster, Samples]
@@ -47,13 +48,15 @@ class Current:
         rows, later = len(past), history.clock[history.ends] - history.clock[history.ends[0]]
         past = overlaid(past, history[len(history) - later[-1] :], rows)
         past = past.histories(rows - 1 + later, len(past))
-        forecasters = [member.forecaster for member in self.members]
-        taught = self._as_fitted if same else [each.learned(lesson) for each in forecasters]
-        for k, (forecaster, now) in enumerate(zip(forecasters, taught, strict=True)):
-            if not forecaster.learns:
-                starts[k] = forecaster, history
-            elif now and now.needs <= rows:
-                starts[k] = now, past
+        for k, (member, fitted) in enumerate(zip(self.members, self._as_fitted, strict=True)):
+            if not (learner := member.forecaster).learns:
+                starts[k] = learner, history
+                continue
+            if fitted and new < _FEW_NEW * len(self.archive.series):
+                learner = fitted.settled() or learner
+            taught = fitted if same else learner.learned(lesson)
+            if taught and taught.needs <= rows:
+                starts[k] = taught, past
         return starts, self.reweighed(weights, known, new) if new else weights
 
     def reweighed(self, weights: Floats, known: Samples, new: int) -> Floats:

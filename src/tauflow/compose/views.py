@@ -34,6 +34,9 @@ class Transformed(Forecaster):
         inner = self.inner.learned(self.scaling.standardised(samples))
         return inner and replace(self, inner=inner)
 
+    def settled(self) -> Forecaster | None:
+        return (inner := self.inner.settled()) and replace(self, inner=inner)
+
     def _inward(self, history: Samples, inputs: Floats) -> tuple[Samples, Floats]:
         scaling = self.scaling
         return scaling.standardised(history), scaling.forward(inputs, history.states.shape[1])

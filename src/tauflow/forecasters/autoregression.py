@@ -1,6 +1,6 @@
 """A vector autoregression with inputs and seasons, shrunk as far as the evidence asks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from tauflow.arrays import Floats, Ints, Rng
 from tauflow.forecasters.forecaster import Description, Forecaster, Paths
 from tauflow.forecasters.innovations import Innovations, by_origin, recursion
 from tauflow.forecasters.learner import FEWEST_ROWS, Learner, averages, cells, spread_of
-from tauflow.forecasters.ridge import FREE, Prior, ridge
+from tauflow.forecasters.ridge import FREE, Prior, Ridge, ridge
 from tauflow.training.periods import harmonics, waves
 from tauflow.training.samples import Samples
 
@@ -30,12 +30,15 @@ class Autoregression(Learner):
         Whether it also reads averages over the distant past.
     fading : float
         How many times a row's weight falls by a factor of e, from the last to the first.
+    scales : tuple of ndarray
+        For each channel, the factors of its prior, once they are settled.
     """
 
     periods: tuple[float, ...] = ()
     integrating: bool = False
     distant: bool = True
     fading: float = 0.0
+    scales: tuple[Floats, ...] = ()
 
     def describe(self) -> Description:
         season = max(self.periods, default=None)
@@ -59,11 +62,11 @@ class Autoregression(Learner):
         values = terms.standardised(samples.series)
         past = averages(values[:, :channels], rows - 1, pairs).swapaxes(1, 2)
         forced = terms.forcing(values[:, channels:], rows, samples.clock[rows])
-        design = np.hstack([past.reshape(len(rows), -1), forced])
+        table = np.hstack([past.reshape(len(rows), -1), forced, values[rows, :1]])
         others = [np.array([4.0 if self.integrating else FREE]), *seasons[1]]
         others += [4 / np.arange(1, input_lags + 1)] * inputs
 
-        weights, recency = [], np.exp(self.fading * (rows / len(samples) - 1))
+        fits, recency = [], np.exp(self.fading * (rows / len(samples) - 1))
         for channel in range(channels):
             blocks = [block.copy() for _ in range(channels) for block in lag_priors]
             if not self.integrating:
@@ -71,10 +74,11 @@ class Autoregression(Learner):
             known = ~np.isnan(samples.measured[rows, channel])
             if known.sum() < FEWEST_ROWS:
                 return None
-            table = np.column_stack([design, values[rows, channel]])[known]
-            weights.append(_robust(table, Prior.of(*blocks, *others), recency[known]))
-        matrix, split = np.transpose(weights), channels * len(pairs)
-        errors = values[rows, :channels] - design @ matrix
+            table[:, -1] = values[rows, channel]
+            scales = self.scales[channel] if self.scales else None
+            fits.append(_robust(table, Prior.of(*blocks, *others), recency * known, scales))
+        matrix, split = np.transpose([fit.weights for fit in fits]), channels * len(pairs)
+        errors = values[rows, :channels] - table[:, :-1] @ matrix
         bias = np.average(errors, axis=0, weights=recency)
         if not self.integrating:  # Weighting finds the mode of skewed noise, and not its mean.
             matrix[split] += bias
@@ -83,7 +87,9 @@ class Autoregression(Learner):
         for (lag, span), own in zip(pairs, by_pair, strict=True):
             coefficients[lag : lag + span] += own / span
         measured = ~np.isnan(samples.measured[rows]).all(axis=1)
-        return _Fitted(terms, coefficients, matrix[split:], Innovations.of(errors[measured] - bias))
+        innovations = Innovations.of(errors[measured] - bias)
+        settled = replace(self, scales=tuple(fit.scales for fit in fits))
+        return _Fitted(terms, coefficients, matrix[split:], innovations, settled)
 
     def _lags(self, rows: int, channels: int) -> tuple[Ints, list[Floats]]:
         """Return ``(lag, span)`` pairs, and the prior variances of each kind of them."""
@@ -108,12 +114,14 @@ def _changes(values: Floats) -> Floats:
     return np.diff(values, axis=0, prepend=values[:1])
 
 
-def _robust(table: Floats, prior: Prior, recency: Floats) -> Floats:
+def _robust(table: Floats, prior: Prior, recency: Floats, scales: Floats | None) -> Ridge:
     """Regress twice, the second time with less weight on the rows that were far off."""
-    first = ridge(table * np.sqrt(recency)[:, None], prior, _ROUNDS, recency.sum())
-    squares = (table[:, -1] - table[:, :-1] @ first.weights) ** 2
-    trust = recency * (_FREEDOM + 1) / (_FREEDOM + squares / (0.7 * squares.mean() + 1e-300))
-    return ridge(table * np.sqrt(trust)[:, None], prior, _ROUNDS, recency.sum()).weights
+    rounds, count = _ROUNDS * (scales is None), recency.sum()
+    first = ridge(weighted := table * np.sqrt(recency)[:, None], prior, rounds, count, scales)
+    squares = (table @ np.append(-first.weights, 1)) ** 2
+    usual = 0.7 * squares[recency > 0].mean() + 1e-300
+    weighted *= np.sqrt((_FREEDOM + 1) / (_FREEDOM + squares / usual))[:, None]
+    return ridge(weighted, prior, rounds, count, scales)
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,6 +155,10 @@ class _Fitted(Forecaster):
     coefficients: Floats  # (lags, sources, targets)
     forced: Floats  # (terms of the forcing, targets)
     innovations: Innovations
+    learner: Autoregression
+
+    def settled(self) -> Autoregression:
+        return self.learner
 
     @property
     def needs(self) -> int:

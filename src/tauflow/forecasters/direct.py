@@ -76,7 +76,8 @@ class Direct(Learner):
         own = pasts[:, : len(pairs) * samples.states.shape[1]]
         own /= (scale := np.sqrt(own.var(axis=0).sum()) or 1.0)
         futures = sliding_window_view(samples.states, self.leads, axis=0).swapaxes(1, 2)[rows + 1]
-        futures -= levels
+        if self.centred:
+            futures -= levels
         futures = futures.reshape(len(rows), -1)
         return self.fitted(replace(examples, scale=scale, pasts=pasts, futures=futures))
 

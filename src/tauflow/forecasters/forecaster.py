@@ -108,6 +108,10 @@ class Forecaster(abc.ABC):
         """Return it as it is after learning from these samples, or None if they are too few."""
         return self
 
+    def settled(self) -> Forecaster | None:
+        """Return its learner with the settings that it chose, which then learns the sooner."""
+        return None
+
     @property
     @abc.abstractmethod
     def needs(self) -> int:

@@ -1,6 +1,6 @@
 """Kernel ridge regression of all the leads, on Nyström's features (Williams and Seeger, 2001)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ class KernelRegression(Direct):
     """
 
     width: float
+    odds: Floats | None = None  # Of each penalty for each target, once they are settled.
 
     def describe(self) -> Description:
         return self.described("kernel regression")
@@ -37,12 +38,21 @@ class KernelRegression(Direct):
         whitening = lapack.dtrtri(cholesky(gram, lower=True), lower=True)[0].T
         features = _Features(centres, whitening, self.width, self.centred)
         design, mean = features.of(pasts), futures.mean(axis=0) * (not self.centred)
-        weights = _cross_validated(design, futures - mean, examples.leads)
-        return _Fitted(examples, features, design, weights, mean)
+        gram, moments = design.T @ design, design.T @ futures - np.outer(design.sum(axis=0), mean)
+        odds = self.odds
+        if odds is None:
+            odds = _cross_validated(design, futures - mean, gram, moments, examples.leads)
+        values, vectors = np.linalg.eigh(gram)
+        weights = vectors @ ((vectors.T @ moments) * ((1 / (values[:, None] + _PENALTIES)) @ odds))
+        return _Fitted(examples, features, design, weights, mean, replace(self, odds=odds))
 
 
 def _gaussian(points: Floats, centres: Floats, width: float) -> Floats:
-    return np.exp(scipy.spatial.distance.cdist(points, centres, "sqeuclidean") * (-0.5 / width**2))
+    # A matrix product is several times as quick as `cdist`.
+    near = points @ centres.T
+    near -= (points**2).sum(axis=1, keepdims=True) / 2
+    near -= (centres**2).sum(axis=1) / 2
+    return np.exp(near / width**2, out=near)
 
 
 class _Features(NamedTuple):
@@ -56,9 +66,10 @@ class _Features(NamedTuple):
         return np.column_stack([curved, np.ones(len(points)), *[points] * self.linear])
 
 
-def _cross_validated(design: Floats, targets: Floats, leads: int) -> Floats:
-    """Return the ridge weights, averaged over the penalties by each target's errors."""
-    gram, all_moments = design.T @ design, design.T @ targets
+def _cross_validated(
+    design: Floats, targets: Floats, gram: Floats, all_moments: Floats, leads: int
+) -> Floats:
+    """Return the odds of the penalties for each target, by their errors."""
     # Neighbouring leads want the same penalty, so a few of them stand for the others.
     marks = np.unique(np.rint(np.geomspace(1, leads, _TRIED_LEADS)).astype(int))
     columns = np.arange(targets.shape[1]).reshape(leads, -1)
@@ -77,9 +88,7 @@ def _cross_validated(design: Floats, targets: Floats, leads: int) -> Floats:
         weights = np.array([lapack.dposv(each, pulls)[1] for each in rest + ridges])
         errors += (weights * (own @ weights - 2 * agreement)).sum(axis=1) + (truth**2).sum(axis=0)
     odds = scipy.special.softmax(-np.log(np.abs(errors)) * (len(design) / leads / 2 + 5), axis=0)
-    values, vectors = np.linalg.eigh(gram)
-    odds = odds[:, columns[nearest].ravel()]
-    return vectors @ ((vectors.T @ all_moments) * ((1 / (values[:, None] + _PENALTIES)) @ odds))
+    return odds[:, columns[nearest].ravel()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +97,10 @@ class _Fitted(FittedDirect):
     design: Floats
     weights: Floats
     mean: Floats
+    learner: KernelRegression
+
+    def settled(self) -> KernelRegression:
+        return self.learner
 
     def predicted(self, point: Floats) -> Floats:
         return self.mean + self.features.of(point[None])[0] @ self.weights

@@ -40,10 +40,11 @@ def averages(values: Floats, rows: Ints, pairs: Ints) -> Floats:
     """Return the means over ``(lag, span)`` pairs; shape ``(rows, pairs, channels)``."""
     lags, spans = pairs.T
     newest = rows[:, None] - lags
-    result, wide = values[newest], spans > 1
+    result, wide = values.take(newest, axis=0), spans > 1
     if wide.any():
         totals, ends = np.vstack([0 * values[:1], values.cumsum(axis=0)]), newest[:, wide] + 1
-        result[:, wide] = (totals[ends] - totals[ends - spans[wide]]) / spans[wide, None]
+        sums = totals.take(ends, axis=0) - totals.take(ends - spans[wide], axis=0)
+        result[:, wide] = sums / spans[wide, None]
     return result
 
 

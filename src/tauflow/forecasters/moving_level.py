@@ -1,6 +1,6 @@
 """Exponential smoothing of what seasons, inputs and a drift leave (Hyndman et al., 2002)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -56,6 +56,7 @@ class MovingLevel(Learner):
 
     periods: tuple[float, ...] = ()
     damped: bool = False
+    gains: tuple[_Gains, ...] = ()  # Those that are left, once they are settled.
 
     def describe(self) -> Description:
         kind = "damped trend" if self.damped else "moving level"
@@ -74,7 +75,7 @@ class MovingLevel(Learner):
         # A steady drift is expected to do as much as a random walk does over the same rows.
         drift = np.array([1e-12 if self.damped else float(min(len(own), _ROWS))])
         prior = Prior.of(np.array([FREE]), drift, *seasons, np.ones(own.inputs.shape[1]))
-        grid, channels, errors = _TRENDS if self.damped else _LEVELS, [], []
+        grid, channels, errors = self.gains or (_TRENDS if self.damped else _LEVELS), [], []
         for values, measured in zip(own.states.T, own.measured.T, strict=True):
             table = np.column_stack([design, values])
             table = np.column_stack([np.ones(len(own)), table - table[0]])
@@ -86,7 +87,9 @@ class MovingLevel(Learner):
             channels.append([_Smoother(grid[k], fits[k].weights, odds[k] / total) for k in order])
             errors.append(whitened[best] @ np.append(-fits[best].weights, 1))
         left = np.transpose(errors)[1:]
-        return _Fitted(terms, channels, Innovations.of(left - left.mean(axis=0)), most)
+        likely = tuple(dict.fromkeys(each.gains for channel in channels for each in channel))
+        innovations = Innovations.of(left - left.mean(axis=0))
+        return _Fitted(terms, channels, innovations, most, replace(self, gains=likely))
 
 
 class _Terms(NamedTuple):
@@ -111,8 +114,12 @@ class _Fitted(Forecaster):
     channels: list[list[_Smoother]]  # The likeliest first.
     innovations: Innovations
     rows: int
+    learner: MovingLevel
 
     needs = FEWEST_ROWS
+
+    def settled(self) -> MovingLevel:
+        return self.learner
 
     @property
     def memory(self) -> int:

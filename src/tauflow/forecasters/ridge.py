@@ -29,17 +29,24 @@ class Prior(NamedTuple):
 class Ridge(NamedTuple):
     weights: Floats
     evidence: float
-    prior: Prior
+    scales: Floats
 
 
-def ridge(table: Floats, prior: Prior, rounds: int, count: float | None = None) -> Ridge:
+def ridge(
+    table: Floats,
+    prior: Prior,
+    rounds: int,
+    count: float | None = None,
+    scales: Floats | None = None,
+) -> Ridge:
     """Regress the last column on the others, after so many ``rounds`` of rescaling the prior.
 
-    ``count`` is what the rows are worth, if they are weighted.
+    ``count`` is what the rows are worth, if they are weighted. The groups start from ``scales``.
     """
     products, count = table.T @ table, count or len(table)
     gram, moments, total = products[:-1, :-1], products[:-1, -1], products[-1, -1] + 1e-300
-    (first, groups), scales = prior, np.ones(prior.groups.max() + 1)
+    first, groups = prior
+    scales = np.ones(groups.max() + 1) if scales is None else np.resize(scales, groups.max() + 1)
     for remaining in range(rounds, -1, -1):
         spreads = np.sqrt(first * scales[groups])
         precision = gram * np.outer(spreads, spreads)
@@ -52,4 +59,4 @@ def ridge(table: Floats, prior: Prior, rounds: int, count: float | None = None) 
             sizes, used = (np.bincount(groups, x) for x in (weights**2 / first / noise, determined))
             scales[1:] = np.clip((sizes + _INERTIA) / (used + _INERTIA), 1e-6, 1e8)[1:]
     evidence = -count / 2 * np.log(noise) - np.log(root.diagonal()).sum()
-    return Ridge(weights, float(evidence), Prior(spreads**2, groups))
+    return Ridge(weights, float(evidence), scales)

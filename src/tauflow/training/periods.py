@@ -1,5 +1,6 @@
 """The periods of a series' seasons, found as sharp lines in its spectrum, and their waves."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ CUSTOMARY = 4, 7, 12, 24, 48, 365.25 / 7, 96, 144, 168, 288, 336, 365.25, 1440, 
 _DAYS = {"s": 1 / 86400, "min": 1 / 1440, "h": 1 / 24, "day": 1, "month": 365.25 / 12}
 _WORKING = {"working day": (5, 6, 365.25 * 5 / 7), "working hour": (8, 24, 40, 120)}
 _HARMONICS = 12  # Of each period, beside those that shorter periods have.
+_TABLED_WAVES = 1500
 _NEIGHBOURS = 12  # Frequencies, whose power a line must stand out from.
 _MOST_FROM_AN_OVERTONE = 4.0  # Nats.
 # Over a few cycles a free oscillation looks as steady as a forced one.
@@ -109,7 +111,16 @@ def harmonics(periods: Sequence[float], rows: int) -> tuple[Floats, list[Floats]
 
 def waves(clock: np.ndarray, frequencies: Floats) -> Floats:
     """Return a cosine and a sine for each frequency, along a new last axis."""
-    return np.exp(2j * np.pi * np.multiply.outer(clock, frequencies)).view(float)
+    if clock.dtype.kind != "i" or clock.size * len(frequencies) < _TABLED_WAVES:
+        return np.exp(2j * np.pi * np.multiply.outer(clock, frequencies)).view(float)
+    # A product from two short tables takes a fraction of the time of an exponential.
+    first, size = clock.min(), math.isqrt(np.ptp(clock)) + 1
+    blocks, within = np.divmod(clock - first, size)
+    steps = np.arange(size, dtype=float)
+    coarse, fine = (
+        waves(each, frequencies).view(complex) for each in (first + size * steps, steps)
+    )
+    return (coarse[blocks] * fine[within]).view(float)
 
 
 def in_phase(samples: Samples, periods: Sequence[float], model: Samples) -> Samples:
