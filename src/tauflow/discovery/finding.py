@@ -13,7 +13,13 @@ from tauflow.data.layout import Layout
 from tauflow.data.record import Record
 from tauflow.discovery.choices import Choices
 from tauflow.discovery.delays import Delays
-from tauflow.discovery.links.agreement import agreed, doubtful, needs_a_contest, with_own_delays
+from tauflow.discovery.links.agreement import (
+    agreed,
+    doubtful,
+    isolated,
+    needs_a_contest,
+    with_own_delays,
+)
 from tauflow.discovery.links.result import Links
 from tauflow.discovery.links.search import FALSE_RATE, Survey
 from tauflow.discovery.links.survey import affordable_lags, doubts, survey_of
@@ -178,10 +184,9 @@ class Search:
         found = survey_of(
             self.samples, self.layout, longest, self._hold_inputs, outliers, false_rate
         )._replace(notes=self.doubts)
-        if self.narrow:
-            return found
-        each = parallel_map(self._own_delays, doubtful(found))
-        return with_own_delays(found, [link for links in each for link in links])
+        alone = isolated(found) if self.narrow and not self.layout.input_names else set()
+        each = parallel_map(self._own_delays, sorted(alone) if self.narrow else doubtful(found))
+        return with_own_delays(found, [link for links in each for link in links], alone)
 
     def reconsidered(self, found: Delays) -> Delays:
         longest = longest_lag(self.samples, self.layout.dt, self._max_delay)

@@ -27,34 +27,46 @@ def doubtful(survey: Survey) -> list[int]:
     return sorted({f.link.source for f in own if f.strength > STRONG} - sure)
 
 
-def with_own_delays(survey: Survey, links: Sequence[Link]) -> Survey:
-    """Add the delays that contests found for the `doubtful` signals, each alone."""
+def isolated(survey: Survey) -> set[int]:
+    """Return those of several signals that have lags of their own, and no other link.
+
+    A contest of them all would force one kind of model on signals that may be of different kinds.
+    """
+    pairs = {finding.link[:2] for finding in survey.findings}
+    linked = {column for pair in pairs if pair[0] != pair[1] for column in pair}
+    return {source for source, _ in pairs if len(survey.scores) > 1} - linked
+
+
+def with_own_delays(survey: Survey, links: Sequence[Link], replaced: set[int]) -> Survey:
+    """Add the delays that contests found for signals alone. Some lose all their other lags."""
     upheld = filter(None, (_upheld(survey, link) for link in links))
-    return survey._replace(findings=[*survey.findings, *upheld])
+    kept = (finding for finding in survey.findings if finding.link.source not in replaced)
+    return survey._replace(findings=[*kept, *upheld], settled=frozenset(replaced))
 
 
 def agreed(survey: Survey, contested: Sequence[Link], decisive: bool) -> list[Finding]:
     """Return the links. A ``decisive`` contest saw all the signals, and others only refine."""
+    signals = len(survey.scores)
+    contested = [k for k in contested if k.source >= signals or k.target not in survey.settled]
     result = [*filter(None, (_upheld(survey, link) for link in contested if decisive))]
-    settled = {finding.link[:2] for finding in result}
-    ordinary = (
-        decisive and survey.lawful and not any(k.source < len(survey.scores) for k in contested)
-    )
-    for finding in survey.findings:
+    settled, judged = {finding.link[:2] for finding in result}, decisive and survey.lawful
+    ordinary = judged and not any(link.source < signals for link in contested)
+    for finding in sorted(survey.findings, key=lambda finding: -finding.strength):
         link = finding.link
-        if not finding.directed:
+        if not finding.directed or link.source in survey.settled:
             result.append(finding)
-        elif link[:2] in settled or (
-            link.source == link.target and (decisive or not finding.delayed)
-        ):
             continue
-        elif ordinary:  # The link is real, but its lag is an embedding's.
-            present = link._replace(delay=0.0, error=math.hypot(link.delay, link.error))
-            result.append(finding._replace(link=present, delayed=False))
-            settled.add(link[:2])
-        else:
-            same = [other for other in contested if survey.lawful and _is_same(link, other)]
-            result.append(finding._replace(link=min([link, *same], key=lambda each: each.error)))
+        own = link.source == link.target
+        if link[:2] in settled or (own and (decisive or not finding.delayed)):
+            continue
+        if judged and (ordinary or link.source < signals):
+            settled.add(link[:2])  # What the contest did not need can have one lag at most.
+            if ordinary or finding.strength < STRONG:  # That lag is an embedding's.
+                present = link._replace(delay=0.0, error=math.hypot(link.delay, link.error))
+                result.append(finding._replace(link=present, delayed=False))
+                continue
+        same = [other for other in contested if survey.lawful and _is_same(link, other)]
+        result.append(finding._replace(link=min([link, *same], key=lambda each: each.error)))
     return sorted(result, key=lambda finding: finding.link[:3])
 
 

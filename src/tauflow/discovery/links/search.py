@@ -33,13 +33,15 @@ class Survey(NamedTuple):
     """The links, and ``scores[source, target]`` for all the pairs of signals.
 
     ``lawful`` signals are smooth and nonlinear, as those of an equation are. Their pasts tell so
-    much of any variable that is hidden that a regression's lags need not be delays.
+    much of any variable that is hidden that a regression's lags need not be delays. The ``settled``
+    signals have had a contest of their own, which has the last word.
     """
 
     findings: list[Finding]
     scores: Floats
     lawful: bool
     notes: tuple[str, ...] = ()
+    settled: frozenset[int] = frozenset()
 
 
 class _Choice(NamedTuple):
