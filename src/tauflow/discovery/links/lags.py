@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tauflow.arrays import Bools
 from tauflow.discovery.proposals import Link
 from tauflow.training.samples import Samples
 
@@ -16,16 +17,28 @@ _WHOLE = 3.0  # Standard errors from a whole lag, within which a map's is taken 
 def is_smooth(samples: Samples) -> bool:
     """Say whether most signals change by ever more over their first lags, unlike random walks."""
     one, two, three = (samples.typical_change(rows) ** 2 for rows in (1, 2, 3))
-    slow = one < samples.states.var(axis=0)
-    return bool(np.mean(slow & (three - two > two - one)) > 0.5)
+    return bool(np.mean(~rough(samples) & (three - two > two - one)) > 0.5)
 
 
-def as_delays(links: Sequence[Link], signals: int, lawful: bool, hold_inputs: bool) -> list[Link]:
-    """Turn the lags at which regressions read their sources into delays."""
+def rough(samples: Samples) -> Bools:
+    """Mark the signals of which half does not outlast a step."""
+    return np.asarray(samples.typical_change() ** 2 >= samples.states.var(axis=0))
+
+
+def as_delays(links: Sequence[Link], apart: Bools, lawful: bool, hold_inputs: bool) -> list[Link]:
+    """Turn the lags at which regressions read their sources into delays.
+
+    The signals that are marked ``apart`` need not be of the same kind as the others.
+    """
     # No term reads a signal sooner than one sample, so that lag is whole in an equation too.
+    signals, delays = len(apart), []
     telling = [link for link in links if link.source < signals and link.delay > 1.25]
-    chance, delays = _chance_of_an_equation(telling, lawful), []
+    chances = [
+        _chance_of_an_equation([k for k in telling if apart[k.target] == own], lawful and not own)
+        for own in (False, True)
+    ]
     for link in links:
+        chance = chances[int(apart[link.target])]
         lag, doubt = link.delay, min(chance, 1 - chance) / 4
         if link.source >= signals and hold_inputs:  # It acts from the start of its step.
             lag, doubt = max(lag - 1, 0.0), 0.0

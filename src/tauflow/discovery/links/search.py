@@ -12,7 +12,7 @@ from tauflow.discovery.links.background import background_of
 from tauflow.discovery.links.confirming import Confirmation
 from tauflow.discovery.links.features import Features
 from tauflow.discovery.links.findings import Finding, without_echoes
-from tauflow.discovery.links.lags import as_delays, is_smooth
+from tauflow.discovery.links.lags import as_delays, is_smooth, rough
 from tauflow.discovery.links.regression import Target
 from tauflow.discovery.links.screen import Screen
 from tauflow.discovery.links.stepwise import Stepwise
@@ -85,7 +85,7 @@ def search_links(
 
     each = thread_map(confirmed, range(signals))
     directed = without_echoes([finding for findings, _ in each for finding in findings])
-    links = as_delays([f.link for f in directed], signals, lawful, hold_inputs)
+    links = as_delays([f.link for f in directed], rough(samples) & smooth, lawful, hold_inputs)
     findings = [
         finding._replace(link=link, surprise=finding.surprise + math.log(1 - _UNDIRECTED))
         for finding, link in zip(directed, links, strict=True)
