@@ -11,10 +11,14 @@ from scipy.signal import lfilter
 
 import tauflow
 from tauflow.cli import main
+from tauflow.discovery.links.agreement import agreed
 from tauflow.discovery.links.features import Features
+from tauflow.discovery.links.findings import Finding
 from tauflow.discovery.links.regression import Regression, Target
 from tauflow.discovery.links.screen import Screen
+from tauflow.discovery.links.search import Survey
 from tauflow.discovery.links.terms import Term
+from tauflow.discovery.proposals import Link
 from tauflow.errors import DataError, TauflowError
 
 CHAIN = {(0, 1): 4, (1, 2): 1, (2, 3): 7, (0, 4): 2}
@@ -223,3 +227,27 @@ def test_the_screen_is_a_cross_correlation(rows, longest):
     found = Screen(table, longest).products(series[None], slice(None))[3, 0, 1, : longest + 1]
     wanted = [series[lag:] @ table[1, 3, : rows - lag] for lag in range(longest + 1)]
     assert found == pytest.approx(wanted, abs=1e-3)
+
+
+def _beside_a_map(rng, delays):
+    x = list(rng.uniform(0.2, 0.9, 5))
+    while len(x) < 500:
+        x.append(3.8 * x[-5] * (1 - x[-5]))
+    flows = [tauflow.systems.mackey_glass(tau=tau).generate(500) for tau in delays]
+    clean = np.column_stack([x, *flows])
+    return clean + 0.03 * clean.std(axis=0) * rng.standard_normal(clean.shape)
+
+
+@pytest.mark.parametrize("delays", [[17.0], [17.3, 19.3, 21.3, 23.3]])
+def test_a_map_and_equations_side_by_side_each_keep_their_own_delay(delays):
+    found = tauflow.find_delays(_beside_a_map(np.random.default_rng(1), delays))
+    assert list(found.delays) == pytest.approx([5, *delays], abs=0.2)
+
+
+def test_a_faint_link_that_the_equation_does_not_need_gets_no_lag():
+    own = [Link(0, 0, 17.0, 0.01), Link(1, 1, 23.0, 0.01)]
+    faint, strong = Finding(Link(0, 1, 32.8, 0.7), 0.2), Finding(Link(1, 0, 9.0, 0.1), 0.8)
+    second = Finding(Link(1, 0, 30.0, 0.3), 0.5)
+    survey = Survey([faint, second, strong], np.zeros((2, 2)), lawful=True)
+    across = [f for f in agreed(survey, own, decisive=True) if f.link.source != f.link.target]
+    assert [(f.link.delay, f.delayed) for f in across] == [(0.0, False), (9.0, True)]
