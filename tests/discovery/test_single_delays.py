@@ -102,3 +102,12 @@ def test_a_lag_that_stands_in_for_a_hidden_variable_is_no_delay():
     chen = tauflow.Equations("x' = 35*(y - x); y' = -7*x - x*z + 28*y; z' = x*y - 3*z")
     seen = chen.simulate([-3, 2, 20], 15 + 0.015 * np.arange(700))[:, [0, 2]]
     assert not len(tauflow.find_delays(noisy(seen, 0.05)).delays)
+
+
+def test_a_true_delay_within_the_response_time_is_found():
+    neurons = tauflow.Equations(
+        """x' = -x + 2*tanh(x) - 0.1*tanh(y) - 1.5*tanh(x(t - 1)) - 0.1*tanh(y(t - 1))
+        y' = -y - 5*tanh(x) + 3*tanh(y) - 0.2*tanh(x(t - 1)) - 2.5*tanh(y(t - 1))"""
+    )
+    seen = neurons.simulate([0.4, 0.6], 50 + 0.1 * np.arange(1500))
+    assert list(tauflow.find_delays(noisy(seen, 0.05), 0.1).delays) == pytest.approx([1], abs=0.1)

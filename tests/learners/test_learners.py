@@ -15,7 +15,7 @@ from tauflow.forecasters.kernel_regression import KernelRegression
 from tauflow.forecasters.moving_level import MovingLevel
 from tauflow.forecasters.rare_events import RareEvents
 from tauflow.forecasters.ridge import Prior, ridge
-from tauflow.training.periods import CUSTOMARY, calendar_periods, find_periods, in_phase
+from tauflow.training.periods import CUSTOMARY, calendar_periods, find_periods, in_phase, waves
 from tauflow.training.samples import Samples
 
 NOISE = np.random.default_rng(0).standard_normal((4000, 2))
@@ -146,3 +146,18 @@ def test_a_recording_is_put_in_phase_with_another(start):
     cycle = NOISE[:12, :1][np.arange(260) % 12] + 0.1 * NOISE[:260, 1:]
     own = in_phase(Samples.of(cycle[start : start + 40]), [12.0], Samples.of(cycle[:120]))
     assert own.clock[0] % 12 == start % 12
+
+
+@pytest.mark.parametrize("learner", LEARNERS[:5])
+def test_settled_settings_still_learn_from_new_rows_as_fresh_ones_would(learner):
+    y = lfilter([1], [1, -0.8], NOISE[:700, 0]) + 3 * np.sin(np.arange(700) * np.pi / 6)
+    settled = learner.learned(Samples.of(y[:600, None])).settled()
+    fresh, kept = (paths(each, y, 12).mean for each in (learner, settled))
+    assert kept == pytest.approx(fresh, abs=0.1 * y.std())
+
+
+def test_long_tables_of_waves_are_cosines_and_sines():
+    clock, frequencies = np.arange(-70, 5000, 3), np.array([1 / 7, 1 / 365.25])
+    angles = 2 * np.pi * clock[:, None] * frequencies
+    expected = np.dstack([np.cos(angles), np.sin(angles)]).reshape(len(clock), -1)
+    assert waves(clock, frequencies) == pytest.approx(expected, abs=1e-9)

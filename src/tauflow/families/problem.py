@@ -21,7 +21,7 @@ from tauflow.forecasters.dynamics import Dynamics
 from tauflow.forecasters.forecaster import Forecaster
 from tauflow.forecasters.network import NetworkForecaster
 from tauflow.models.given import with_time_input
-from tauflow.training.periods import calendar_periods, find_periods, in_phase
+from tauflow.training.periods import all_in_phase, calendar_periods, find_periods
 from tauflow.training.preparation import Prepared, prepare
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scales, View
@@ -53,9 +53,7 @@ class Problem:
     @functools.cached_property
     def split(self) -> Split:
         samples = self.prepared.samples
-        if len(recordings := samples.recordings()) > 1:
-            samples = in_phase(samples, self.periods, max(recordings, key=len))
-        return Split.of(samples)
+        return Split.of(all_in_phase(samples, self.periods) if len(samples.ends) > 1 else samples)
 
     @functools.cached_property
     def scales(self) -> Scales:

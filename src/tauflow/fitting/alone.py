@@ -14,12 +14,11 @@ from tauflow.data.record import Record
 from tauflow.discovery.delays import Delays
 from tauflow.discovery.proposals import response_time
 from tauflow.families.family import Candidate, Family
-from tauflow.families.learners import Autoregressions
 from tauflow.families.options import Options
 from tauflow.families.problem import Problem
 from tauflow.fitting.assembly import assemble
 from tauflow.fitting.given import autoregression
-from tauflow.fitting.search import FAMILIES
+from tauflow.fitting.search import other_families
 from tauflow.forecasters.forecaster import Forecaster
 from tauflow.results.model import Model
 from tauflow.selection.finalists import Finalists
@@ -98,11 +97,8 @@ def fit_alone(problem: Alone, trial: Trial, hurried: bool = False) -> Weighed:
     judge = Judge(trial.origins, problem.split, problem.extent, trial.horizon, options.seed)
     baseline = Candidate(plain := _Baseline(problem), autoregression(problem))
     plain.found.append(baseline.fit)
-    learners = (Autoregressions,) if trial.explained else FAMILIES
-    others = () if hurried else (*learners * options.admit_learners, *options.families)
-    finalists = Finalists(
-        problem, [*(family(problem) for family in others), plain], baseline, judge
-    )
+    others = [] if hurried else other_families(problem, trial.explained)
+    finalists = Finalists(problem, [*others, plain], baseline, judge)
     finalists.search()
     validation, widening = finalists.select(plant=False)
 

@@ -1,31 +1,28 @@
 """Fit many signals: each on its own few sources, and all to be stepped together."""
 
-import functools
-import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from tauflow.arrays import Bools, Floats, Ints
+from tauflow.arrays import Ints
 from tauflow.compose.views import through
 from tauflow.data.layout import Layout
 from tauflow.data.record import Record
-from tauflow.discovery.contest import EXACT
 from tauflow.discovery.delays import Delays
+from tauflow.discovery.links.search import Survey
 from tauflow.discovery.proposals import Link
 from tauflow.discovery.views import views_to_try
-from tauflow.discovery.wide import narrowed, repays_processes, side_by_side, tightly_coupled
+from tauflow.discovery.wide import narrowed, repays_processes, tightly_coupled
 from tauflow.families.networks.resuming import resumed_jointly
 from tauflow.families.networks.targets import Target
 from tauflow.families.options import Options
-from tauflow.families.problem import DECIDED, FINAL_ROWS
+from tauflow.families.problem import FINAL_ROWS
 from tauflow.fitting.alone import Alone, Trial, fit_alone
-from tauflow.fitting.finished import Finished
+from tauflow.fitting.joint_training import trained_jointly
 from tauflow.fitting.search import survey_for
-from tauflow.forecasters.dynamics import Dynamics
+from tauflow.fitting.stages import Stages
 from tauflow.forecasters.forecaster import Forecaster, Paths
-from tauflow.forecasters.joint_dynamics import JointDynamics, to_learn_from
 from tauflow.forecasters.network import NetworkForecaster
 from tauflow.forecasters.recorded import Recorded, drawn
 from tauflow.parallel import parallel_map
@@ -43,36 +40,6 @@ _SEARCHED_ROWS, _STRETCH = 3000, 1500
 _ORIGIN_VALUES = 2_000_000  # Of the paths that are drawn at once.
 
 
-@dataclass
-class _Stages:
-    """Runs the jobs of each stage. After Ctrl-C, all that is left is done in a hurry."""
-
-    processes: bool
-    report: Callable[[str], None]
-    interrupted: bool = False
-
-    def run[Job, Result](
-        self,
-        stage: str,
-        work: Callable[[Job], Result],
-        hurried: Callable[[int], Result],
-        jobs: Sequence[Job],
-    ) -> list[Result]:
-        kept = Finished()
-
-        def done(count: int) -> None:
-            self.report(f"{count} of {len(jobs)} done")
-
-        if not self.interrupted:
-            self.report(stage)
-            try:
-                return parallel_map(work, jobs, processes=self.processes, done=done, keep=kept.keep)
-            except KeyboardInterrupt:
-                warnings.warn(f"{INTERRUPTED} Interrupt again to abandon it.", stacklevel=2)
-                self.interrupted = True
-        return parallel_map(lambda k: kept.get(k) or hurried(k), range(len(jobs)))
-
-
 def fit_joint(records: Sequence[Record], options: Options) -> Model:
     """Find the links, train a network for each signal, and weigh them against each one's past."""
     survey, signals = survey_for(records, options), len(records[0].signal_names)
@@ -83,21 +50,14 @@ def fit_joint(records: Sequence[Record], options: Options) -> Model:
     )
     samples = Samples.side_by_side([problem.prepared.samples for problem in problems])
     layout, split = Layout.of(records[0], problems[0].prepared.dt), Split.of(samples)
-    view, stages = (
-        _view(problems, split, each),
-        _Stages(repays_processes(records), options.report),
-    )
+    view, stages = _view(problems, split, each), Stages(repays_processes(records), options.report)
 
-    continuous = survey.lawful and not options.feedthrough
-    continuous = continuous if options.continuous is None else options.continuous
-    # Noise in the signals of a quick loop can only be told from their changes all together.
-    groups = tightly_coupled(survey.findings, signals, options.jointly if survey.lawful else 1)
-    targets = [Target.of(own, survey.findings, layout, continuous, each) for own in groups]
+    targets = _targets(survey, layout, each)
     longest = max((driver.delay for target in targets for driver in target.drivers), default=0)
     stretch = max(_STRETCH, round(8 * longest))
     training = view.of(split.training).thinned(round(_SEARCHED_ROWS * each.effort**0.5), stretch)
     screens = [problem.prepared.contaminated for problem in problems]
-    dynamics, explained = _trained(targets, training, screens, stages)
+    dynamics, explained = trained_jointly(targets, training, screens, stages)
 
     horizon = int(np.median([problem.usual_horizon for problem in problems]))
     network = through(view, NetworkForecaster(dynamics))
@@ -139,6 +99,15 @@ def fit_joint(records: Sequence[Record], options: Options) -> Model:
     )
 
 
+def _targets(survey: Survey, layout: Layout, options: Options) -> list[Target]:
+    continuous = survey.lawful and not options.feedthrough
+    continuous = continuous if options.continuous is None else options.continuous
+    # Noise in the signals of a quick loop can only be told from their changes all together.
+    most = options.jointly if survey.lawful else 1
+    groups = tightly_coupled(survey.findings, len(layout.signal_names), most)
+    return [Target.of(own, survey.findings, layout, continuous, options) for own in groups]
+
+
 def _with_given(found: Delays, targets: Sequence[Target], options: Options) -> Delays:
     """Name the columns that are read at the delays that were given, and by whom."""
     read = [
@@ -164,71 +133,6 @@ def _view(problems: Sequence[Alone], split: Split, options: Options) -> View:
     powers = np.array(parallel_map(lambda own: own.views[0].scaling.power, problems))
     power = max((0.5, 0.0), key=lambda each: np.sum(powers == each))
     return View(Scaling.of(samples, power, powers < 1) if powers.min() < 1 else Scaling.of(samples))
-
-
-def _trained(
-    targets: Sequence[Target], samples: Samples, screens: Sequence[bool], stages: _Stages
-) -> tuple[JointDynamics, list[bool]]:
-    """Train on the sources as measured, and again once their networks have smoothed them.
-
-    Also says of each signal whether its network explains it.
-    """
-
-    groups = tuple(target.signals for target in targets)
-
-    def jobs(estimate: Floats) -> list[tuple[Target, Samples, bool]]:
-        return [
-            (
-                t,
-                to_learn_from(samples, t.signals, t.sources, estimate),
-                any(screens[k] for k in t.signals),
-            )
-            for t in targets
-        ]
-
-    raw = jobs(samples.states)
-    first = stages.run(
-        "training a network for each signal",
-        functools.partial(_searched, enough=DECIDED),
-        lambda k: _searched(raw[k], DECIDED, linear=True),
-        raw,
-    )
-    parts, estimates, _ = zip(*first, strict=True)
-    noisy = side_by_side([part.noise.measurement > 0 for part in parts], groups)
-    second = stages.run(
-        "training them on smoothed sources",
-        lambda job: job[1] if job[0] is None else _searched(job[0], 3 * EXACT),
-        first.__getitem__,
-        [
-            (job if _could_gain(job[0], noisy, first[k][2]) else None, first[k])
-            for k, job in enumerate(jobs(side_by_side(estimates, groups)))
-        ],
-    )
-    parts, _, left = zip(*second, strict=True)
-    sources = tuple(target.sources for target in targets)
-    joint = JointDynamics.of_parts(parts, groups, sources, samples.inputs.shape[1])
-    explained = [
-        np.full(len(group), share < DECIDED and own.network.width > 0)
-        for group, own, share in zip(groups, parts, left, strict=True)
-    ]
-    return joint, side_by_side(explained, groups).tolist()
-
-
-def _could_gain(target: Target, noisy: Bools, left: float) -> bool:
-    smoothed = any(noisy[source] for source in target.sources if source < len(noisy))
-    return smoothed or 3 * EXACT < left < DECIDED
-
-
-def _searched(
-    job: tuple[Target, Samples, bool], enough: float, linear: bool = False
-) -> tuple[Dynamics, Floats, float]:
-    """Return the best network, its estimate of the signal, and what it leaves of a step."""
-    target, samples, screens = job
-    fit = target.search(samples, enough, linear)
-    dynamics = Dynamics.of(
-        fit, (target.options.seed, target.signals[0]), screens, standardised=True
-    )
-    return dynamics, fit.likelihood.samples.states, fit.unexplained
 
 
 def _held_out(network: Forecaster, samples: Samples, rows: Ints, horizon: int, seed: int) -> Paths:

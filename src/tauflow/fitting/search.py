@@ -41,10 +41,7 @@ _DELAY_UNUSED = (
 def fit_by_search(records: Sequence[Record], options: Options) -> Model:
     problem = Problem.of(records, options)
     networks = Networks(problem)
-    # Beside an equation that explains the data, a learner only serves if the system changes.
-    learners = (Autoregressions,) if networks.solved and networks.explained else FAMILIES
-    others = *learners * options.admit_learners, *options.families
-    families = [*(family(problem) for family in others), networks]
+    families = [*other_families(problem, networks.solved and networks.explained), networks]
     baseline = Candidate(networks, networks.baseline)
     finalists = Finalists(problem, families, baseline)
 
@@ -68,6 +65,12 @@ def fit_by_search(records: Sequence[Record], options: Options) -> Model:
         notes=(_DELAY_UNUSED,) * bool(len(delays.delays) and options.demand_a_shape),
         interrupted=not finished,
     )
+
+
+def other_families(problem: Problem, explained: bool) -> list[Family]:
+    """Beside a network that has ``explained`` the data, a learner only serves if they change."""
+    options, learners = problem.options, (Autoregressions,) if explained else FAMILIES
+    return [family(problem) for family in (*learners * options.admit_learners, *options.families)]
 
 
 def _search(records: Sequence[Record], options: Options) -> Search:

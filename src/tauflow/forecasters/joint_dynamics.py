@@ -24,7 +24,8 @@ def driven(
     samples: Samples, targets: Sequence[int], sources: Sequence[int], estimate: Floats
 ) -> Samples:
     """Return some signals' samples, with an ``estimate`` of its sources as their inputs."""
-    columns = [estimate[:, k] if k < estimate.shape[1] else samples.series[:, k] for k in sources]
+    signals = estimate.shape[1]
+    columns = [estimate[:, k] if k < signals else samples.inputs[:, k - signals] for k in sources]
     inputs = np.reshape(columns, (len(sources), len(samples))).T
     return replace(samples.of_channels(targets), inputs=np.ascontiguousarray(inputs))
 

@@ -20,7 +20,7 @@ from tauflow.results.model import UPDATED, Model
 from tauflow.results.new_data import Known, New
 from tauflow.selection.validation import Validation
 from tauflow.storage.schema import bind
-from tauflow.training.periods import in_phase
+from tauflow.training.periods import all_in_phase
 from tauflow.training.samples import Samples
 
 _NAMED = 8  # Signals, and four times as many delays, that a summary names.
@@ -78,8 +78,7 @@ class JointModel(Model):
 
         def carried(k: int) -> Model:
             own, periods = known.samples.of_channels([k]), _archive(self.alone[k]).periods
-            if len(recordings := own.recordings()) > 1:
-                own = in_phase(own, periods, max(recordings, key=len))
+            own = all_in_phase(own, periods) if len(own.ends) > 1 else own
             return self.alone[k]._carried(known._replace(samples=own, periods=periods), screen)
 
         alone, (view, old) = parallel_map(carried, range(len(self.alone))), self.members[0].within

@@ -141,3 +141,8 @@ def in_phase(samples: Samples, periods: Sequence[float], model: Samples) -> Samp
         agreement = (amplitudes(part, part.position) * known).sum(axis=1)
         clocks.append(part.position + (shifts @ agreement).real.argmax())
     return replace(samples, clock=np.concatenate(clocks))
+
+
+def all_in_phase(samples: Samples, periods: tuple[float, ...]) -> Samples:
+    """Put recordings in phase with the longest of them."""
+    return in_phase(samples, periods, max(samples.recordings(), key=len))
