@@ -12,6 +12,7 @@ FITS = (
     "equation_fits",
     "panel",
     "plants",
+    "dead_times",
     "regimes",
     "speed",
 )

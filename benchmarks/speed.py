@@ -57,7 +57,8 @@ class Bench:
             tauflow.save(value, self.folder / f"{name}.tauflow")
             return f"{name}.tauflow"
         if not (path := self.folder / f"{name}-{n}.csv").exists():
-            np.savetxt(path, value, "%.8g", header="x", comments="")
+            heading = " ".join(f"x{k}" for k in range(value.size // len(value)))
+            np.savetxt(path, value, "%.8g", header=heading, comments="")
         return path.name
 
     def command(self, line, n=0, **settings):

@@ -60,6 +60,11 @@ def _with_inputs():
     return tauflow.fit(_relaxing(np.roll(u, 4)), inputs=u, input_delays=[3.0], **LINEAR)
 
 
+def _process():
+    u = _noise(2, 100)[1]
+    return tauflow.process_model(_relaxing(np.roll(u, 4)), inputs=u)
+
+
 def _hidden_states():
     u = _noise(2, 150)[1]
     return tauflow.fit(_relaxing(u), inputs=u, hidden_states=1, width=1, effort=0.1)
@@ -126,6 +131,7 @@ MAKERS = {
 
 # Kinds that version 1 did not have.
 MAKERS_SINCE_2 = {
+    "process": _process,
     "learners": lambda: tauflow.fit(_relaxing(1 + _noise(2, 80)[1]), effort=0.1),
     "processes": lambda: tauflow.fit(_waves(120, 1) + 0.002 * _noise(120, 1), effort=0.1),
     "joint": lambda: tauflow.fit(_chain(), jointly=1, effort=0.1, max_delay=5),

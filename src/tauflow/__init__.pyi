@@ -38,6 +38,7 @@ from .families.family import Family as Family
 from .fitting.backtest import backtest as backtest
 from .fitting.fit import fit as fit
 from .fitting.many import fit_many as fit_many
+from .fitting.process import process_model as process_model
 from .forecasters.forecaster import Forecaster as Forecaster
 from .forecasters.forecaster import Paths as Paths
 from .models.conversion import kleinfeld_history as kleinfeld_history
@@ -71,6 +72,7 @@ from .results.joint_model import JointModel as JointModel
 from .results.loading import load as load
 from .results.loading import save as save
 from .results.model import Model as Model
+from .results.process_model import ProcessModel as ProcessModel
 from .results.regime_model import RegimeModel as RegimeModel
 from .results.segmentation import Segmentation as Segmentation
 from .training.online import OnlineLearner as OnlineLearner

@@ -2,6 +2,7 @@
 
 import abc
 import html
+import math
 from collections.abc import Container, Sequence
 from typing import Any
 
@@ -50,6 +51,14 @@ class Tabulated(Displayed):
 def figures(value: float, digits: int = 2) -> str:
     """Round to significant digits, without an exponent for everyday sizes: 130, not 1.3e+02."""
     return f"{float(f'{value:.{digits}g}'):g}"
+
+
+def with_error(value: float, error: float, least: float = 0.0) -> str:
+    """Write a value to the digits that its standard error supports, unless that is negligible."""
+    if not error > 1e-6 * max(abs(value), least):
+        return f"{value:.6g}"
+    decimals = max(1 - math.floor(math.log10(error)), 0)
+    return f"{value:.{decimals}f} ± {error:.{decimals}f}"
 
 
 def listed(names: Sequence[str], most: int = 6) -> str:

@@ -115,7 +115,13 @@ KINDS = "seasonal", "hidden_states", "driven_regimes", "drift", "grouped", "fitt
 
 @pytest.mark.parametrize(
     ("version", "name"),
-    [*itertools.product(FOLDERS, KINDS), (2, "learners"), (2, "processes"), (2, "rare_events")],
+    [
+        *itertools.product(FOLDERS, KINDS),
+        (2, "learners"),
+        (2, "processes"),
+        (2, "rare_events"),
+        (2, "process"),
+    ],
 )
 def test_any_one_wrong_value_gives_a_clear_error_or_a_model_that_works(version, name, tmp_path):
     rng, whole, refused = np.random.default_rng(0), document_of(name, FOLDERS[version]), 0

@@ -15,10 +15,12 @@ from tauflow.analysis.subject import Subject, position
 from tauflow.arrays import Floats
 from tauflow.errors import TauflowError
 from tauflow.models import given
+from tauflow.plants.pair import Form
 
 _SAMPLES = 1000  # Of a step response in continuous time.
 _MOST_STEPS = 200_000
 _SMALL = 1e-5  # The step that stands for an infinitesimal one, as a share of the input's size.
+_BAND = 1.645  # Standard errors, for 90 %.
 _POOR = 0.1  # The misfit of a first-order lag that earns a note.
 _SETTLED = 2e-3  # The last eighth of a response stays this near the gain, for its size.
 
@@ -36,6 +38,9 @@ class StepResponse(Result):
         Those of the first-order lag with that gain that fits best. NaN if the gain is zero.
     misfit : float
         That lag's largest error, as a share of the gain.
+    lower, upper : ndarray of shape (n,), or None
+        A 90 % band, for a `ProcessModel`. Its figures are its own pair's, of whatever ``form``, and
+        an integrator's gain is its slope.
     """
 
     input: str
@@ -47,9 +52,13 @@ class StepResponse(Result):
     time_constant: float
     dead_time: float
     misfit: float
+    lower: Floats | None = None
+    upper: Floats | None = None
+    form: str = ""
 
     def columns(self) -> dict[str, Any]:
-        return {"time": self.time, "response": self.response}
+        band = {} if self.lower is None else {"lower": self.lower, "upper": self.upper}
+        return {"time": self.time, "response": self.response} | band
 
     def __repr__(self) -> str:
         head = f"Step response of {self.output} to {self.input}, at {self.operating_point}:\n"
@@ -57,17 +66,18 @@ class StepResponse(Result):
             return f"{head}  gain 0: the step has no lasting effect"
         poor = f"A first-order lag describes it poorly, and is off by up to {self.misfit:.0%}."
         note = f"\nNote: {poor}" * (self.misfit > _POOR)
-        return (
-            f"{head}  gain {self.gain:.5g}, time constant {self.time_constant:.4g}, "
-            f"dead time {self.dead_time:.4g}{note}"
-        )
+        lag = f"time constant {self.time_constant:.4g}, " * (not math.isnan(self.time_constant))
+        form = f"{self.form}, " * bool(self.form)
+        return f"{head}  {form}gain {self.gain:.5g}, {lag}dead time {self.dead_time:.4g}{note}"
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the response and the first-order lag. Returns the axes."""
         ax = plotting.axes(ax)
-        ax.axhline(self.gain, color="0.7", linewidth=0.8)
+        ax.axhline(self.gain * ("integrating" not in self.form), color="0.7", linewidth=0.8)
         ax.plot(self.time, self.response, label="response")
-        if not math.isnan(self.misfit):
+        if self.lower is not None:
+            ax.fill_between(self.time, self.lower, self.upper, alpha=0.2, lw=0, label="90 % band")
+        elif not math.isnan(self.misfit):
             lag = self.gain * _lag(self.time, self.time_constant, self.dead_time)
             label = f"gain {self.gain:.3g}, time constant {self.time_constant:.3g}"
             ax.plot(self.time, lag, "--", label=f"{label}, dead time {self.dead_time:.3g}")
@@ -147,10 +157,51 @@ class _Pathway:
         self.labels = linear.input_names[self.source], linear.variables[self.target], point
         self.roots, self.gain = rest.roots, float(self.transfer(np.zeros(1))[0].real)
         self.delay = max(linear.input_delays.max(initial=0), 0) + linear.delays.max(initial=0)
+        self.step = linear.dt
         self.slowest = -1 / rest.roots[0].real if len(rest.roots) else linear.dt or 1.0
 
     def transfer(self, frequencies: Floats) -> Complexes:
         return self.linear.transfer(2j * np.pi * frequencies)[:, self.target, self.source]
+
+
+class _PlantPathway:
+    """The same for a low-order model, which is alike at every operating point."""
+
+    def __init__(self, subject: Subject, input: str | None, output: str | None) -> None:
+        plant = subject.plant
+        assert plant is not None
+        source, names = position(input, subject.input_names, "input"), subject.variables
+        target = position(output, names[: len(plant.outputs)], "output")
+        own, self.labels = (
+            plant.outputs[target],
+            (subject.input_names[source], names[target], "any level"),
+        )
+        drawn = (own.drawn(number)[source] for number in range(len(own.values)))
+        self._pair, *self._others = (plant.in_time(pair, subject.unit) for pair in drawn)
+        pair, self.step = self._pair, subject.unit
+        if pair.form is Form.UNTESTED:
+            raise TauflowError(f"{self.labels[0]!r} never moved, so its effect is not known.")
+        self.gain = pair.gain * (np.inf if pair.form.integrates else 1)
+        self.delay, self.slowest = (
+            pair.dead_time,
+            max((pair.settling - pair.dead_time) / 7, self.step),
+        )
+
+    def transfer(self, frequencies: Floats) -> Complexes:
+        return self._pair.transfer(2j * np.pi * np.maximum(frequencies, 1e-12 / self.slowest))
+
+    def stepped(self) -> StepResponse:
+        pair = self._pair
+        time = np.linspace(0, 1.5 * self.delay + 6 * self.slowest, _SAMPLES + 1)
+        response = pair.step(time)
+        spread = np.sqrt(
+            np.mean([(own.step(time) - response) ** 2 for own in self._others], axis=0)
+        )
+        figures = (
+            (pair.time_constants[0], pair.dead_time, 0.0) if pair.form.gains else (math.nan,) * 3
+        )
+        band = response - _BAND * spread, response + _BAND * spread
+        return StepResponse(*self.labels, time, response, pair.gain, *figures, *band, pair.kind)
 
 
 def step_response(
@@ -183,6 +234,8 @@ def step_response(
       gain 2, time constant 5, dead time 3
     """
     subject = Subject.of(model, dt)
+    if subject.plant:
+        return _PlantPathway(subject, input, output).stepped()
     pathway = _Pathway(subject, input, output, at, inputs)
     linear, source, target = pathway.linear, pathway.source, pathway.target
     size = None if size is None else float(given.as_row(size, 1, "size")[0])
@@ -259,8 +312,13 @@ def frequency_response(
     >>> frequency_response(lag, frequencies=[1 / (2 * np.pi)]).phase.round(6)
     array([-45.])
     """
-    pathway = _Pathway(Subject.of(model, dt), input, output, at, inputs)
-    step = pathway.linear.dt
+    subject = Subject.of(model, dt)
+    pathway: _Pathway | _PlantPathway = (
+        _PlantPathway(subject, input, output)
+        if subject.plant
+        else _Pathway(subject, input, output, at, inputs)
+    )
+    step = pathway.step
     lowest = 0.005 / (pathway.slowest + pathway.delay)
     if frequencies is None:
         highest = 0.5 / step if step else 3 * np.abs(pathway.roots).max()

@@ -15,6 +15,7 @@ from tauflow.errors import DataError, DivergenceError, StiffnessError, TauflowEr
 from tauflow.models import given
 from tauflow.models.given import Given, Sampled
 from tauflow.models.simulation import as_history, as_inputs, as_times, simulate
+from tauflow.plants.plant import Plant
 from tauflow.training.scaling import Scaling
 
 
@@ -43,6 +44,8 @@ class Subject:
         The measured signals that the network computes from its states, and that are not among them.
     context : float or None
         The value at which a drifting model is held.
+    plant : Plant or None
+        The low-order model that the network stands for, whose responses have closed forms.
     """
 
     network: Network
@@ -58,6 +61,7 @@ class Subject:
     emitted: tuple[str, ...] = ()
     context: float | None = None
     caveats: tuple[str, ...] = ()
+    plant: Plant | None = None
 
     @classmethod
     def of(cls, model: Any, dt: float | None = None, along: str | None = None) -> Subject:

@@ -52,17 +52,22 @@ def search(command: Callable[..., None]) -> Callable[..., None]:
             help="The most signals that all read each other. More read only those linked to them.",
         ),
         defaulted("--seed", default=0),
-        click.option(
-            "--hold-inputs/--interpolate-inputs",
-            default=True,
-            help="How inputs go between samples. They are held by default.",
-        ),
-        click.option(
-            "--max-delay", type=float, help="The longest delay to look for, in time units."
-        ),
+        timing,
     ):
         command = option(command)
     return command
+
+
+def timing(command: Callable[..., None]) -> Callable[..., None]:
+    held = click.option(
+        "--hold-inputs/--interpolate-inputs",
+        default=True,
+        help="How inputs go between samples. They are held by default.",
+    )
+    longest = click.option(
+        "--max-delay", type=float, help="The longest delay to look for, in time units."
+    )
+    return longest(held(command))
 
 
 def reading(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,11 +1,11 @@
 """What a model remembers of the data that it was fitted to."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
+from ..display import with_error
 from ..errors import DataError
 from .arguments import each_recording, find_headings
 from .axis import in_unit
@@ -48,11 +48,7 @@ class Layout:
 
     def duration(self, value: float, error: float = 0.0) -> str:
         """Write a time in the data's unit, to the digits that its standard error supports."""
-        text = f"{value:.6g}"
-        if error > 1e-6 * max(value, self.dt):
-            decimals = max(1 - math.floor(math.log10(error)), 0)
-            text = f"{value:.{decimals}f} ± {error:.{decimals}f}"
-        return in_words(text, self.unit)
+        return in_words(with_error(value, error, self.dt), self.unit)
 
     def records(self, data: Any, time: Any = None, inputs: Any = None) -> list[Record]:
         """Convert more data of the same kind. Their inputs may be absent."""

@@ -12,10 +12,12 @@ from tauflow.compose.member import Member
 from tauflow.compose.mixture import Mixture
 from tauflow.data.layout import Layout
 from tauflow.errors import TauflowError
+from tauflow.forecasters.process import Process
 from tauflow.models.given import Sampled, in_order, input_count
 from tauflow.models.joint_network import JointNetwork
 from tauflow.models.lag_network import LagNetwork
 from tauflow.models.simulation import as_history, as_inputs, as_times
+from tauflow.plants.plant import Plant
 from tauflow.results.summary import caveats
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
@@ -32,6 +34,12 @@ class Subjects:
     @functools.cached_property
     def leader(self) -> Subject:
         return self.of(self.mixture.members[0])
+
+    @property
+    def plant(self) -> Plant | None:
+        """The low-order model, if the leader is its network."""
+        own = (member.forecaster for member in self.mixture.members)
+        return next((each.plant for each in own if isinstance(each, Process)), None)
 
     def of(self, member: Member) -> Subject:
         layout, network, seen = self.layout, member.network, member.dynamics.observation
@@ -66,6 +74,7 @@ class Subjects:
             extent=np.array([low, high]),
             lead=layout.dt if found and network.system.discrete else 0.0,
             seasonal=member.view.season is not None,
+            plant=self.plant,
             caveats=caveats(self.mixture.members),
             emitted=tuple(n for i, n in enumerate(layout.signal_names) if i not in seen.columns),
         )

@@ -13,6 +13,7 @@ from tauflow.display import figures
 from tauflow.engine.distributed import Kernel
 from tauflow.equations.equations import Equations
 from tauflow.forecasters.forecaster import Training
+from tauflow.forecasters.process import Process
 from tauflow.selection.validation import Validation
 
 
@@ -29,7 +30,8 @@ def noise_levels(members: Sequence[Member]) -> Floats:
 
 def caveats(members: Sequence[Member]) -> tuple[str, ...]:
     """Say so if the networks, from which all analyses come, are not what forecasts best."""
-    if (share := sum(member.share for member in members if member.dynamical)) > 0.5:
+    analysed = (m for m in members if m.dynamical or isinstance(m.forecaster, Process))
+    if (share := sum(member.share for member in analysed)) > 0.5:
         return ()
     return (
         "Delays, exponents and other analyses come from the networks, which forecast "

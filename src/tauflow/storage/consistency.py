@@ -114,12 +114,32 @@ def _joint_model_holds(model: Any) -> bool:
     return single and weighed and isinstance(network, JointNetwork)
 
 
+def _plant_holds(plant: Any) -> bool:
+    inputs = len(plant.usual)
+    alike = all(len(output.forms) == inputs for output in plant.outputs)
+    return alike and all(k < inputs for k in plant.fed_back)
+
+
+def _output_holds(output: Any) -> bool:
+    dead_times, others = output.values[..., 0], output.values[..., 1:3]
+    timed = ((dead_times >= 0) & (dead_times <= MAX_ROWS)).all() and (others > 0).all()
+    return timed and len(output.values) > 2 and max(map(len, output.disturbance)) <= 2
+
+
+def _process_model_holds(model: Any) -> bool:
+    before, inputs = model.inputs_before, len(model.layout.input_names)
+    return (
+        model.subjects.plant and _model_holds(model) and (before is None or len(before) == inputs)
+    )
+
+
 SIZES: dict[str, Callable[[Any], dict[str, int]]] = {
     "dynamics": _sizes_of_dynamics,
     "joint_dynamics": lambda joint: {
         "channels": len(joint.scale),
         "columns": len(joint.scale) + joint.inputs,
     },
+    "plant": lambda plant: {"columns": len(plant.outputs) + len(plant.usual)},
     "drift_model": lambda model: {
         "channels": len(model.layout.signal_names),
         "columns": len(model.layout.names),
@@ -127,6 +147,9 @@ SIZES: dict[str, Callable[[Any], dict[str, int]]] = {
 }
 RULES: dict[str, Callable[[Any], Any]] = {
     "single_model": _model_holds,
+    "process_model": _process_model_holds,
+    "plant": _plant_holds,
+    "plant_output": _output_holds,
     "regime_model": lambda model: math.isclose(model.shares.sum(), 1),
     "joint_model": _joint_model_holds,
     "joint_dynamics": _joint_dynamics_hold,

@@ -27,9 +27,13 @@ from tauflow.forecasters.joint_dynamics import JointDynamics
 from tauflow.forecasters.kernel_regression import KernelRegression
 from tauflow.forecasters.moving_level import MovingLevel
 from tauflow.forecasters.network import NetworkForecaster
+from tauflow.forecasters.process import Process
 from tauflow.forecasters.rare_events import RareEvents
 from tauflow.models import delay_network, kleinfeld, lag_network, ornn, tdnn
 from tauflow.models.multiple import maps, networks, pole_zero, selectors, varying_filter
+from tauflow.plants.output import Output
+from tauflow.plants.pair import Form
+from tauflow.plants.plant import Plant
 from tauflow.regimes import chain, drift, experts, switching, terms
 from tauflow.selection.validation import Validation
 from tauflow.storage import taps
@@ -50,6 +54,9 @@ KINDS: dict[type, str] = {
     Seasonal: "seasonal",
     Season: "season",
     NetworkForecaster: "network_forecaster",
+    Process: "process",
+    Plant: "plant",
+    Output: "plant_output",
     Archive: "archive",
     Autoregression: "autoregression",
     MovingLevel: "moving_level",
@@ -99,10 +106,11 @@ KINDS: dict[type, str] = {
 }
 BUILDERS: dict[str, Callable[..., Any]] = {kind: built for built, kind in KINDS.items()}
 BUILDERS["dynamics"] = lambda training, **others: Dynamics(training=Training(training), **others)
+BUILDERS["plant_output"] = lambda forms, **others: Output(tuple(map(Form, forms)), **others)
 BUILDERS["joint_dynamics"] = JointDynamics.of_parts
 BUILDERS["lag_network"] = taps.network_from_tables
 
-ATTRIBUTES = {("single_model", "delays"): "discovery", ("joint_model", "delays"): "discovery"}
+ATTRIBUTES = {(f"{own}_model", "delays"): "discovery" for own in ("single", "process", "joint")}
 """For a kind and a field, the attribute and the argument, where those have another name."""
 
 CONVERSIONS = {("lag_network", "taps"): taps.table, ("lag_network", "linear_taps"): taps.table}

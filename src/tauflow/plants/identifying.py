@@ -1,0 +1,100 @@
+"""From samples to a `Plant`, or to the reason why they cannot tell it."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tauflow.arrays import Floats
+from tauflow.display import listed
+from tauflow.errors import DataError
+from tauflow.parallel import parallel_map
+from tauflow.plants.log import Log
+from tauflow.plants.loops import fed_back, is_stirred
+from tauflow.plants.output import Output
+from tauflow.plants.plant import Plant
+from tauflow.plants.search import Choice, choose
+from tauflow.training.samples import Samples
+
+MAX_INPUTS, MAX_OUTPUTS = 12, 24
+_APART = 1e-8  # The least share of the inputs' variance in any direction.
+
+
+class Request(NamedTuple):
+    """``names`` are those of the outputs and then the inputs. ``longest`` is in samples."""
+
+    names: Sequence[str]
+    longest: float
+    hold_inputs: bool = True
+    seed: int = 0
+    before: Floats | None = None  # Shape (recordings, inputs), with NaN for a first row's value.
+    setpoints: Floats | None = None  # Shape (loops, rows).
+
+
+class Findings(NamedTuple):
+    """Each output's model, and the inputs that answer it."""
+
+    choices: list[Choice]
+    loops: list[list[int]]
+
+    @classmethod
+    def of(cls, samples: Samples, request: Request) -> Findings:
+        logs = [Log.of(samples, k, request.before) for k in range(samples.states.shape[1])]
+        _check(logs[0], request.names[len(logs) :], len(logs))
+        choices = parallel_map(functools.partial(choose, longest=request.longest), logs)
+        setpoints = np.empty((0, len(samples))) if request.setpoints is None else request.setpoints
+        return cls(choices, [fed_back(choice.fit, setpoints) for choice in choices])
+
+    def check_loops(self, names: Sequence[str]) -> None:
+        for name, choice, loops in zip(names, self.choices, self.loops, strict=False):
+            if loops and not is_stirred(choice.fit, loops):
+                inputs = listed([repr(names[len(self.choices) + k]) for k in loops])
+                raise DataError(
+                    f"{inputs} does little but answer {name!r}, as in a control loop that holds "
+                    "its set point, so this log tells of the controller and not of the plant. "
+                    "Record a few steps of the set point, or of the input with the controller in "
+                    "manual, each several times the usual swing and held until the output settles."
+                )
+
+    def plant(self, samples: Samples, request: Request) -> Plant:
+        usual, spread = samples.inputs.mean(axis=0), self.choices[0].fit.log.moves.std(axis=1)
+        outputs = tuple(Output.of(choice, usual, request.seed) for choice in self.choices)
+        loops = tuple(sorted({k for own in self.loops for k in own}))
+        return Plant(outputs, usual, spread, request.hold_inputs, loops)
+
+    def on(self, samples: Samples, before: Floats | None) -> Findings:
+        """Fit the same forms to other samples of as many recordings."""
+        fits = (replace(c.fit, log=Log.of(samples, k, before)) for k, c in enumerate(self.choices))
+        choices = [Choice(fit.refined(), [[] for _ in fit.timed]) for fit in fits]
+        return self._replace(choices=choices)
+
+
+def tied(moves: Floats) -> Floats:
+    """Return the directions in which some inputs never moved apart, as rows of unit length.
+
+    ``moves`` has a row for each, in units of its own spread.
+    """
+    values, vectors = np.linalg.eigh(moves @ moves.T / moves.shape[1])
+    return vectors.T[values < _APART]
+
+
+def _check(log: Log, names: Sequence[str], outputs: int) -> None:
+    if len(names) > MAX_INPUTS or outputs > MAX_OUTPUTS:
+        raise DataError(
+            f"There are {len(names)} inputs and {outputs} outputs, over the limits of {MAX_INPUTS} "
+            f"and {MAX_OUTPUTS}. Choose columns."
+        )
+    if not len(moved := np.flatnonzero(log.moves.any(axis=1))):
+        raise DataError(
+            f"{listed([*map(repr, names)])} never moved, so nothing tells of the plant. If the "
+            "record opens with a step, say what came before: inputs_before=, or --inputs-before."
+        )
+    moves = log.moves[moved]
+    for direction in tied(moves / np.sqrt((moves**2).mean(axis=1, keepdims=True))):
+        together = listed([repr(names[k]) for k in moved[np.abs(direction) > 1e-3]])
+        raise DataError(
+            f"{together} always moved together, so their effects cannot be told apart. Leave one "
+            "out, or record a step of each alone."
+        )

@@ -1,0 +1,191 @@
+"""The exact likelihood of one output's model, after Box and Jenkins (1970).
+
+The gains and the levels enter linearly, so they are solved for at each value of the others.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+lazy from scipy.optimize import leastsq
+
+from tauflow.arrays import Floats
+from tauflow.plants.disturbance import Disturbance
+from tauflow.plants.log import Log
+from tauflow.plants.pair import Pair
+
+_PRICE_OF_A_PLACE = 3.0  # Nats, for a dead time that was picked as the best of many.
+_SOON = 0.02  # Of the record. Shorter dead times are all as likely.
+_RARITY_OF_AN_INVERSE = 4.0  # Nats.
+_USUAL_DAMPING = 0.7  # The spread of its logarithm, below 1.
+_SHORTEST_LAG, _LONGEST_LAG = 0.05, 3.0  # Samples, and lengths of the record.
+_DAMPINGS = 0.01, 100.0
+_QUICKEST_RINGING = 0.35  # Any quicker, and the samples would show a slower one.
+_EXACT = 1e-7  # Of the output's spread, below which errors are rounding.
+_EVALUATIONS = 25  # For each parameter.
+
+
+class _Solution(NamedTuple):
+    """``weights`` are the pairs' gains, then the levels, then those of any transients."""
+
+    weights: Floats
+    errors: Floats  # Scaled so that their squares give the likelihood.
+    spread: float  # Of an innovation.
+    gram: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Unless it starts ``at_rest``, each recording opens with transients of unknown size."""
+
+    log: Log
+    timed: tuple[Pair, ...]  # Their gains are ignored.
+    disturbance: Disturbance
+    at_rest: bool = True
+    _columns: dict[tuple[int, Pair], Floats] | None = None
+
+    @property
+    def integrates(self) -> bool:
+        return any(pair.form.integrates for pair in self.timed)
+
+    def _responses(self, k: int, pair: Pair) -> Floats:
+        if self._columns and (k, pair) in self._columns:
+            return self._columns[k, pair]
+        return pair.columns(self.log.moves[k], self.log.position)
+
+    @property
+    def starts(self) -> Floats:
+        """The columns by which the recordings differ: levels, and then drifts and transients."""
+        log, shapes = self.log, list[np.ndarray]([np.ones((1, 1))])
+        if not self.at_rest:
+            shapes += [1.0 * log.position[None]] * self.integrates
+            shapes += [pair.transients(log.position) for pair in self.timed if pair.form.gains]
+        return np.vstack([shape * log.recordings for each in shapes for shape in each])
+
+    @functools.cached_property
+    def solution(self) -> _Solution:
+        log = self.log
+        responses = [self._responses(k, pair) for k, pair in enumerate(self.timed)]
+        table = np.concatenate([*responses, self.starts, log.centred[None]])
+        white, variances = self.disturbance.whitened(table, log.known, log.position)
+        products = white[:-1] @ white.T
+        gram = products[:, :-1]
+        gram.flat[:: len(gram) + 1] *= 1 + 1e-12
+        gram.flat[:: len(gram) + 1] += 1e-200
+        _, weights, failed = lapack.dposv(gram, products[:, -1])
+        weights = 0 * products[:, -1] if failed else weights
+        errors = white[-1] - weights @ white[:-1]
+        spread = math.sqrt(errors @ errors / log.count)
+        errors *= math.exp(np.log(variances) @ log.known / (2 * log.count))
+        return _Solution(weights, errors, spread, gram)
+
+    @property
+    def pairs(self) -> tuple[Pair, ...]:
+        return with_gains(self.timed, self.solution.weights)
+
+    @functools.cached_property
+    def cost(self) -> float:
+        """Minus the log evidence, by Schwarz's (1978) criterion."""
+        log, errors = self.log, self.solution.errors
+        squares = errors @ errors + _EXACT**2 * (log.centred @ log.centred) + 1e-300
+        acting = [pair for pair in self.pairs if pair.form.gains]
+        if any(pair.gain * pair.kick > 0 for pair in acting):  # It would only hide a dead time.
+            return math.inf
+        # An output that one input moves for good rarely settles after another.
+        mixed = len({pair.form.integrates for pair in acting}) > 1
+        price = (self.size + 2 * mixed) * math.log(log.count) / 2 + self.disturbance.surprise
+        price += sum(_surprise(pair, len(log.output)) for pair in acting)
+        return log.count / 2 * math.log(squares / log.count) + price
+
+    @property
+    def size(self) -> int:
+        return len(self.vector(range(len(self.timed)))) + len(self.solution.weights)
+
+    @property
+    def gain_variances(self) -> Floats:
+        """With the timings held, and innovations of unit variance."""
+        count = sum(pair.form.gains for pair in self.timed)
+        scale = np.sqrt(self.solution.gram.diagonal())
+        return (np.linalg.inv(self.solution.gram / np.outer(scale, scale)).diagonal() / scale**2)[
+            :count
+        ]
+
+    def vector(self, inputs: Sequence[int]) -> Floats:
+        """Return the disturbance's parameters, and the timings of some pairs."""
+        values = [*self.disturbance.memory, *self.disturbance.averaging]
+        for pair in (self.timed[k] for k in inputs):
+            values += [pair.dead_time, math.log(pair.lag), math.log(pair.damping)][
+                : pair.form.timings
+            ]
+        return np.array(values)
+
+    def at(self, vector: Floats, inputs: Sequence[int]) -> Fit:
+        """Undo `vector`. Values beyond their bounds are brought back."""
+        values: list[float] = vector.tolist()
+        timed, rows = list(self.timed), len(self.log.output)
+        memory, used = len(self.disturbance.memory), self.disturbance.size
+        disturbance = Disturbance(tuple(values[:memory]), tuple(values[memory:used]))
+        for k in inputs:
+            count = timed[k].form.timings
+            dead_time, lag, damping, *_ = [*values[used : (used := used + count)], 0.0, 0.0, 0.0]
+            lag, damping = (
+                _within(lag, _SHORTEST_LAG, _LONGEST_LAG * rows),
+                _within(damping, *_DAMPINGS),
+            )
+            lag = min(lag, _LONGEST_LAG * rows / max(2 * damping - 1, 1))
+            lag = max(lag, _QUICKEST_RINGING * (damping < 1))
+            timed[k] = Pair(timed[k].form, min(abs(dead_time), rows), lag, damping)
+        return Fit(self.log, tuple(timed), disturbance, self.at_rest, self._columns)
+
+    def refined(self, inputs: Sequence[int] | None = None) -> Fit:
+        """Maximise over the disturbance, and over the timings of some ``inputs`` or of all."""
+        inputs = range(len(self.timed)) if inputs is None else inputs
+        if not len(start := self.vector(inputs)):
+            return self
+        others = {
+            (k, p): self._responses(k, p) for k, p in enumerate(self.timed) if k not in inputs
+        }
+        fit = replace(self, _columns=others)
+        # MINPACK's differences are in proportion to each value, so all are counted from 10.
+        found = leastsq(
+            lambda moved: fit.at(start + moved - 10, inputs).solution.errors,
+            np.full(len(start), 10.0),
+            full_output=True,
+            ftol=0.02 / self.log.count,
+            maxfev=_EVALUATIONS * (len(start) + 1),
+            epsfcn=1e-13,
+            factor=0.1,
+        )[0]
+        return replace(self, _columns=None).at(start + found - 10, inputs)
+
+    def with_pair(self, k: int, pair: Pair) -> Fit:
+        return replace(self, timed=(*self.timed[:k], pair, *self.timed[k + 1 :]))
+
+
+def _surprise(pair: Pair, rows: int) -> float:
+    """Return minus the log prior. Long dead times and odd shapes could mend any flaw of a fit."""
+    ringing = (min(math.log(pair.damping), 0.0) / _USUAL_DAMPING) ** 2 / 2
+    return (
+        _PRICE_OF_A_PLACE
+        + math.log1p(pair.dead_time / (_SOON * rows))
+        + ringing
+        + _RARITY_OF_AN_INVERSE * bool(pair.kick)
+    )
+
+
+def _within(logarithm: float, low: float, high: float) -> float:
+    return math.exp(min(max(logarithm, math.log(low)), math.log(high)))
+
+
+def with_gains(timed: Sequence[Pair], weights: Floats) -> tuple[Pair, ...]:
+    values: list[float] = weights.tolist()
+    pairs = []
+    for pair in timed:
+        gain, kick, *_ = [*values[: pair.form.gains], 0.0, 0.0]
+        pairs.append(pair._replace(gain=gain, kick=kick))
+        del values[: pair.form.gains]
+    return tuple(pairs)

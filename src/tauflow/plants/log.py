@@ -1,0 +1,81 @@
+"""One output and all the inputs, as the fit of a plant reads them."""
+
+import functools
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tauflow.arrays import Bools, Floats, Ints
+from tauflow.training.samples import Samples
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """``moves``, shape ``(inputs, rows)``, are from the level before each recording began.
+
+    ``output`` is zero where it is not ``known``. ``before`` has a row for each recording.
+    """
+
+    output: Floats
+    known: Bools
+    moves: Floats
+    position: Ints
+    before: Floats
+
+    @classmethod
+    def of(cls, samples: Samples, channel: int, before: Floats | None = None) -> Self:
+        """Unless they are given, the inputs ``before`` a recording were as in its first row."""
+        output, firsts = samples.aligned()[:, channel], samples.position == 0
+        known, levels = ~(np.isnan(output) | samples.unknown), samples.inputs[firsts]
+        levels = levels if before is None else np.where(np.isnan(before), levels, before)
+        moves = np.ascontiguousarray((samples.inputs - levels[firsts.cumsum() - 1]).T)
+        return cls(np.where(known, output, 0.0), known, moves, samples.position, levels)
+
+    @functools.cached_property
+    def count(self) -> int:
+        return int(self.known.sum())
+
+    @functools.cached_property
+    def recordings(self) -> Floats:
+        """Mark each recording's rows with ones."""
+        owners = (self.position == 0).cumsum() - 1
+        return (owners == np.arange(len(self.before))[:, None]).astype(float)
+
+    @functools.cached_property
+    def centred(self) -> Floats:
+        """The output less its mean in each recording, which spares the solves its rounding."""
+        return (self.output - self.means @ self.recordings) * self.known
+
+    @functools.cached_property
+    def means(self) -> Floats:
+        return self.recordings @ self.output / np.maximum(self.recordings @ self.known, 1)
+
+    def liveliest(self, rows: int) -> Log:
+        """Return the stretch in which the least moved of the inputs moves the most."""
+        turns = np.abs(np.diff(self.moves, prepend=0)).cumsum(axis=1)
+        shares = (turns[:, rows - 1 :] - turns[:, : len(self.output) - rows + 1])[turns[:, -1] > 0]
+        first = int((shares / turns[turns[:, -1] > 0, -1:]).min(axis=0).argmax())
+        own = slice(first, first + rows)
+        position = np.minimum(self.position[own], np.arange(rows))
+        moves = self.moves[:, own].copy()
+        if self.position[first]:
+            moves[:, position == np.arange(rows)] -= self.moves[:, first - 1, None]
+        return Log(
+            self.output[own],
+            self.known[own],
+            moves,
+            position,
+            self.before[[0] * (position == 0).sum()],
+        )
+
+    def coarser(self, factor: int) -> Log:
+        """Average so many rows at a time."""
+        starts = np.flatnonzero(self.position % factor == 0)
+        sizes, known = (
+            np.diff(starts, append=len(self.output)),
+            np.add.reduceat(self.known * 1.0, starts),
+        )
+        output = np.add.reduceat(self.output, starts) / np.maximum(known, 1)
+        moves = np.add.reduceat(self.moves, starts, axis=1) / sizes
+        return Log(output, known > 0, moves, self.position[starts] // factor, self.before)

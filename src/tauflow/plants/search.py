@@ -1,0 +1,129 @@
+"""Choose one output's model: each input's form in turn, the disturbance, and how it started."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tauflow.plants.disturbance import ORDERS, Disturbance
+from tauflow.plants.likelihood import Fit
+from tauflow.plants.log import Log
+from tauflow.plants.pair import Form, Pair
+from tauflow.plants.starts import Scan
+
+_SEARCHED_ROWS = 4000
+_SWEEPS = 3
+_ROUGH_FORMS = Form.FIRST, Form.SECOND, Form.INTEGRATING
+_FORMS = *_ROUGH_FORMS, Form.INVERSE, Form.LAGGING
+_MOST_TRANSIENTS = 24  # Recordings times inputs.
+_WORTHWHILE = 3.0  # Nats, that a sweep must gain for another to follow.
+_CONFOUNDED = 4.0  # The most by which transients may raise the variance of a gain.
+_SHIFTS = -0.5, -0.2, 0.2, 0.5  # Of the lag.
+_SLOW = Disturbance((2.0,), (0.5,))
+
+
+class Choice(NamedTuple):
+    """The best fit and, for each input, the other forms that were tried beside its last one."""
+
+    fit: Fit
+    rivals: list[list[Fit]]
+
+
+def choose(log: Log, longest: float) -> Choice:
+    """``longest`` is the greatest dead time to look for, in samples."""
+    if (rows := len(log.output)) <= _SEARCHED_ROWS:
+        return _searched(log, longest)
+    # A slow plant shows in the averages of a long log, and a quick one in any stretch of it.
+    factor = -(-rows // _SEARCHED_ROWS)
+    views = (log.coarser(factor), factor), (log.liveliest(_SEARCHED_ROWS), 1)
+    choices = [_carried(_searched(own, longest / k), log, k) for own, k in views]
+    best = min(choices, key=lambda choice: choice.fit.cost)
+    return best._replace(fit=_with_best_background(best.fit.refined()))
+
+
+def _carried(choice: Choice, log: Log, factor: int) -> Choice:
+    fit = choice.fit
+    timed = tuple(p._replace(dead_time=factor * p.dead_time, lag=factor * p.lag) for p in fit.timed)
+    return Choice(Fit(log, timed, _SLOW).refined(), [[] for _ in timed])
+
+
+def _searched(log: Log, longest: float) -> Choice:
+    reach, moved = int(min(longest, log.position.max() / 2)), np.flatnonzero(log.moves.any(axis=1))
+    blank = tuple(Pair(Form.NONE if own.any() else Form.UNTESTED) for own in log.moves)
+    fit, rivals = Fit(log, blank, _SLOW).refined(), [list[Fit]() for _ in blank]
+    for sweep in range(_SWEEPS):
+        before = fit.cost
+        for k in moved.tolist():
+            # Until the other inputs are known, any fine shape would be fitted to their effects.
+            rivals[k] = _tried(fit, k, reach, _FORMS if sweep else _ROUGH_FORMS, rough=not sweep)
+            fit = _best(rivals[k])
+        fit = _with_best_background(fit)
+        if sweep and before - fit.cost < _WORTHWHILE:
+            break
+    return Choice(fit, rivals)
+
+
+def _best(fits: Iterable[Fit]) -> Fit:
+    return min(fits, key=lambda fit: fit.cost)
+
+
+def _tried(fit: Fit, k: int, reach: int, forms: tuple[Form, ...], rough: bool) -> list[Fit]:
+    """Return the best fit of each form. At first the disturbance is not known either."""
+    fit = replace(fit, disturbance=fit.disturbance.of_order(*map(len, fit.disturbance)))
+    disturbances = [fit.disturbance, *[Disturbance()] * rough]
+    scans, fits = [Scan(fit, k, own, reach) for own in disturbances], []
+    for form in forms:
+        starts = [fit.with_pair(k, scan.best(form)) for scan in scans]
+        if rough:
+            starts[-1] = replace(starts[-1], disturbance=Disturbance((0.5,), (0.1,)))
+        elif near := [fit.with_pair(k, pair) for pair in _like(fit.timed[k], form)]:
+            starts.append(_best(near))
+        fits.append(_best(start.refined([k]) for start in starts))
+    fits.append(fit.with_pair(k, Pair(Form.NONE)).refined([k]))
+    return fits if rough else fits + _shifted(_best(fits), k)
+
+
+def _shifted(fit: Fit, k: int) -> list[Fit]:
+    """A noisy input, as a controller's is, gives the likelihood many peaks along the dead time."""
+    pair = fit.timed[k]
+    others = (pair.dead_time + shift * max(pair.lag, 4.0) for shift in _SHIFTS if pair.form.gains)
+    starts = (fit.with_pair(k, pair._replace(dead_time=own)) for own in others if own > 0)
+    found = (start.refined([k]) for start in starts)
+    return [own for own in found if abs(own.timed[k].dead_time - pair.dead_time) > 0.5]
+
+
+def _like(pair: Pair, form: Form) -> Iterator[Pair]:
+    """Yield pairs of another form that answer about as this one does."""
+    if not pair.form.gains:
+        return
+    if pair.form.timings == form.timings:
+        yield pair._replace(form=form)
+    longer, shorter = np.nan_to_num(pair.time_constants).tolist()
+    if form.timings < 3:
+        if form.integrates and not pair.form.integrates:
+            yield Pair(form, pair.dead_time, max(shorter, 0.5))
+        yield Pair(form, pair.dead_time + shorter / 2, max(longer + shorter / 2, 0.5))
+        return
+    longer, shorter = (1000.0, longer) if pair.form.integrates else (longer, shorter)
+    # A second lag takes the place of some of the dead time, and an inverse response of more.
+    for share in (0.1, 0.3, 0.6):
+        moved = min(share * longer, pair.dead_time)
+        second = max(shorter + moved / form.gains, 0.3)
+        lag = (longer * second) ** 0.5
+        yield Pair(form, pair.dead_time - moved, lag, (longer + second) / (2 * lag))
+
+
+def _with_best_background(fit: Fit) -> Fit:
+    """Choose the disturbance's orders, and whether the plant was at rest."""
+    orders = [replace(fit, disturbance=fit.disturbance.of_order(*order)) for order in ORDERS]
+    orders.append(replace(fit, disturbance=_SLOW))
+    fit = _best([fit, _best(each.refined([]) for each in orders)]).refined()
+    resting, moving = replace(fit, at_rest=True), replace(fit, at_rest=False)
+    # Where the gains are learned from the opening alone, a transient would only stand in for them.
+    if (
+        fit.log.before.size > _MOST_TRANSIENTS
+        or (moving.gain_variances > _CONFOUNDED * resting.gain_variances).any()
+    ):
+        return fit if fit.at_rest else resting.refined()
+    return _best([fit, (moving if fit.at_rest else resting).refined()])

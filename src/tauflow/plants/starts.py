@@ -1,0 +1,60 @@
+"""Where to start a pair's fit: a grid of lags, each tried at every dead time at once."""
+
+import numpy as np
+import scipy
+
+from tauflow.arrays import Floats
+from tauflow.plants.disturbance import Disturbance
+from tauflow.plants.likelihood import Fit
+from tauflow.plants.pair import Form, Pair
+
+_DAMPINGS = {Form.SECOND: (0.15, 0.5, 1.2), Form.INVERSE: (1.1,)}
+_RATIO = 2.0  # Between neighbouring lags of the grid.
+
+
+class Scan:
+    """Regresses what the other inputs leave of an output, as whitened by a ``disturbance``."""
+
+    def __init__(self, fit: Fit, k: int, disturbance: Disturbance, longest: int) -> None:
+        self._log = log = fit.log
+        self._moves, self._disturbance, self._longest = log.moves[k], disturbance, longest
+        others = (p.response(log.moves[j], log.position) for j, p in enumerate(fit.pairs) if j != k)
+        table = np.array([np.ones(len(log.output)), log.centred - sum(others)])
+        level, left = disturbance.whitened(table, log.known, log.position)[0]
+        level /= np.linalg.norm(level)
+        self._size = scipy.fft.next_fast_len(len(left) + longest + 1, real=True)
+        self._spectra = scipy.fft.rfft([left - level * (level @ left), level], self._size)
+
+    def best(self, form: Form) -> Pair:
+        rows = int(self._log.position.max()) + 1
+        lags = 0.7 * _RATIO ** np.arange(np.log(rows) / np.log(_RATIO) if form.timings > 1 else 1)
+        pairs = [
+            Pair(form, 0.0, lag, d) for lag in lags.tolist() for d in _DAMPINGS.get(form, (1.0,))
+        ]
+        gains = self._gains(
+            np.concatenate([p.columns(self._moves, self._log.position) for p in pairs]), form
+        )
+        shape, dead_time = np.unravel_index(gains.argmax(), gains.shape)
+        return pairs[shape]._replace(dead_time=float(dead_time) + 0.1)
+
+    def _gains(self, columns: Floats, form: Form) -> Floats:
+        """Return the squares that each shape explains at each dead time."""
+        everywhere, count = np.ones(columns.shape[1], dtype=bool), self._longest + 1
+        white = self._disturbance.whitened(columns, everywhere, self._log.position)[0]
+        spectra = scipy.fft.rfft(white, self._size).conj() * self._spectra[:, None]
+        pulls, levels = scipy.fft.irfft(spectra, self._size)[..., :count]
+
+        def products(a: slice, b: slice) -> Floats:
+            """A delay pushes the last rows out of the record."""
+            totals = (white[a] * white[b]).cumsum(axis=1)
+            return totals[:, ::-1][:, :count] - levels[a] * levels[b] * self._log.known.mean()
+
+        main, kick = slice(0, None, form.gains), slice(1, None, 2)
+        sizes = products(main, main)
+        sizes = np.maximum(sizes, 1e-6 * sizes[:, :1] + 1e-300)
+        gains = pulls[main] ** 2 / sizes
+        if form.gains == 2:
+            shared, own = products(main, kick), products(kick, kick)
+            left = np.maximum(own - shared**2 / sizes, 1e-6 * own[:, :1] + 1e-300)
+            gains += (pulls[kick] - pulls[main] * shared / sizes) ** 2 / left
+        return gains

@@ -1,0 +1,150 @@
+"""A plant's gains, lags and dead times."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from tauflow import plotting
+from tauflow.analysis.responses import step_response
+from tauflow.arrays import Floats
+from tauflow.blas import single_blas
+from tauflow.compose.archive import Archive
+from tauflow.discovery.finding import longest_lag
+from tauflow.display import data_frame, listed, with_error
+from tauflow.families.options import Options
+from tauflow.families.problem import Problem
+from tauflow.families.process import dead_times, members_of
+from tauflow.plants.identifying import Findings, Request
+from tauflow.plants.pair import Form
+from tauflow.plants.plant import Plant
+from tauflow.plants.python_control import transfer_function
+from tauflow.results import summary
+from tauflow.results.model import UPDATED, Model
+from tauflow.results.new_data import Known
+from tauflow.results.tuned import Tuning, tuned
+from tauflow.storage.schema import bind
+from tauflow.training.preparation import completed
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ProcessModel(Model):
+    """What `tauflow.process_model` returns. Its `table` has a row for each input and output.
+
+    Attributes
+    ----------
+    inputs_before : ndarray of shape (inputs,), or None
+        As they were given, with NaN for one that was not.
+    """
+
+    inputs_before: Floats | None = None
+
+    @property
+    def plant(self) -> Plant:
+        plant = self.subjects.plant
+        assert plant is not None
+        return plant
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"pairs": self.plant.rows(self.layout.names, self.dt)}
+
+    def table(self) -> Any:
+        """Return each pair's form, gain, time constants and dead time, with standard errors."""
+        return data_frame(self.plant.rows(self.layout.names, self.dt))
+
+    def __repr__(self) -> str:
+        layout, plant = self.layout, self.plant
+        loops = listed([layout.input_names[k] for k in plant.fed_back])
+        lines = [
+            summary.title(layout, plant),
+            *map(self._line, plant.rows(layout.names, self.dt)),
+            f"A controller sets {loops}. These figures are the plant's, without it." * bool(loops),
+            repr(self.validation),
+            *(f"Note: {note}" for note in self.notes),
+        ]
+        return "\n".join(filter(None, lines))
+
+    def _line(self, row: dict[str, Any]) -> str:
+        head, duration = f"{row['input']} to {row['output']}: {row['form']}", self.layout.duration
+        if np.isnan(row["dead_time"]):
+            return head + ", since the input never moved" * (row["form"] == Form.UNTESTED)
+        rate = f" per {self.layout.unit or 'time unit'}" * row["form"].startswith("integrating")
+        facts = [f"gain {with_error(row['gain'], row['gain_error'])}{rate}"]
+        for key in ("time_constant", "second_time_constant", "lead", "dead_time"):
+            if not np.isnan(value := row[key]):
+                error = row.get(f"{key}_error")
+                text = duration(value, error) if error else duration(float(f"{value:.3g}"))
+                facts.append(f"{key.replace('_', ' ')} {text}")
+        facts += [f"damping {row['damping']:.2g}"] * (row["damping"] < 1)
+        return f"{head}\n  {', '.join(facts)}"
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw every pair's step response, with its 90 % band."""
+        ax = plotting.axes(ax)
+        rows = [row for row in self.plant.rows(self.layout.names, self.dt) if row["dead_time"] >= 0]
+        for own in (step_response(self, row["input"], row["output"]) for row in rows):
+            label = plotting.literal(f"{own.input} to {own.output}")
+            (line,) = ax.plot(own.time, own.response, label=label)
+            ax.fill_between(own.time, own.lower, own.upper, color=line.get_color(), alpha=0.2, lw=0)
+        ax.axhline(0, color="0.7", linewidth=0.8)
+        unit = f" ({self.layout.unit})" * bool(self.layout.unit)
+        plotting.label_axes(ax, f"Time after a unit step{unit}", "Change of the output")
+        if rows:
+            ax.legend()
+        return ax
+
+    @single_blas
+    def tune(
+        self,
+        input: str | None = None,
+        output: str | None = None,
+        *,
+        derivative: bool = False,
+        peak: float = 1.6,
+    ) -> Tuning:
+        """Find the PI settings, or with ``derivative`` the PID ones, for one loop.
+
+        They give the least absolute error after steps in the load and the set point, while the
+        sensitivity stays under ``peak``: 1.4 is cautious, and 2 is brisk. Other inputs are held.
+        """
+        return tuned(self.plant, self.layout, input, output, derivative, peak)
+
+    def to_control(self, pade: int | None = None) -> Any:
+        """Return python-control's ``TransferFunction`` from changes of the inputs to the outputs'.
+
+        It is in discrete time, with the dead times exact. With ``pade`` it is in continuous time,
+        with approximants of that order.
+        """
+        layout = self.layout
+        return transfer_function(self.plant, layout.signal_names, layout.input_names, self.dt, pade)
+
+    def _carried(self, known: Known, screen: bool) -> Self:
+        if not known.changed:
+            return self
+        prepared, layout = completed(known.samples, self.dt, screen), self.layout
+        samples, old = prepared.samples, self.subjects.mixture
+        before = self.inputs_before if len(samples) == known.fresh + old.extent.rows else None
+        longest = longest_lag(samples, self.dt, None)
+        request = Request(layout.names, longest, self.plant.hold_inputs, before=before)
+        (findings := Findings.of(samples, request)).check_loops(layout.names)
+        plant = findings.plant(samples, request)
+        mixture = replace(
+            old,
+            members=members_of(plant, prepared.scaling),
+            filler=Problem(prepared, layout, Options()).forecaster(prepared.filler),
+            extent=old.extent.covering(samples),
+            archive=Archive.of(samples, known.periods, known.end),
+        )
+        notes = tuple(dict.fromkeys([*self.notes, *prepared.notes, UPDATED]))
+        found, recent = dead_times(plant, layout), mixture.recent(samples)
+        return replace(
+            self,
+            forecaster=mixture,
+            discovery=found,
+            recent=recent,
+            notes=notes,
+            inputs_before=before,
+        )
+
+
+bind("process_model", ProcessModel)
