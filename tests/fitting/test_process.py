@@ -207,3 +207,43 @@ def test_the_command_prints_tunes_draws_and_saves(tmp_path):
     assert facts["pairs"][0]["dead_time"] == pytest.approx(5, abs=0.1)
     assert tauflow.load(files[1]).tune().gain == facts["loops"][0]["gain"]
     assert (tmp_path / "steps.png").stat().st_size
+
+
+def test_fit_learns_the_plant_of_a_loop_and_not_its_controller():
+    y, u = controlled(turns(600, 50))
+    fitted = tauflow.fit(y, inputs=u)
+    ends = [fitted.forecast(y, 80, np.r_[u, np.full(80, level)]).mean[-1] for level in (0, 0.5)]
+    assert 2 * np.diff(ends)[0] == pytest.approx(1.5, rel=0.15)
+    assert list(fitted.input_delays) == pytest.approx([5], abs=0.75)
+
+
+def test_fit_find_delays_and_the_report_agree_on_an_early_step(tmp_path):
+    u = 1.0 * (np.arange(150) >= 4)
+    y = answer(u, [2], [100, 25, 1], 8.4) + noise(150, 0.004)
+    fitted = tauflow.fit(y, inputs=u, effort=0.1)
+    step = tauflow.step_response(fitted)
+    assert (step.gain, step.dead_time) == pytest.approx((2, 8.4), rel=0.03)
+    assert [*fitted.input_delays, *tauflow.find_delays(y, inputs=u).input_delays] == [
+        step.dead_time
+    ] * 2
+    tauflow.report(fitted, y, tmp_path / "page.html", inputs=u)
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "Bode plot" in page
+    assert "Lyapunov" not in page
+    assert "Not shown" not in page
+
+
+@pytest.mark.parametrize(
+    ("second", "future", "cause"),
+    [
+        (0 * U, [0, 1], "always 0"),
+        (2 * U, [1, -2], "moved together"),
+        (2 * U, [20, 40], "far beyond"),
+    ],
+)
+def test_a_forecast_may_not_move_the_inputs_as_the_data_never_did(second, future, cause):
+    u = np.c_[U, second][:80]
+    fitted = tauflow.fit(Y[:80], inputs=u, width=0, latent=False, effort=0.1)
+    assert np.isfinite(fitted.forecast(Y[:70], 10, u).mean).all()
+    with pytest.raises(tauflow.DataError, match=cause):
+        fitted.forecast(Y[:80], 10, np.r_[u, np.tile(future, (10, 1))])

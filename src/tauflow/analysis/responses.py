@@ -9,18 +9,17 @@ lazy from scipy.optimize import least_squares
 
 from tauflow import plotting
 from tauflow.analysis.equilibria import Equilibrium, operating_point
+from tauflow.analysis.plant_pathway import PlantPathway
 from tauflow.analysis.results import Result, named
 from tauflow.analysis.roots import Complexes
 from tauflow.analysis.subject import Subject, position
 from tauflow.arrays import Floats
 from tauflow.errors import TauflowError
 from tauflow.models import given
-from tauflow.plants.pair import Form
 
 _SAMPLES = 1000  # Of a step response in continuous time.
 _MOST_STEPS = 200_000
 _SMALL = 1e-5  # The step that stands for an infinitesimal one, as a share of the input's size.
-_BAND = 1.645  # Standard errors, for 90 %.
 _POOR = 0.1  # The misfit of a first-order lag that earns a note.
 _SETTLED = 2e-3  # The last eighth of a response stays this near the gain, for its size.
 
@@ -39,7 +38,7 @@ class StepResponse(Result):
     misfit : float
         That lag's largest error, as a share of the gain.
     lower, upper : ndarray of shape (n,), or None
-        A 90 % band, for a `ProcessModel`. Its figures are its own pair's, of whatever ``form``, and
+        A 90 % band, for a low-order model. Its figures are those of its pair, of any ``form``, and
         an integrator's gain is its slope.
     """
 
@@ -164,46 +163,6 @@ class _Pathway:
         return self.linear.transfer(2j * np.pi * frequencies)[:, self.target, self.source]
 
 
-class _PlantPathway:
-    """The same for a low-order model, which is alike at every operating point."""
-
-    def __init__(self, subject: Subject, input: str | None, output: str | None) -> None:
-        plant = subject.plant
-        assert plant is not None
-        source, names = position(input, subject.input_names, "input"), subject.variables
-        target = position(output, names[: len(plant.outputs)], "output")
-        own, self.labels = (
-            plant.outputs[target],
-            (subject.input_names[source], names[target], "any level"),
-        )
-        drawn = (own.drawn(number)[source] for number in range(len(own.values)))
-        self._pair, *self._others = (plant.in_time(pair, subject.unit) for pair in drawn)
-        pair, self.step = self._pair, subject.unit
-        if pair.form is Form.UNTESTED:
-            raise TauflowError(f"{self.labels[0]!r} never moved, so its effect is not known.")
-        self.gain = pair.gain * (np.inf if pair.form.integrates else 1)
-        self.delay, self.slowest = (
-            pair.dead_time,
-            max((pair.settling - pair.dead_time) / 7, self.step),
-        )
-
-    def transfer(self, frequencies: Floats) -> Complexes:
-        return self._pair.transfer(2j * np.pi * np.maximum(frequencies, 1e-12 / self.slowest))
-
-    def stepped(self) -> StepResponse:
-        pair = self._pair
-        time = np.linspace(0, 1.5 * self.delay + 6 * self.slowest, _SAMPLES + 1)
-        response = pair.step(time)
-        spread = np.sqrt(
-            np.mean([(own.step(time) - response) ** 2 for own in self._others], axis=0)
-        )
-        figures = (
-            (pair.time_constants[0], pair.dead_time, 0.0) if pair.form.gains else (math.nan,) * 3
-        )
-        band = response - _BAND * spread, response + _BAND * spread
-        return StepResponse(*self.labels, time, response, pair.gain, *figures, *band, pair.kind)
-
-
 def step_response(
     model: Any,
     input: str | None = None,
@@ -234,8 +193,8 @@ def step_response(
       gain 2, time constant 5, dead time 3
     """
     subject = Subject.of(model, dt)
-    if subject.plant:
-        return _PlantPathway(subject, input, output).stepped()
+    if subject.plant and at is None and inputs is None and size is None:
+        return _step_of_a_plant(PlantPathway(subject, input, output))
     pathway = _Pathway(subject, input, output, at, inputs)
     linear, source, target = pathway.linear, pathway.source, pathway.target
     size = None if size is None else float(given.as_row(size, 1, "size")[0])
@@ -269,6 +228,18 @@ def step_response(
     if abs(gain) <= 1e-6 * np.abs(response).max():
         return StepResponse(*pathway.labels, time, response, 0.0, math.nan, math.nan, math.nan)
     return StepResponse(*pathway.labels, time, response, gain, *_fit_lag(time, response / gain))
+
+
+def _step_of_a_plant(pathway: PlantPathway) -> StepResponse:
+    pair, time = (
+        pathway.pair,
+        np.linspace(0, 1.5 * pathway.delay + 6 * pathway.slowest, _SAMPLES + 1),
+    )
+    response, lower, upper = pathway.stepped(time)
+    figures = (pair.time_constants[0], pair.dead_time, 0.0) if pair.form.gains else (math.nan,) * 3
+    return StepResponse(
+        *pathway.labels, time, response, pair.gain, *figures, lower, upper, pair.kind
+    )
 
 
 def _lag(time: Floats, time_constant: float, dead_time: float) -> Floats:
@@ -313,9 +284,9 @@ def frequency_response(
     array([-45.])
     """
     subject = Subject.of(model, dt)
-    pathway: _Pathway | _PlantPathway = (
-        _PlantPathway(subject, input, output)
-        if subject.plant
+    pathway: _Pathway | PlantPathway = (
+        PlantPathway(subject, input, output)
+        if subject.plant and at is None and inputs is None
         else _Pathway(subject, input, output, at, inputs)
     )
     step = pathway.step

@@ -45,7 +45,7 @@ class Subject:
     context : float or None
         The value at which a drifting model is held.
     plant : Plant or None
-        The low-order model that the network stands for, whose responses have closed forms.
+        A low-order model that describes the same data, and so gives the responses.
     """
 
     network: Network

@@ -18,11 +18,13 @@ from tauflow.discovery.links.agreement import (
     doubtful,
     isolated,
     needs_a_contest,
+    only_among,
     with_own_delays,
 )
 from tauflow.discovery.links.result import Links
 from tauflow.discovery.links.search import FALSE_RATE, Survey
 from tauflow.discovery.links.survey import affordable_lags, doubts, survey_of
+from tauflow.discovery.low_order import low_order, timed_by
 from tauflow.discovery.proposals import Link
 from tauflow.discovery.search import discover
 from tauflow.discovery.second_look import second_look
@@ -31,6 +33,7 @@ from tauflow.discovery.wide import JOINTLY, is_wide, narrowed
 from tauflow.errors import DataError
 from tauflow.models.lag_network import ColumnTap
 from tauflow.parallel import parallel_map
+from tauflow.plants.identifying import Request
 from tauflow.progress import reporter
 from tauflow.training.preparation import checked_samples, prepare
 from tauflow.training.samples import Samples
@@ -105,9 +108,12 @@ def find_delays(
     search = Search(records, max_delay, hold_inputs, jointly, seed, reporter(progress))
     if not search.narrow:
         return Delays(search.layout, (), "none").with_survey(search.survey(), decisive=False)
+    found, of_a_plant = search.contest(records)
+    if of_a_plant:
+        return found
     if records[0].signals.shape[1] == 1:
-        return search.reconsidered(search.contest(records))
-    return search.contest(records).with_survey(search.survey(), decisive=True)
+        return search.reconsidered(found)
+    return found.with_survey(search.survey(), decisive=True)
 
 
 @single_blas
@@ -149,7 +155,9 @@ def find_links(
         raise DataError(" ".join(search.doubts))
     survey, contested = search.survey(false_rate), list[Link]()
     if search.narrow and needs_a_contest(survey, len(search.layout.names)):
-        contested += search.reconsidered(search.contest(records)).links
+        found, of_a_plant = search.contest(records)
+        contested += search.reconsidered(found).links
+        survey = only_among(survey, contested) if of_a_plant else survey
     return Links.of(search.layout, agreed(survey, contested, search.narrow), survey.scores)
 
 
@@ -193,18 +201,31 @@ class Search:
         return second_look(found, self.samples, longest)
 
     def _own_delays(self, signal: int) -> list[Link]:
-        found = self.contest([narrowed(record, signal) for record in self._records], _QUICK_ROWS)
+        found, _ = self.contest([narrowed(r, signal) for r in self._records], _QUICK_ROWS)
         return [k._replace(source=signal, target=signal) for k in found.links if k.source == 0]
 
-    def contest(self, records: Sequence[Record], rows: int = _TRAINING_ROWS) -> Delays:
-        """Weigh delay equations against embeddings, for a few signals."""
+    def contest(self, records: Sequence[Record], rows: int = _TRAINING_ROWS) -> tuple[Delays, bool]:
+        """Weigh delay equations against embeddings, for a few signals.
+
+        Also says whether a low-order model of a plant explains them, and so has the last word.
+        """
         prepared = prepare(records)
+        longest = longest_lag(prepared.samples, prepared.dt, self._max_delay)
         discovery = discover(
             views_to_try(prepared, prepared.samples, None, False)[0].of(prepared.samples),
-            longest=longest_lag(prepared.samples, prepared.dt, self._max_delay),
+            longest=longest,
             rows=rows,
             seed=self._seed,
             choices=Choices(hold_inputs=self._hold_inputs),
             progress=self._report if self.narrow else lambda stage: None,
         )
-        return Delays.of(discovery, discovery.delayed, Layout.of(records[0], prepared.dt))
+        layout = Layout.of(records[0], prepared.dt)
+        found = Delays.of(discovery, discovery.delayed, layout)
+        request = Request(layout.names, longest, self._hold_inputs, self._seed)
+        if (
+            self.narrow
+            and layout.input_names
+            and (own := low_order(prepared.samples, discovery, request))
+        ):
+            return timed_by(own.plant, found), True
+        return found, False

@@ -1,21 +1,26 @@
 """A low-order model of a plant, as members of a mixture."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from tauflow.compose.member import Member
 from tauflow.compose.views import through
 from tauflow.compose.weights import LEAST_WEIGHT
-from tauflow.data.layout import Layout
-from tauflow.discovery.delays import Delays
-from tauflow.discovery.proposals import Link
+from tauflow.discovery.low_order import LowOrder
 from tauflow.engine.program import Scheme
+from tauflow.families.family import Family
+from tauflow.families.problem import Problem
 from tauflow.forecasters.dynamics import Dynamics
 from tauflow.forecasters.forecaster import Training
 from tauflow.forecasters.network import NetworkForecaster
 from tauflow.forecasters.process import Process
+from tauflow.plants.log import Log
 from tauflow.plants.plant import Plant
 from tauflow.plants.realisation import as_network
 from tauflow.training.likelihood import Noise
+from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling, View
 
 
@@ -42,16 +47,30 @@ def members_of(plant: Plant, scaling: Scaling) -> tuple[Member, Member]:
     return leader, Member(Process(plant), 1 - LEAST_WEIGHT)
 
 
-def dead_times(plant: Plant, layout: Layout) -> Delays:
-    links = tuple(
-        Link(
-            len(plant.outputs) + k,
-            channel,
-            plant.in_time(pair, layout.dt).dead_time,
-            layout.dt * float(output.errors[k, 2]),
+class Processes(Family):
+    """The one model that was ``found`` in all the samples, and its forms in fewer."""
+
+    def __init__(self, problem: Problem, found: LowOrder) -> None:
+        super().__init__(problem)
+        self._low_order = found
+
+    def propose(self) -> list[None]:
+        return [None]
+
+    def fit(self, proposal: None, samples: Samples) -> Process | None:
+        findings, request, _ = self._low_order
+        if not Log.of(samples, 0, request.before).moves.any():
+            return None
+        return Process(findings.on(samples, request.before).plant(samples, request))
+
+    def refit(self, fit: Process, samples: Samples) -> Process:
+        return Process(self._low_order.plant)
+
+    def joined(self, members: Sequence[Member]) -> tuple[Member, ...]:
+        """Keep it among some members whatever its weight, since it gives the responses."""
+        whole = Process(self._low_order.plant)
+        if not any(own := [isinstance(member.forecaster, Process) for member in members]):
+            return *members, Member(whole, LEAST_WEIGHT)
+        return tuple(
+            replace(m, forecaster=whole) if k else m for m, k in zip(members, own, strict=True)
         )
-        for channel, output in enumerate(plant.outputs)
-        for k, pair in enumerate(output.pairs)
-        if pair.form.gains
-    )
-    return Delays(layout, links, "none")

@@ -12,13 +12,13 @@ from tauflow.data.arguments import is_table, names_columns
 from tauflow.data.conversion import as_records
 from tauflow.data.record import Record
 from tauflow.discovery.finding import longest_lag
+from tauflow.discovery.low_order import LowOrder, dead_times
 from tauflow.errors import DataError
 from tauflow.families.options import Options
 from tauflow.families.problem import Problem
-from tauflow.families.process import dead_times, members_of
+from tauflow.families.process import Processes, members_of
 from tauflow.fitting.assembly import assemble
 from tauflow.fitting.given import autoregression, validated
-from tauflow.forecasters.process import Process
 from tauflow.models.given import as_row, in_order
 from tauflow.plants.identifying import Findings, Request
 from tauflow.results.process_model import ProcessModel
@@ -81,7 +81,9 @@ def process_model(
         request = request._replace(before=_levels(inputs_before, names))
     findings = Findings.of(problem.prepared.samples, request)
     findings.check_loops(request.names)
-    return assembled(problem, findings, request)
+    return assembled(
+        problem, LowOrder(findings, request, findings.plant(problem.prepared.samples, request))
+    )
 
 
 def request_for(problem: Problem) -> Request:
@@ -90,17 +92,16 @@ def request_for(problem: Problem) -> Request:
     return Request(layout.names, longest, options.hold_inputs, options.seed)
 
 
-def assembled(problem: Problem, findings: Findings, request: Request) -> ProcessModel:
+def assembled(problem: Problem, low_order: LowOrder) -> ProcessModel:
     """Validate the forms that were found, as fitted to the training samples alone."""
-    prepared, training = problem.prepared, problem.split.training
-    plant = findings.plant(prepared.samples, request)
-    earlier = findings.on(training, request.before)
+    (findings, request, plant), prepared = low_order, problem.prepared
     validation, widening = Validation.unknown(), np.ones(1)
-    if all(choice.fit.log.moves.any() for choice in earlier.choices):
-        forecaster = Process(earlier.plant(training, request))
-        validation, widening = validated(problem, forecaster, autoregression(problem))
+    if earlier := Processes(problem, low_order).fit(None, problem.split.training):
+        validation, widening = validated(problem, earlier, autoregression(problem))
     members, found = members_of(plant, prepared.scaling), dead_times(plant, problem.layout)
-    model = assemble(problem, members, found, validation, widening)
+    model = assemble(
+        problem, members, found, validation, widening, notes=findings.doubts(request.names)
+    )
     return ProcessModel(
         model.forecaster, found, validation, model.recent, model.notes, inputs_before=request.before
     )

@@ -8,6 +8,7 @@ from tauflow.data.record import Record
 from tauflow.discovery.delays import Delays
 from tauflow.discovery.finding import Search
 from tauflow.discovery.links.search import Survey
+from tauflow.discovery.low_order import LowOrder, low_order, timed_by
 from tauflow.families.family import Candidate, Family
 from tauflow.families.learners import (
     Autoregressions,
@@ -19,7 +20,9 @@ from tauflow.families.learners import (
 from tauflow.families.networks.search import Networks
 from tauflow.families.options import Options
 from tauflow.families.problem import Problem
+from tauflow.families.process import Processes
 from tauflow.fitting.assembly import assemble
+from tauflow.fitting.process import assembled, request_for
 from tauflow.results.model import INTERRUPTED, Model
 from tauflow.selection.finalists import Finalists
 
@@ -39,9 +42,12 @@ _DELAY_UNUSED = (
 
 
 def fit_by_search(records: Sequence[Record], options: Options) -> Model:
-    problem = Problem.of(records, options)
-    networks = Networks(problem)
-    families = [*other_families(problem, networks.solved and networks.explained), networks]
+    return _searched(Problem.of(records, options))
+
+
+def _searched(problem: Problem, extra: Sequence[Family] = ()) -> Model:
+    networks, options = Networks(problem), problem.options
+    families = [*other_families(problem, networks.solved and networks.explained), *extra, networks]
     baseline = Candidate(networks, networks.baseline)
     finalists = Finalists(problem, families, baseline)
 
@@ -87,14 +93,29 @@ def fit_few(records: Sequence[Record], options: Options) -> Model:
     """Fit a few signals. Among them, the delays that it reports are those of the links."""
     if options.delays is not None:
         return fit_by_search(records, options)
+    problem = Problem.of(records, options)
+    if problem.driven and options.admit_learners and options.input_delays is None:
+        request = request_for(problem)
+        if found := low_order(problem.prepared.samples, problem.discovery, request):
+            return _as_a_plant(problem, found)
     if records[0].signals.shape[1] == 1:
-        model = fit_by_search(records, options)
+        model = _searched(problem)
         if model.interrupted or model.discovery.verdict != "none":
             return model
         return replace(model, discovery=_search(records, options).reconsidered(model.discovery))
-    survey, model = survey_for(records, options), fit_by_search(records, options)
-    found = model.discovery.with_survey(survey, decisive=True)
-    return replace(model, discovery=found.with_given(None, options.input_delays))
+    survey, model = survey_for(records, options), _searched(problem)
+    delays = model.discovery.with_survey(survey, decisive=True)
+    return replace(model, discovery=delays.with_given(None, options.input_delays))
+
+
+def _as_a_plant(problem: Problem, found: LowOrder) -> Model:
+    """In a loop the other families would learn the controller, by which an input foretells."""
+    if found.plant.fed_back:
+        return assembled(problem, found)
+    model = _searched(problem, [family := Processes(problem, found)])
+    mixture = model.subjects.mixture
+    mixture = replace(mixture, members=family.joined(mixture.members))
+    return replace(model, forecaster=mixture, discovery=timed_by(found.plant, model.discovery))
 
 
 def _unless_interrupted(work: Callable[[], None]) -> bool:

@@ -15,7 +15,8 @@ from tauflow.plants.log import Log
 from tauflow.plants.loops import fed_back, is_stirred
 from tauflow.plants.output import Output
 from tauflow.plants.plant import Plant
-from tauflow.plants.search import Choice, choose
+from tauflow.plants.residuals import FAITHFUL, NEARLY_ALL, explained, flaw
+from tauflow.plants.search import Choice, blank, choose
 from tauflow.training.samples import Samples
 
 MAX_INPUTS, MAX_OUTPUTS = 12, 24
@@ -45,7 +46,9 @@ class Findings(NamedTuple):
         _check(logs[0], request.names[len(logs) :], len(logs))
         choices = parallel_map(functools.partial(choose, longest=request.longest), logs)
         setpoints = np.empty((0, len(samples))) if request.setpoints is None else request.setpoints
-        return cls(choices, [fed_back(choice.fit, setpoints) for choice in choices])
+        # A wrong model's errors tell of the inputs' future even without a controller.
+        loops = [fed_back(fit, setpoints) if flaw(fit) < FAITHFUL else [] for fit, _ in choices]
+        return cls(choices, loops)
 
     def check_loops(self, names: Sequence[str]) -> None:
         for name, choice, loops in zip(names, self.choices, self.loops, strict=False):
@@ -58,6 +61,16 @@ class Findings(NamedTuple):
                     "manual, each several times the usual swing and held until the output settles."
                 )
 
+    def doubts(self, names: Sequence[str]) -> tuple[str, ...]:
+        """Name the outputs that no form describes."""
+        return tuple(
+            f"No low-order model fits {name!r} well: this one's free run gives {max(share, 0):.0%} "
+            "of its variance, and its errors are not noise. Trust its figures only roughly, and "
+            "try fit."
+            for name, (fit, _) in zip(names, self.choices, strict=False)
+            if flaw(fit) > FAITHFUL and (share := explained(fit)) < NEARLY_ALL
+        )
+
     def plant(self, samples: Samples, request: Request) -> Plant:
         usual, spread = samples.inputs.mean(axis=0), self.choices[0].fit.log.moves.std(axis=1)
         outputs = tuple(Output.of(choice, usual, request.seed) for choice in self.choices)
@@ -69,6 +82,12 @@ class Findings(NamedTuple):
         fits = (replace(c.fit, log=Log.of(samples, k, before)) for k, c in enumerate(self.choices))
         choices = [Choice(fit.refined(), [[] for _ in fit.timed]) for fit in fits]
         return self._replace(choices=choices)
+
+
+def may_be_a_loop(samples: Samples) -> bool:
+    """Say, at little cost, whether an input answers what an output's own past does not foretell."""
+    logs = (Log.of(samples, k) for k in range(samples.states.shape[1]))
+    return any(fed_back(blank(log), np.empty((0, len(samples)))) for log in logs)
 
 
 def tied(moves: Floats) -> Floats:

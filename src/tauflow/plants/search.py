@@ -48,10 +48,15 @@ def _carried(choice: Choice, log: Log, factor: int) -> Choice:
     return Choice(Fit(log, timed, _SLOW).refined(), [[] for _ in timed])
 
 
+def blank(log: Log) -> Fit:
+    """Return the fit in which no input has any effect."""
+    pairs = tuple(Pair(Form.NONE if own.any() else Form.UNTESTED) for own in log.moves)
+    return Fit(log, pairs, _SLOW).refined()
+
+
 def _searched(log: Log, longest: float) -> Choice:
     reach, moved = int(min(longest, log.position.max() / 2)), np.flatnonzero(log.moves.any(axis=1))
-    blank = tuple(Pair(Form.NONE if own.any() else Form.UNTESTED) for own in log.moves)
-    fit, rivals = Fit(log, blank, _SLOW).refined(), [list[Fit]() for _ in blank]
+    fit, rivals = blank(log), [list[Fit]() for _ in log.moves]
     for sweep in range(_SWEEPS):
         before = fit.cost
         for k in moved.tolist():

@@ -23,6 +23,7 @@ from tauflow.reporting.exponents import exponent_section
 from tauflow.reporting.feedback import feedback_section
 from tauflow.reporting.forecasts import forecast_section
 from tauflow.reporting.parameters import parameter_section
+from tauflow.reporting.plants import correlation_section, plant_section, response_section
 from tauflow.reporting.regimes import regime_section
 from tauflow.reporting.residuals import residual_section
 from tauflow.reporting.section import Section
@@ -34,6 +35,14 @@ from tauflow.results.model import Model
 from tauflow.results.regime_model import RegimeModel
 
 _MOST_GROUPS = 3
+_OF_A_PLANT = {
+    "The plant": plant_section,
+    "Responses": response_section,
+    "Errors against the inputs": correlation_section,
+    "Forecasts of held-out data": forecast_section,
+    "Residuals": residual_section,
+    "The data": data_section,
+}
 
 
 @single_blas
@@ -117,6 +126,10 @@ def _plan(
     model: Model, records: Sequence[Record]
 ) -> Iterator[tuple[str, str, Callable[[], Section]]]:
     """Yield each section's heading, the part of the model that it is about, and its builder."""
+    if not isinstance(model, ChangingModel | GroupedModel) and model.subjects.plant:
+        for heading, own_section in _OF_A_PLANT.items():
+            yield heading, "", functools.partial(own_section, model, records)
+        return
     yield "The data", "", functools.partial(data_section, model, records)
     if model.estimates:
         yield "Parameters", "", functools.partial(parameter_section, model, records)

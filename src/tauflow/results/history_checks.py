@@ -6,10 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from tauflow.arrays import Floats
+from tauflow.compose.archive import ARCHIVE_ROWS
 from tauflow.compose.mixture import Mixture
+from tauflow.display import listed
 from tauflow.errors import DataError
+from tauflow.forecasters.process import Process
+from tauflow.plants.identifying import tied
 
 _INTEGRATING = 0.25  # With this share of such members, a model is taken to hold at any level.
+_APART = 0.01  # Spreads, by which inputs that were tied may differ through rounding.
 _OUTSIDE, _FAR_OUTSIDE = 0.3, 5.0  # Widths of the training range.
 
 
@@ -49,3 +54,39 @@ def check_range(mixture: Mixture, signals: Floats, names: Sequence[str]) -> None
     if excess.max() > _FAR_OUTSIDE:
         raise DataError(f"{fact}. Check the unit, or fit a model to data like these.")
     warnings.warn(f"{fact}, so the result is an extrapolation.", stacklevel=5)
+
+
+def check_inputs(mixture: Mixture, inputs: Floats, names: Sequence[str]) -> None:
+    """Refuse future inputs that move in a way that those of the training data never did."""
+    extent, archive, channels = mixture.extent, mixture.archive, len(mixture.extent.step)
+    if extent.equations:
+        return
+    low, high, advice = (
+        extent.low[channels:],
+        extent.high[channels:],
+        "Fit a model to data in which",
+    )
+    plants = [m.forecaster.plant for m in mixture.members if isinstance(m.forecaster, Process)]
+    still = plants[0].spread == 0 if plants else low == high
+    for k in np.flatnonzero(still & ~np.isclose(inputs, low, 1e-6, 0).all(axis=0)).tolist():
+        raise DataError(
+            f"{names[k]!r} was always {low[k] + 0:g} in the training data, so its effect is not known. "
+            f"{advice} it moves, or use process_model with inputs_before."
+        )
+    beyond = np.maximum(inputs - high, low - inputs).max(axis=0) > _FAR_OUTSIDE * (high - low)
+    for k in np.flatnonzero(beyond & (low < high)).tolist():
+        raise DataError(
+            f"{names[k]!r} goes far beyond the {low[k]:.3g} to {high[k]:.3g} of the training data. "
+            f"Check the unit. {advice} it goes so far."
+        )
+    if not archive or len(archive.series) == ARCHIVE_ROWS or (low < high).sum() < 2:
+        return
+    seen = archive.samples.inputs[:, moving := np.flatnonzero(low < high)]
+    centre, spread = seen.mean(axis=0), seen.std(axis=0) + 1e-300
+    for direction in tied(((seen - centre) / spread).T):
+        if np.abs((inputs[:, moving] - centre) / spread @ direction).max() > _APART:
+            together = listed([repr(names[k]) for k in moving[np.abs(direction) > _APART]])
+            raise DataError(
+                f"{together} always moved together in the training data, so their own effects are "
+                f"not known. {advice} each moves alone."
+            )

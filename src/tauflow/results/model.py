@@ -284,6 +284,8 @@ class Model(Displayed):
     ) -> tuple[Record, Samples, Floats]:
         record, samples, future = self.grid.origin(history, steps, inputs, time)
         self._check(samples.states[-LATEST_ROWS:], len(samples))
+        if (names := self.layout.input_names) and len(self.parts) == 1 and self.parts[0] is self:
+            history_checks.check_inputs(self.forecaster.mixtures[-1][0], future[0], names)
         return record, samples, future
 
     @single_blas

@@ -11,10 +11,11 @@ from tauflow.arrays import Floats
 from tauflow.blas import single_blas
 from tauflow.compose.archive import Archive
 from tauflow.discovery.finding import longest_lag
+from tauflow.discovery.low_order import dead_times
 from tauflow.display import data_frame, listed, with_error
 from tauflow.families.options import Options
 from tauflow.families.problem import Problem
-from tauflow.families.process import dead_times, members_of
+from tauflow.families.process import members_of
 from tauflow.plants.identifying import Findings, Request
 from tauflow.plants.pair import Form
 from tauflow.plants.plant import Plant

@@ -37,7 +37,7 @@ class Subjects:
 
     @property
     def plant(self) -> Plant | None:
-        """The low-order model, if the leader is its network."""
+        """The low-order model among the members, if any. It gives the responses."""
         own = (member.forecaster for member in self.mixture.members)
         return next((each.plant for each in own if isinstance(each, Process)), None)
 

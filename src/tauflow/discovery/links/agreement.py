@@ -44,6 +44,14 @@ def with_own_delays(survey: Survey, links: Sequence[Link], replaced: set[int]) -
     return survey._replace(findings=[*kept, *upheld], settled=frozenset(replaced))
 
 
+def only_among(survey: Survey, links: Sequence[Link]) -> Survey:
+    """Drop the directed findings of any other pairs."""
+    pairs = {link[:2] for link in links}
+    return survey._replace(
+        findings=[f for f in survey.findings if f.link[:2] in pairs or not f.directed]
+    )
+
+
 def agreed(survey: Survey, contested: Sequence[Link], decisive: bool) -> list[Finding]:
     """Return the links. A ``decisive`` contest saw all the signals, and others only refine."""
     signals = len(survey.scores)

@@ -1,0 +1,75 @@
+"""Decide whether a low-order model describes a driven system, and so gives its dead times."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tauflow.data.layout import Layout
+from tauflow.discovery.delays import Delays
+from tauflow.discovery.proposals import Link
+from tauflow.discovery.search import Discovery
+from tauflow.errors import DataError
+from tauflow.plants.identifying import Findings, Request, may_be_a_loop
+from tauflow.plants.plant import Plant
+from tauflow.plants.residuals import FAITHFUL, NEARLY_ALL, explained, flaw
+from tauflow.training.samples import Samples
+from tauflow.training.trainer import evidences
+from tauflow.tuning import TUNING
+
+_HALF = 0.5
+_FEW_ROWS = 500  # A network can gain any amount on fewer, if they hold a single step.
+
+
+class LowOrder(NamedTuple):
+    findings: Findings
+    request: Request
+    plant: Plant
+
+
+def low_order(samples: Samples, discovery: Discovery, request: Request) -> LowOrder | None:
+    """Return the model, if it fits as well as the networks of a ``discovery``, or of a loop.
+
+    Raises a `DataError` for a loop that does not show its plant.
+    """
+    curved = _nonlinear_gain(discovery) > TUNING.nonlinear_gain
+    if curved and len(samples) > _FEW_ROWS and not may_be_a_loop(samples):
+        return None
+    try:
+        findings = Findings.of(samples, request)
+    except DataError:  # Networks can still forecast with inputs like those of the data.
+        return None
+    findings.check_loops(request.names)
+    shares = [(explained(fit), flaw(fit)) for fit, _ in findings.choices]
+    if any(findings.loops) or all(
+        share > NEARLY_ALL or (share > _HALF and own < FAITHFUL and not curved)
+        for share, own in shares
+    ):
+        return LowOrder(findings, request, findings.plant(samples, request))
+    return None
+
+
+def _nonlinear_gain(discovery: Discovery) -> float:
+    """Return the nats a sample by which the best network leads the linear model."""
+    fits = [*filter(None, [discovery.delayed]), *discovery.rivals]
+    if len(set(curved := [fit.network.width > 0 for fit in fits])) < 2:
+        return np.inf
+    nats, marks = evidences(fits), np.array(curved)
+    return float(nats[marks].max() - nats[~marks].max()) / len(discovery.samples)
+
+
+def dead_times(plant: Plant, layout: Layout) -> Delays:
+    dt, channels = layout.dt, len(plant.outputs)
+    links = tuple(
+        Link(channels + k, channel, plant.in_time(pair, dt).dead_time, dt * float(errors[2]))
+        for channel, output in enumerate(plant.outputs)
+        for k, (pair, errors) in enumerate(zip(output.pairs, output.errors, strict=True))
+        if pair.form.gains
+    )
+    return Delays(layout, links, "none")
+
+
+def timed_by(plant: Plant, found: Delays) -> Delays:
+    """It explains the signals without any delay of their own. The inputs' scans still hold."""
+    scans = tuple(each for each in found.evidence if each.source >= len(plant.outputs))
+    return replace(dead_times(plant, found.layout), evidence=scans)
