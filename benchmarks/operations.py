@@ -5,6 +5,7 @@ from itertools import count
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 import tauflow
 from benchmarks import many_channels, switching
@@ -115,7 +116,10 @@ VARIABLES = {
     "guess": once(lambda: tauflow.systems.mackey_glass(a=0.26, b=0.07, tau=14.0)),
     "model": once(lambda: tauflow.fit(series(3000))),
     "plant_model": once(lambda: tauflow.fit(plant(1000)[:, 0], inputs=plant(1000)[:, 1])),
-    "process": once(lambda: tauflow.process_model(plant(1000)[:, 0], inputs=plant(1000)[:, 1])),
+    "process": once(
+        lambda: tauflow.process_model(pd.DataFrame(plant(1000), columns=["x0", "x1"]), inputs="x1")
+    ),
+    "plant_history": once(lambda: plant(1000)),
     "regime_model": once(lambda: tauflow.fit(switched(1000), regimes=2)),
     "drift_model": once(lambda: tauflow.fit(drifting(1000), regimes="drift")),
     "joint_model": once(lambda: tauflow.fit(wide(300), effort=0.1)),
@@ -161,6 +165,14 @@ _TABLE = [
         "process {plant} --signal 1 --input 2",
     ),
     ("tune", *FIXED, "process.tune()"),
+    (
+        "plan",
+        (10, 50, 500),
+        "steps",
+        "process.plan(plant_history[:, 0], 0.2, n, inputs=plant_history[:, 1])",
+        "plan {process} {plant_history} --target 0.2 --steps {n}",
+    ),
+    ("watch", *SAMPLES, "list(map(process.stream().update, plant[:, 0], plant[:, 1]))"),
     ("fit five signals", *FEWEST, "tauflow.fit(wide)"),
     ("fit regimes", *FEWER, "tauflow.fit(switched, regimes='auto')"),
     ("fit drift", *FEWER, "tauflow.fit(drifting, regimes='drift')"),

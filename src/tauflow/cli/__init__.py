@@ -22,6 +22,7 @@ from .fit import fit
 from .forecast import forecast
 from .inspect import inspect
 from .links import links
+from .plan import plan
 from .process import process
 from .report import report
 from .reproduce import reproduce
@@ -71,5 +72,5 @@ def main() -> None:
 
 
 _MODELLING = (delays, links, fit, update, forecast, backtest, smooth, segment, analyze, report)
-for _command in (inspect, simulate, demo, *_MODELLING, process, reproduce):
+for _command in (inspect, simulate, demo, *_MODELLING, process, plan, reproduce):
     main.add_command(_command)

@@ -7,7 +7,7 @@ import click
 from .. import plotting
 from ..errors import DataError
 from . import options
-from .models import load_model, read_as_written, required_model
+from .models import load_model, one_recording, read_as_written, required_model
 from .output import check_outputs, write_table
 lazy from ..data.histories import read_plan
 
@@ -40,7 +40,7 @@ def forecast(
         raise click.UsageError("Missing option '--steps'.")
     check_outputs([model_file, file, planned], table=output, plot=plot)
     model = load_model(model_file)
-    history = _chosen(read_as_written(model, file, reading), recording, file)
+    history = one_recording(read_as_written(model, file, reading), recording, file)
     inputs = None
     if planned is not None:
         inputs = _future_inputs(planned, model.layout, history, steps)
@@ -49,14 +49,6 @@ def forecast(
     write_table(result.columns(), output, as_json)
     if plot is not None:
         plotting.draw(result, plot)
-
-
-def _chosen(records: list[Any], name: str | None, file: str) -> Any:
-    chosen = [record for record in records if name in (None, record.name)]
-    if len(chosen) != 1:
-        names = ", ".join(record.name or "one without a name" for record in records[:20])
-        raise DataError(f"{file} holds these recordings: {names}. Choose one with --recording.")
-    return chosen[0]
 
 
 def _future_inputs(path: str, layout: Any, history: Any, steps: int | None) -> Any:

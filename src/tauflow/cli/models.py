@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from ..errors import ModelFileError
+from ..errors import DataError, ModelFileError
 from .output import show_notes
 lazy from ..data.histories import read_history
 lazy from ..results.loading import load
@@ -42,3 +42,11 @@ def read_as_written(model: Any, path: str, reading: dict[str, Any]) -> list[Any]
 def read_for(model: Any, path: str, reading: dict[str, Any]) -> list[Any]:
     """Read a file for a model, and put its times in the model's steps."""
     return model.layout.records(read_as_written(model, path, reading))
+
+
+def one_recording(records: list[Any], name: str | None, file: str) -> Any:
+    chosen = [record for record in records if name in (None, record.name)]
+    if len(chosen) != 1:
+        names = ", ".join(record.name or "one without a name" for record in records[:20])
+        raise DataError(f"{file} holds these recordings: {names}. Choose one with --recording.")
+    return chosen[0]

@@ -30,8 +30,7 @@ class Process(Forecaster):
 
     @property
     def memory(self) -> int:
-        settling = max(pair.settling for output in self.plant.outputs for pair in output.pairs)
-        return min(math.ceil(settling) + _LEAST_MEMORY, _MOST_MEMORY)
+        return min(math.ceil(self.plant.settling) + _LEAST_MEMORY, _MOST_MEMORY)
 
     def describe(self) -> Description:
         outputs = self.plant.outputs

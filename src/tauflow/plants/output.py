@@ -1,5 +1,6 @@
 """One output's finished model, with its errors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -56,6 +57,12 @@ class Output:
             posterior.noise,
             *_rest(fit, usual, posterior),
         )
+
+    @classmethod
+    def exact(cls, pairs: Sequence[Pair]) -> Self:
+        """Return one with no doubt and no noise."""
+        values, forms = np.array([[pair[1:] for pair in pairs]]), tuple(p.form for p in pairs)
+        return cls(forms, values, np.zeros((len(pairs), 3)), (), (), 0.0, 0.0, 0.0)
 
     @property
     def disturbance(self) -> Disturbance:

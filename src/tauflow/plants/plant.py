@@ -25,6 +25,10 @@ class Plant:
     hold_inputs: bool
     fed_back: tuple[int, ...]  # The inputs that a controller sets.
 
+    @property
+    def settling(self) -> float:
+        return max(pair.settling for output in self.outputs for pair in output.pairs)
+
     def in_time(self, pair: Pair, dt: float) -> Pair:
         """Return a pair as it is in continuous time, where a sample takes ``dt``."""
         if not pair.form.gains:

@@ -15,7 +15,7 @@ _HIGHEST_ORDER = 12  # Padé's polynomials lose their digits beyond it.
 def transfer_function(
     plant: Plant, outputs: tuple[str, ...], inputs: tuple[str, ...], dt: float, pade: int | None
 ) -> Any:
-    """Take the argument of `ProcessModel.to_control`."""
+    """Take the argument of `Model.to_control`."""
     try:
         import control
     except ImportError:

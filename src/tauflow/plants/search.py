@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tauflow.arrays import Floats
 from tauflow.plants.disturbance import ORDERS, Disturbance
 from tauflow.plants.likelihood import Fit
 from tauflow.plants.log import Log
@@ -20,6 +21,7 @@ _MOST_TRANSIENTS = 24  # Recordings times inputs.
 _WORTHWHILE = 3.0  # Nats, that a sweep must gain for another to follow.
 _CONFOUNDED = 4.0  # The most by which transients may raise the variance of a gain.
 _SHIFTS = -0.5, -0.2, 0.2, 0.5  # Of the lag.
+_CLOSE = 1e-3  # Of a response. A form that errs by less needs no further lag.
 _SLOW = Disturbance((2.0,), (0.5,))
 
 
@@ -40,6 +42,28 @@ def choose(log: Log, longest: float) -> Choice:
     choices = [_carried(_searched(own, longest / k), log, k) for own, k in views]
     best = min(choices, key=lambda choice: choice.fit.cost)
     return best._replace(fit=_with_best_background(best.fit.refined()))
+
+
+def choose_pair(step: Floats) -> Pair:
+    """Return the pair whose response is most like a unit ``step``'s, which has no noise."""
+    rows, size = len(step), np.abs(step).max()
+    if not size:
+        return Pair(Form.NONE)
+    log = Log(
+        np.append(0.0, step),
+        np.ones(rows + 1, bool),
+        np.sign([np.arange(rows + 1.0)]),
+        np.arange(rows + 1),
+        np.zeros((1, 1)),
+    )
+    fit = Fit(log, (Pair(Form.NONE),), Disturbance())
+    scan = Scan(fit, 0, Disturbance(), rows // 2)
+    fits = [
+        fit.with_pair(0, scan.best(form)).refined()
+        for form in (Form.FIRST, Form.SECOND, Form.INVERSE)
+    ]
+    close = (own for own in fits if own.solution.spread < _CLOSE * size and own.cost < np.inf)
+    return next(close, _best(fits)).pairs[0]
 
 
 def _carried(choice: Choice, log: Log, factor: int) -> Choice:

@@ -32,5 +32,5 @@ class ChangingModel(Model, abc.ABC):
     def _segmented(self, record: Record, samples: Samples, rows: Ints) -> Segmentation: ...
 
     @abc.abstractmethod
-    def stream(self) -> Stream:
+    def stream(self) -> Stream:  # type: ignore[override]
         """Return a `Stream`, which follows the regime or the context sample by sample."""

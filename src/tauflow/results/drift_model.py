@@ -105,7 +105,7 @@ class DriftModel(ChangingModel):
         labels, context = zeros.astype(int), (path.mean[rows], np.sqrt(path.variance[rows]))
         return Segmentation(record, ("0",), labels, 1 + zeros[:, None], zeros, *context)
 
-    def stream(self) -> DriftStream:
+    def stream(self) -> DriftStream:  # type: ignore[override]
         return DriftStream(self.layout, self.drift)
 
     def to_dict(self) -> dict[str, Any]:

@@ -70,8 +70,8 @@ def check_inputs(mixture: Mixture, inputs: Floats, names: Sequence[str]) -> None
     still = plants[0].spread == 0 if plants else low == high
     for k in np.flatnonzero(still & ~np.isclose(inputs, low, 1e-6, 0).all(axis=0)).tolist():
         raise DataError(
-            f"{names[k]!r} was always {low[k] + 0:g} in the training data, so its effect is not known. "
-            f"{advice} it moves, or use process_model with inputs_before."
+            f"{names[k]!r} was always {low[k] + 0:g} in the training data, so its effect is not "
+            f"known. {advice} it moves, or use process_model with inputs_before."
         )
     beyond = np.maximum(inputs - high, low - inputs).max(axis=0) > _FAR_OUTSIDE * (high - low)
     for k in np.flatnonzero(beyond & (low < high)).tolist():

@@ -19,12 +19,13 @@ from tauflow.data.record import Record
 from tauflow.discovery.delays import Delays
 from tauflow.display import Displayed, data_frame
 from tauflow.engine.system import Network
-from tauflow.errors import TauflowError
+from tauflow.errors import DataError, TauflowError
 from tauflow.families.given.delays import delays_of
 from tauflow.families.given.estimates import Estimates
 from tauflow.files import PathLike
 from tauflow.forecasters.forecaster import FEWEST_PATHS
 from tauflow.models.given import with_time_input
+from tauflow.plants.python_control import transfer_function
 from tauflow.results import backtests, history_checks, summary
 from tauflow.results.backtest_result import Backtest
 from tauflow.results.chaos import ensemble_spectrum
@@ -32,8 +33,11 @@ from tauflow.results.cleaning import cleaned
 from tauflow.results.forecast import Forecast, checked, checked_band
 from tauflow.results.histories import Grid
 from tauflow.results.new_data import Known, New
+from tauflow.results.planning import Plan, planned
 from tauflow.results.subjects import Subjects
+from tauflow.results.tuned import Tuning, tuned
 from tauflow.results.updating import carried
+from tauflow.results.watching import FALSE_RATE, Watch
 from tauflow.selection.validation import Validation
 from tauflow.storage import files
 from tauflow.storage.schema import bind
@@ -373,6 +377,79 @@ class Model(Displayed):
                 self._check((samples := self.grid.samples(record)).states)
                 results.append(_like(part, cleaned(self.forecaster, record, samples, self.dt)))
         return one_or_list(data, results)
+
+    def stream(self, false_rate: float = FALSE_RATE) -> Any:
+        """Return a `Watch`, which takes samples one at a time and raises alarms.
+
+        While the system stays as it was, the share ``false_rate`` of the samples raise the alarm.
+        """
+        check_level(false_rate, "false_rate", FALSE_RATE)
+        return Watch(self.subjects, false_rate)
+
+    @single_blas
+    def plan(
+        self,
+        history: Any,
+        target: Any,
+        steps: int,
+        *,
+        inputs: Any = None,
+        bounds: Any = None,
+        smoothness: float = 0.3,
+        time: Any = None,
+    ) -> Plan:
+        """Find the future inputs that bring the signals to a target soonest, and hold them there.
+
+        Parameters
+        ----------
+        history, steps, time
+            As for `forecast`.
+        target : number, or one for each signal, or array with a row for each step, or dict by name
+            NaN leaves a signal free.
+        inputs : array of shape (n,) or (n, inputs)
+            The past ones, unless the history holds them.
+        bounds : (low, high), optional
+            Each is a number, or one for each input. By default, their range in the training data.
+        smoothness : float
+            The weight of an input's move against a signal's miss, both in standard deviations.
+        """
+        if not self.layout.input_names:
+            raise TauflowError("The model has no inputs, so there is nothing to plan.")
+        record, *others = self.layout.whole_records(history, time, inputs)
+        if others:
+            raise DataError(f"The history holds {1 + len(others)} recordings. Pass one of them.")
+        moves, aim = planned(self.subjects, self.grid, record, target, steps, bounds, smoothness)
+        own = self.forecast(record, steps, moves)
+        mean, lower, upper = (_like(history, each) for each in (own.mean, own.lower, own.upper))
+        forecast = Forecast(mean, lower, upper, own.level, record)
+        return Plan(moves[:, 0] if np.ndim(inputs) == 1 else moves, forecast, aim)
+
+    @single_blas
+    def tune(
+        self,
+        input: str | None = None,
+        output: str | None = None,
+        *,
+        derivative: bool = False,
+        peak: float = 1.6,
+        inputs: Any = None,
+    ) -> Tuning:
+        """Find the PI settings, or with ``derivative`` the PID ones, for one loop.
+
+        They give the least absolute error after steps in the load and the set point, while the
+        sensitivity stays under ``peak``: 1.4 is cautious, and 2 is brisk. A nonlinear model is
+        tuned at the steady ``inputs``, by default their recent mean.
+        """
+        return tuned(self.subjects, input, output, derivative, peak, inputs)
+
+    def to_control(self, pade: int | None = None, *, inputs: Any = None) -> Any:
+        """Return python-control's ``TransferFunction`` from changes of the inputs to the signals'.
+
+        It is in discrete time, with the dead times exact. With ``pade`` it is in continuous time,
+        with approximants of that order. ``inputs`` is as for `tune`.
+        """
+        layout, plant = self.layout, self.subjects.low_order(inputs)
+        return transfer_function(plant, layout.signal_names, layout.input_names, self.dt, pade)
 
     def _check(self, signals: Floats, rows: int = 0) -> None:
         """Check the range of a history and, for a forecast, its number of ``rows``."""

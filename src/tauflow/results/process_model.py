@@ -8,7 +8,6 @@ import numpy as np
 from tauflow import plotting
 from tauflow.analysis.responses import step_response
 from tauflow.arrays import Floats
-from tauflow.blas import single_blas
 from tauflow.compose.archive import Archive
 from tauflow.discovery.finding import longest_lag
 from tauflow.discovery.low_order import dead_times
@@ -19,11 +18,9 @@ from tauflow.families.process import members_of
 from tauflow.plants.identifying import Findings, Request
 from tauflow.plants.pair import Form
 from tauflow.plants.plant import Plant
-from tauflow.plants.python_control import transfer_function
 from tauflow.results import summary
 from tauflow.results.model import UPDATED, Model
 from tauflow.results.new_data import Known
-from tauflow.results.tuned import Tuning, tuned
 from tauflow.storage.schema import bind
 from tauflow.training.preparation import completed
 
@@ -93,31 +90,6 @@ class ProcessModel(Model):
         if rows:
             ax.legend()
         return ax
-
-    @single_blas
-    def tune(
-        self,
-        input: str | None = None,
-        output: str | None = None,
-        *,
-        derivative: bool = False,
-        peak: float = 1.6,
-    ) -> Tuning:
-        """Find the PI settings, or with ``derivative`` the PID ones, for one loop.
-
-        They give the least absolute error after steps in the load and the set point, while the
-        sensitivity stays under ``peak``: 1.4 is cautious, and 2 is brisk. Other inputs are held.
-        """
-        return tuned(self.plant, self.layout, input, output, derivative, peak)
-
-    def to_control(self, pade: int | None = None) -> Any:
-        """Return python-control's ``TransferFunction`` from changes of the inputs to the outputs'.
-
-        It is in discrete time, with the dead times exact. With ``pade`` it is in continuous time,
-        with approximants of that order.
-        """
-        layout = self.layout
-        return transfer_function(self.plant, layout.signal_names, layout.input_names, self.dt, pade)
 
     def _carried(self, known: Known, screen: bool) -> Self:
         if not known.changed:

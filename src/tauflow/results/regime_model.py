@@ -111,7 +111,7 @@ class RegimeModel(ChangingModel):
         changes = np.minimum(np.diff(beliefs.changes.cumsum()[rows], prepend=0.0), 1.0)
         return Segmentation(record, self.names, labels[rows], beliefs.probabilities[rows], changes)
 
-    def stream(self) -> RegimeStream:
+    def stream(self) -> RegimeStream:  # type: ignore[override]
         return RegimeStream(self.layout, self.switching)
 
     @property

@@ -34,9 +34,9 @@ class Stream(abc.ABC):
 
     def update(self, sample: Any, inputs: Any = ()) -> Reading:
         """Take a number for each signal, and for each input. NaN marks a missing one."""
-        signals = _row(sample, self._layout.signal_names, "sample")
-        self._rows.append(np.append(signals, _row(inputs, self._layout.input_names, "inputs")))
-        return self._read(Samples.of(*np.hsplit(np.array(self._rows), [len(signals)])))
+        self._rows.append(as_sample(sample, inputs, self._layout))
+        channels = len(self._layout.signal_names)
+        return self._read(Samples.of(*np.hsplit(np.array(self._rows), [channels])))
 
     @abc.abstractmethod
     def _read(self, recent: Samples) -> Reading: ...
@@ -65,6 +65,11 @@ class DriftStream(Stream):
         path = smoothed(drift.clues(recent)[-1:], recent.position[:1], drift.step, self._belief)
         self._belief = mean, variance = float(path.mean[0]), float(path.variance[0])
         return Reading(0, np.ones(1), mean, variance**0.5)
+
+
+def as_sample(signals: Any, inputs: Any, layout: Layout) -> Floats:
+    parts = _row(signals, layout.signal_names, "sample"), _row(inputs, layout.input_names, "inputs")
+    return np.concatenate(parts)
 
 
 def _row(values: Any, names: tuple[str, ...], what: str) -> Floats:

@@ -12,12 +12,14 @@ from tauflow.compose.member import Member
 from tauflow.compose.mixture import Mixture
 from tauflow.data.layout import Layout
 from tauflow.errors import TauflowError
+from tauflow.families.process import members_of
 from tauflow.forecasters.process import Process
-from tauflow.models.given import Sampled, in_order, input_count
+from tauflow.models.given import Sampled, in_order, input_count, uses_time
 from tauflow.models.joint_network import JointNetwork
 from tauflow.models.lag_network import LagNetwork
 from tauflow.models.simulation import as_history, as_inputs, as_times
 from tauflow.plants.plant import Plant
+from tauflow.results.reducing import reduced
 from tauflow.results.summary import caveats
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling
@@ -40,6 +42,22 @@ class Subjects:
         """The low-order model among the members, if any. It gives the responses."""
         own = (member.forecaster for member in self.mixture.members)
         return next((each.plant for each in own if isinstance(each, Process)), None)
+
+    def low_order(self, inputs: Any) -> Plant:
+        """Return the `plant`, or else the leader's reduced linearisation at steady ``inputs``."""
+        return self.plant or reduced(self.leader, self.layout, inputs)
+
+    @functools.cached_property
+    def stepped(self) -> Member:
+        """The member to run sample by sample: the `plant` as a network, or else the leader."""
+        leader = self.mixture.members[0]
+        if uses_time(leader.network):
+            raise TauflowError(
+                "The equations use t, so they cannot be run from any sample. Make it an input."
+            )
+        return (
+            members_of(self.plant, Member(self.mixture.filler).scaling)[0] if self.plant else leader
+        )
 
     def of(self, member: Member) -> Subject:
         layout, network, seen = self.layout, member.network, member.dynamics.observation

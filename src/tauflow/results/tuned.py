@@ -7,18 +7,20 @@ from typing import Any
 import numpy as np
 
 from tauflow import plotting
+from tauflow.analysis.equilibria import operating_point
 from tauflow.analysis.results import Result
 from tauflow.analysis.subject import position
 from tauflow.arrays import Floats
-from tauflow.data.layout import Layout
 from tauflow.display import figures
 from tauflow.errors import TauflowError
+from tauflow.forecasters.runner import Runner
 from tauflow.plants.control import Controller, Margins, best_controller, pace
 from tauflow.plants.pair import Pair
-from tauflow.plants.plant import Plant
+from tauflow.results.subjects import Subjects
 
 _SURE = 3.0  # Standard errors of the gain, by which its sign is known.
-_SETTLED = 0.01
+_SETTLED, _UNSETTLED = 0.01, 0.2
+_STEP = 0.05  # Of the range.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,14 +87,15 @@ class Tuning(Result):
 
 
 def tuned(
-    plant: Plant,
-    layout: Layout,
+    subjects: Subjects,
     input: str | None,
     output: str | None,
     derivative: bool,
     peak: float,
+    inputs: Any,
 ) -> Tuning:
-    """Take the arguments of `ProcessModel.tune`."""
+    """Take the arguments of `Model.tune`."""
+    plant, layout = subjects.low_order(inputs), subjects.layout
     if not (isinstance(peak, Real) and 1.1 <= peak <= 3):
         raise TauflowError(f"peak must lie between 1.1 and 3, as 1.6 does, not {peak!r}.")
     k, channel = (
@@ -109,6 +112,8 @@ def tuned(
         )
     found = best_controller(pairs, bool(derivative), float(peak))
     response, effort = _settled(found, pairs[0])
+    if not subjects.plant:
+        response, effort = _on_the_network(subjects, found, (k, channel), len(response), inputs)
     margins, dt = found.margins(pairs[0]), layout.dt
     settings = found.gain, dt * found.integral_time, dt * found.derivative_time
     margins = margins._replace(delay=dt * margins.delay)
@@ -120,3 +125,31 @@ def tuned(
 def _settled(controller: Controller, pair: Pair) -> Floats:
     run = controller.run(pair, int(60 * pace(pair) + pair.settling), 1.0, 0.0)
     return run[:, : int(1.5 * np.flatnonzero(np.abs(run[0] - 1) > _SETTLED)[-1]) + 10]
+
+
+def _on_the_network(
+    subjects: Subjects, controller: Controller, loop: tuple[int, int], steps: int, inputs: Any
+) -> Floats:
+    """Step the set point by a little of the signal's range, and scale the run to a unit step."""
+    subject, member, (k, channel) = subjects.leader, subjects.stepped, loop
+    levels, extent = subject.levels(inputs), subjects.mixture.extent
+    rest = subject.scaling.forward(np.r_[operating_point(subject, levels, None).state, levels])
+    runner, size = (
+        Runner(member.dynamics, member.scaling, rest[None]),
+        _STEP * (extent.high - extent.low)[channel],
+    )
+    (gain, summing, memory, quick), moved = controller.weights, levels.copy()
+    run, start, total, braking = np.zeros((2, steps)), runner.advanced(levels)[channel], 0.0, 0.0
+    for t in range(steps):
+        run[0, t] = now = (runner.advanced(moved)[channel] - start) / size if t else 0.0
+        total += summing * (1 - now)
+        braking = memory * braking + quick * (now - run[0, max(t - 1, 0)])
+        run[1, t] = gain * (1 - now) + total - braking
+        moved[k] = levels[k] + size * run[1, t]
+        runner.set_inputs(moved)
+    if not np.abs(run[0, -steps // 5 :] - 1).max() < _UNSETTLED:
+        raise TauflowError(
+            "The loop that suits the linearised model does not settle on the whole one. Try a "
+            "lower peak, other inputs, or process_model."
+        )
+    return run
