@@ -172,6 +172,7 @@ _TABLE = [
         "process.plan(plant_history[:, 0], 0.2, n, inputs=plant_history[:, 1])",
         "plan {process} {plant_history} --target 0.2 --steps {n}",
     ),
+    ("export", *FIXED, "tauflow.export(model, 'out.py')", "export {model} -o out.py"),
     ("watch", *SAMPLES, "list(map(process.stream().update, plant[:, 0], plant[:, 1]))"),
     ("fit five signals", *FEWEST, "tauflow.fit(wide)"),
     ("fit regimes", *FEWER, "tauflow.fit(switched, regimes='auto')"),

@@ -66,6 +66,7 @@ from .models.tdnn import TDNN as TDNN
 from .reporting.page import report as report
 from .results.backtest_result import Backtest as Backtest
 from .results.drift_model import DriftModel as DriftModel
+from .results.exporting import export as export
 from .results.forecast import Forecast as Forecast
 from .results.grouped_model import GroupedModel as GroupedModel
 from .results.joint_model import JointModel as JointModel

@@ -1,11 +1,15 @@
 """Plans, watches and controllers, tried on the plants that their models came from."""
 
 import io
+import json
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from saved_models import FOLDERS
 from scipy.signal import lfilter
 
 import tauflow
@@ -78,3 +82,39 @@ def test_a_nonlinear_model_is_reduced_and_tuned_at_its_operating_point(curved):
     pytest.importorskip("control")
     transfer = curved.to_control(pade=4, inputs=0.8)
     assert transfer(0.1j) == pytest.approx(slope * np.exp(-0.4j) / (1 + 0.8j), abs=0.05)
+
+
+def stepped_alone(model, inputs, folder):
+    """Run the exported file in a Python that can import NumPy, but not tauflow or SciPy."""
+    tauflow.export(model, folder / "exported.py")
+    script = (
+        "import json, sys; sys.modules.update(tauflow=None, scipy=None); import exported\n"
+        "model, u = exported.load(), json.load(sys.stdin)\n"
+        "run = [model.step(*pair).tolist() for pair in zip(u, u[1:])]\n"
+        "print(json.dumps([exported.VARIABLES, run]))"
+    )
+    text = json.dumps(inputs.tolist()).encode()
+    return json.loads(
+        subprocess.check_output([sys.executable, "-c", script], cwd=folder, input=text)
+    )
+
+
+@pytest.mark.parametrize("name", ["linear", "curved"])
+def test_an_exported_plant_steps_as_it_simulates(name, request, tmp_path):
+    model, u = request.getfixturevalue(name), logged(31, 3)[1]
+    expected = model.simulate(times=np.arange(31.0), inputs=u, rtol=1e-13)[1:]
+    assert np.abs(stepped_alone(model, u, tmp_path)[1] - expected).max() < 1e-9
+
+
+@pytest.mark.parametrize("name", ["plain", "fitted_equations", "hidden_states", "joint"])
+def test_other_exported_models_step_as_they_simulate(name, tmp_path):
+    model = tauflow.load(FOLDERS[2] / f"{name}.tauflow")
+    u = np.cos(np.arange(26.0))[:, None][:, : len(model.layout.input_names)]
+    expected = model.simulate(times=np.arange(26.0), inputs=u if u.size else None, rtol=1e-13)[1:]
+    assert np.abs(stepped_alone(model, u, tmp_path)[1] - expected).max() < 1e-9
+
+
+def test_a_name_stays_text_in_an_exported_file(tmp_path):
+    name, (y, u) = "'''\"]\nraise SystemExit(3) # {°C}", logged(60, 0)
+    model = tauflow.process_model(pd.DataFrame({name: y}), inputs=u)
+    assert stepped_alone(model, u[:3], tmp_path)[0][0] == model.layout.names[0]

@@ -18,6 +18,7 @@ from .analyze import analyze
 from .backtest import backtest
 from .delays import delays
 from .demo import demo
+from .export import export
 from .fit import fit
 from .forecast import forecast
 from .inspect import inspect
@@ -72,5 +73,5 @@ def main() -> None:
 
 
 _MODELLING = (delays, links, fit, update, forecast, backtest, smooth, segment, analyze, report)
-for _command in (inspect, simulate, demo, *_MODELLING, process, plan, reproduce):
+for _command in (inspect, simulate, demo, *_MODELLING, process, plan, export, reproduce):
     main.add_command(_command)

@@ -146,7 +146,7 @@ def _sampled_inputs(network: Network, inputs: Given, grid: Floats, dt: float) ->
         return np.tile(inputs, (len(grid), 1))
     latest = np.searchsorted(inputs.times, grid + _ON_GRID * dt) - 1
     values = inputs.values[np.maximum(latest, 0)]
-    for channel in _interpolated(network):
+    for channel in interpolated_inputs(network):
         values[:, channel] = np.interp(grid, inputs.times, inputs.values[:, channel])
     return values
 
@@ -192,7 +192,7 @@ def _history_curve(past: Given, reach: float, rtol: float) -> Curve:
     return curves.spline(*past) if isinstance(past, Sampled) else curves.constant(past)
 
 
-def _interpolated(network: Network) -> list[int]:
+def interpolated_inputs(network: Network) -> list[int]:
     """List the inputs that are joined linearly between their samples."""
     linear = {tap.channel for tap in network.system.taps if tap.source is Source.INPUT}
     return sorted(linear - {given.input_count(network)})
@@ -202,7 +202,7 @@ def _drive_curve(network: Network, inputs: Given, span: tuple[float, float], rto
     if callable(inputs):
         curve = curves.approximate(inputs, *span, rtol)
     elif isinstance(inputs, Sampled):
-        curve = curves.held_and_linear(*inputs, _interpolated(network))
+        curve = curves.held_and_linear(*inputs, interpolated_inputs(network))
     else:
         curve = curves.constant(inputs)
     return curves.with_clock(curve) if given.uses_time(network) else curve
