@@ -118,3 +118,10 @@ def test_a_name_stays_text_in_an_exported_file(tmp_path):
     name, (y, u) = "'''\"]\nraise SystemExit(3) # {°C}", logged(60, 0)
     model = tauflow.process_model(pd.DataFrame({name: y}), inputs=u)
     assert stepped_alone(model, u[:3], tmp_path)[0][0] == model.layout.names[0]
+
+
+def test_a_networks_step_response_has_a_band_about_as_wide_as_its_error(curved):
+    step = tauflow.step_response(curved, inputs=0.5)
+    width, error = (step.upper - step.lower)[-1], abs(step.gain - 2 / np.cosh(0.5) ** 2)
+    assert error < width < 0.1
+    assert step.upper[0] == step.lower[0]

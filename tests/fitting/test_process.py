@@ -71,7 +71,9 @@ def test_a_pair_is_sampled_exactly(form, tenths, lag, damping):
         Form.LAGGING: [lag, 1, 0],
     }.get(form, [lag**2, 2 * damping * lag, 1])
     expected = answer(U[:60], np.trim_zeros([pair.kick * lag, 2.0], "f"), below, tenths / 10)
-    assert pair.response(U[:60], np.arange(60)) == pytest.approx(expected, abs=1e-6)
+    assert pair.coefficients @ pair.columns(U[:60], np.arange(60)) == pytest.approx(
+        expected, abs=1e-6
+    )
 
 
 @given(st.lists(st.floats(-1.2, 1.2), min_size=4, max_size=4))
@@ -247,3 +249,21 @@ def test_a_forecast_may_not_move_the_inputs_as_the_data_never_did(second, future
     assert np.isfinite(fitted.forecast(Y[:70], 10, u).mean).all()
     with pytest.raises(tauflow.DataError, match=cause):
         fitted.forecast(Y[:80], 10, np.r_[u, np.tile(future, (10, 1))])
+
+
+def test_a_dead_time_that_varies_with_a_flow_is_reported_as_such():
+    flow = np.repeat(np.random.default_rng(5).uniform(0.6, 2.4, 9), 50)
+    inlet, passed = turns(450, 11), np.repeat(flow, FINE).cumsum() / FINE
+    entered = np.searchsorted(passed, passed - 18 + 1e-9)  # A pipe that holds 18.
+    fine = np.where(passed > 18, np.repeat(inlet, FINE)[entered], 0.0)
+    pole = np.exp(-1 / (4 * FINE))
+    outlet = signal.lfilter([0, 1 - pole], [1, -pole], fine)[::FINE]
+    u = pd.DataFrame({"inlet": inlet, "flow": flow})
+    fitted = tauflow.process_model(outlet[:400] + noise(400, 0.03), inputs=u[:400])
+    row = fitted.table().iloc[0]
+    assert row.varies_with == "flow"
+    assert (row.gain, row.dead_time * row.at_flow) == pytest.approx((1, 18), rel=0.02)
+    assert fitted.couplings.standard_error[0] > 2
+    assert fitted.forecast(outlet[:400], 50, u).mean == pytest.approx(outlet[400:], abs=0.06)
+    with pytest.raises(tauflow.TauflowError, match="varies with 'flow'"):
+        fitted.simulate(times=[1.0], inputs=[0, 1])

@@ -96,7 +96,10 @@ def test_a_stream_ends_where_the_whole_series_does(fitted, request):
     model, y, _ = request.getfixturevalue(fitted)
     y, stream = y[:173].copy(), model.stream()
     y[[0, 50, 51]] = np.nan
-    *_, last = map(stream.update, y)
+    *_, last = readings = list(map(stream.update, y))
+    assert np.nanmedian(np.abs(y - [each.expected for each in readings])) < 0.3 * np.nanstd(y)
+    assert np.mean([each.alarm for each in readings]) < 0.05
+    assert stream.update(y[-1] + 100 * np.nanstd(y)).alarm
     whole = model.segment(y)
     assert last.probabilities == pytest.approx(whole.probabilities[-1], abs=1e-6)
     if fitted == "drifting":

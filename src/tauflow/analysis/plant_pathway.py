@@ -2,13 +2,12 @@
 
 import numpy as np
 
+from tauflow.analysis.response_bands import BAND
 from tauflow.analysis.roots import Complexes
 from tauflow.analysis.subject import Subject, position
 from tauflow.arrays import Floats
 from tauflow.errors import TauflowError
 from tauflow.plants.pair import Form
-
-_BAND = 1.645  # Standard errors, for 90 %.
 
 
 class PlantPathway:
@@ -45,4 +44,4 @@ class PlantPathway:
         """Return the response to a unit step, and the edges of its band."""
         response = self.pair.step(time)
         squares = [(own.step(time) - response) ** 2 for own in self._others]
-        return response + _BAND * np.outer([0, -1, 1], np.sqrt(np.mean(squares, axis=0)))
+        return response + BAND * np.outer([0, -1, 1], np.sqrt(np.mean(squares, axis=0)))

@@ -10,6 +10,7 @@ lazy from scipy.optimize import least_squares
 from tauflow import plotting
 from tauflow.analysis.equilibria import Equilibrium, operating_point
 from tauflow.analysis.plant_pathway import PlantPathway
+from tauflow.analysis.response_bands import BAND, response_errors
 from tauflow.analysis.results import Result, named
 from tauflow.analysis.roots import Complexes
 from tauflow.analysis.subject import Subject, position
@@ -38,8 +39,9 @@ class StepResponse(Result):
     misfit : float
         That lag's largest error, as a share of the gain.
     lower, upper : ndarray of shape (n,), or None
-        A 90 % band, for a low-order model. Its figures are those of its pair, of any ``form``, and
-        an integrator's gain is its slope.
+        A fitted model's 90 % band. A network's holds only the doubt in its own weights.
+    form : str
+        That of a low-order model, whose figures these then are. An integrator's gain is a slope.
     """
 
     input: str
@@ -76,7 +78,7 @@ class StepResponse(Result):
         ax.plot(self.time, self.response, label="response")
         if self.lower is not None:
             ax.fill_between(self.time, self.lower, self.upper, alpha=0.2, lw=0, label="90 % band")
-        elif not math.isnan(self.misfit):
+        if not (self.form or math.isnan(self.misfit)):
             lag = self.gain * _lag(self.time, self.time_constant, self.dead_time)
             label = f"gain {self.gain:.3g}, time constant {self.time_constant:.3g}"
             ax.plot(self.time, lag, "--", label=f"{label}, dead time {self.dead_time:.3g}")
@@ -225,9 +227,13 @@ def step_response(
             f"After a step of {rise:g}, the response has not settled by t = {time[-1]:.4g}. The "
             "model may oscillate or drift there: try a smaller size, or other inputs."
         )
-    if abs(gain) <= 1e-6 * np.abs(response).max():
-        return StepResponse(*pathway.labels, time, response, 0.0, math.nan, math.nan, math.nan)
-    return StepResponse(*pathway.labels, time, response, gain, *_fit_lag(time, response / gain))
+    band: Any = None, None
+    errors = response_errors(subject, np.r_[linear.state, linear.inputs], after, time, target)
+    if errors is not None and errors.any():
+        band = response + np.outer([-BAND, BAND], errors / abs(rise))
+    lasting = abs(gain) > 1e-6 * np.abs(response).max()
+    figures: Any = (gain, *_fit_lag(time, response / gain)) if lasting else (0.0, *[math.nan] * 3)
+    return StepResponse(*pathway.labels, time, response, *figures, *band)
 
 
 def _step_of_a_plant(pathway: PlantPathway) -> StepResponse:

@@ -44,6 +44,8 @@ class Subject:
         The measured signals that the network computes from its states, and that are not among them.
     context : float or None
         The value at which a drifting model is held.
+    draws : ndarray, shape (draws, weights), or None
+        Errors of a fitted model's weights, from their posterior.
     plant : Plant or None
         A low-order model that describes the same data, and so gives the responses.
     """
@@ -62,6 +64,7 @@ class Subject:
     context: float | None = None
     caveats: tuple[str, ...] = ()
     plant: Plant | None = None
+    draws: Floats | None = None
 
     @classmethod
     def of(cls, model: Any, dt: float | None = None, along: str | None = None) -> Subject:

@@ -109,4 +109,4 @@ def _follow(model: Any, path: str) -> None:
             if now.context is None:
                 probabilities = list(now.probabilities)
                 answer = {"regime": model.names[now.label], "probabilities": probabilities}
-            click.echo(json.dumps(answer))
+            click.echo(json.dumps(answer | {"alarm": now.alarm}))

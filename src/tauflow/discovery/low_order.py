@@ -11,6 +11,7 @@ from tauflow.discovery.proposals import Link
 from tauflow.discovery.search import Discovery
 from tauflow.errors import DataError
 from tauflow.plants.identifying import Findings, Request, may_be_a_loop
+from tauflow.plants.log import Log
 from tauflow.plants.plant import Plant
 from tauflow.plants.residuals import FAITHFUL, NEARLY_ALL, explained, flaw
 from tauflow.training.samples import Samples
@@ -33,13 +34,16 @@ def low_order(samples: Samples, discovery: Discovery, request: Request) -> LowOr
     Raises a `DataError` for a loop that does not show its plant.
     """
     curved = _nonlinear_gain(discovery) > TUNING.nonlinear_gain
-    if curved and len(samples) > _FEW_ROWS and not may_be_a_loop(samples):
+    carried = samples.inputs.shape[1] > 1 and Log.of(samples, 0).flows
+    if curved and len(samples) > _FEW_ROWS and not (carried or may_be_a_loop(samples)):
         return None
     try:
         findings = Findings.of(samples, request)
     except DataError:  # Networks can still forecast with inputs like those of the data.
         return None
     findings.check_loops(request.names)
+    # To a network, a dead time that varies is nonlinear too.
+    curved &= all(pair.carrier is None for fit, _ in findings.choices for pair in fit.timed)
     shares = [(explained(fit), flaw(fit)) for fit, _ in findings.choices]
     if any(findings.loops) or all(
         share > NEARLY_ALL or (share > _HALF and own < FAITHFUL and not curved)
@@ -59,14 +63,25 @@ def _nonlinear_gain(discovery: Discovery) -> float:
 
 
 def dead_times(plant: Plant, layout: Layout) -> Delays:
-    dt, channels = layout.dt, len(plant.outputs)
-    links = tuple(
-        Link(channels + k, channel, plant.in_time(pair, dt).dead_time, dt * float(errors[2]))
-        for channel, output in enumerate(plant.outputs)
-        for k, (pair, errors) in enumerate(zip(output.pairs, output.errors, strict=True))
-        if pair.form.gains
-    )
-    return Delays(layout, links, "none")
+    """The error of one that varies with a flow holds that variation too."""
+    dt, channels, links, notes = layout.dt, len(plant.outputs), [], []
+    for channel, output in enumerate(plant.outputs):
+        for k, pair in enumerate(plant.in_time(own, dt) for own in output.pairs):
+            error, (source, target) = (
+                dt * output.errors[k, 2],
+                (layout.names[j] for j in (channels + k, channel)),
+            )
+            if pair.carrier is not None:
+                error = np.hypot(error, pair.dead_time * plant.spread[pair.carrier] / pair.flow)
+                notes.append(
+                    f"The dead time from {source} to {target} is that where "
+                    f"{layout.input_names[pair.carrier]} is {pair.flow:.3g}, and varies in inverse "
+                    "proportion to it."
+                )
+            links += [Link(channels + k, channel, pair.dead_time, float(error))] * bool(
+                pair.form.gains
+            )
+    return Delays(layout, tuple(links), "none", notes=tuple(notes))
 
 
 def timed_by(plant: Plant, found: Delays) -> Delays:

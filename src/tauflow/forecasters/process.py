@@ -9,6 +9,7 @@ from tauflow.arrays import Floats, Rng
 from tauflow.forecasters.forecaster import Description, Forecaster, Paths
 from tauflow.forecasters.innovations import filtered
 from tauflow.forecasters.paths import balanced_normal, mirrored
+from tauflow.plants.log import Log
 from tauflow.plants.output import Output
 from tauflow.plants.pair import Pair
 from tauflow.plants.plant import Plant
@@ -17,6 +18,7 @@ from tauflow.training.samples import Samples
 
 KIND = "process model"
 _LEAST_MEMORY, _MOST_MEMORY = 200, 100_000
+_SLOWEST_FLOW = 10  # The factor by which a dead time that varies may grow.
 _ANY_LEVEL = 1e4  # Innovations, within which an integrator's level is expected.
 
 
@@ -30,7 +32,8 @@ class Process(Forecaster):
 
     @property
     def memory(self) -> int:
-        return min(math.ceil(self.plant.settling) + _LEAST_MEMORY, _MOST_MEMORY)
+        slowness = _SLOWEST_FLOW if self.plant.carriers else 1
+        return min(math.ceil(self.plant.settling * slowness) + _LEAST_MEMORY, _MOST_MEMORY)
 
     def describe(self) -> Description:
         outputs = self.plant.outputs
@@ -76,13 +79,14 @@ class Process(Forecaster):
         plant, output, rows = self.plant, self.plant.outputs[channel], len(history)
         inputs, measured = np.vstack([history.inputs, future]), history.aligned()[:, channel]
         position, moves = np.arange(len(inputs)), np.ascontiguousarray((inputs - inputs[0]).T)
-        driven = sum(pair.response(own, position) for pair, own in zip(pairs, moves, strict=True))
+        left = np.append(measured, np.full(len(future), np.nan))
+        known = ~np.isnan(left)
+        driven = Log(left, known, moves, position, inputs[:1]).responses(pairs).sum(axis=0)
         driven += _at_rest(
             output, pairs, inputs[0] - plant.usual, history.states[0, channel], position
         )
         starts = _starts(output, pairs, plant.spread, position)
-        left = np.append(measured - driven[:rows], np.full(len(future), np.nan))
-        table, known = np.vstack([starts, np.nan_to_num(left)]), ~np.isnan(left)
+        table = np.vstack([starts, np.where(known, left - driven, 0.0)])
         predictions, variances = output.disturbance.predicted(table, known, position)
         white = ((table - predictions) / (output.noise * np.sqrt(variances)))[:, known]
         # The starts have unit priors. QR keeps the digits that their squares would lose.

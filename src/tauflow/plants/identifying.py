@@ -72,7 +72,9 @@ class Findings(NamedTuple):
         )
 
     def plant(self, samples: Samples, request: Request) -> Plant:
-        usual, spread = samples.inputs.mean(axis=0), self.choices[0].fit.log.moves.std(axis=1)
+        log = self.choices[0].fit.log
+        levels = np.hstack([log.inputs, log.before.T])
+        usual, spread = samples.inputs.mean(axis=0), (levels - levels[:, :1]).std(axis=1)
         outputs = tuple(Output.of(choice, usual, request.seed) for choice in self.choices)
         loops = tuple(sorted({k for own in self.loops for k in own}))
         return Plant(outputs, usual, spread, request.hold_inputs, loops)

@@ -20,7 +20,7 @@ from tauflow.plants.pair import Pair
 
 _PRICE_OF_A_PLACE = 3.0  # Nats, for a dead time that was picked as the best of many.
 _SOON = 0.02  # Of the record. Shorter dead times are all as likely.
-_RARITY_OF_AN_INVERSE = 4.0  # Nats.
+_RARITY = 4.0  # Nats, of an inverse response and of a dead time that varies.
 _USUAL_DAMPING = 0.7  # The spread of its logarithm, below 1.
 _SHORTEST_LAG, _LONGEST_LAG = 0.05, 3.0  # Samples, and lengths of the record.
 _DAMPINGS = 0.01, 100.0
@@ -55,7 +55,7 @@ class Fit:
     def _responses(self, k: int, pair: Pair) -> Floats:
         if self._columns and (k, pair) in self._columns:
             return self._columns[k, pair]
-        return pair.columns(self.log.moves[k], self.log.position)
+        return self.log.columns(k, pair)
 
     @property
     def starts(self) -> Floats:
@@ -138,7 +138,9 @@ class Fit:
             )
             lag = min(lag, _LONGEST_LAG * rows / max(2 * damping - 1, 1))
             lag = max(lag, _QUICKEST_RINGING * (damping < 1))
-            timed[k] = Pair(timed[k].form, min(abs(dead_time), rows), lag, damping)
+            timed[k] = timed[k]._replace(
+                dead_time=min(abs(dead_time), rows), lag=lag, damping=damping
+            )
         return Fit(self.log, tuple(timed), disturbance, self.at_rest, self._columns)
 
     def refined(self, inputs: Sequence[int] | None = None) -> Fit:
@@ -173,7 +175,7 @@ def _surprise(pair: Pair, rows: int) -> float:
         _PRICE_OF_A_PLACE
         + math.log1p(pair.dead_time / (_SOON * rows))
         + ringing
-        + _RARITY_OF_AN_INVERSE * bool(pair.kick)
+        + _RARITY * (bool(pair.kick) + (pair.carrier is not None))
     )
 
 

@@ -1,13 +1,19 @@
 """One output and all the inputs, as the fit of a plant reads them."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from tauflow.arrays import Bools, Floats, Ints
+from tauflow.plants.pair import Pair
+from tauflow.plants.transport import transported
 from tauflow.training.samples import Samples
+
+_VARIED = 1.05
+_STANDSTILL = 1e-6  # Of the usual flow.
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +57,30 @@ class Log:
     def means(self) -> Floats:
         return self.recordings @ self.output / np.maximum(self.recordings @ self.known, 1)
 
+    @functools.cached_property
+    def inputs(self) -> Floats:
+        return self.moves + self.before.T @ self.recordings
+
+    @functools.cached_property
+    def flows(self) -> list[int]:
+        """The inputs that could carry another: they are positive, and they vary."""
+        low, high = self.inputs.min(axis=1), self.inputs.max(axis=1)
+        return np.flatnonzero(
+            (low >= 0) & (high > _VARIED * low) & (self.inputs.mean(axis=1) > high / 10)
+        ).tolist()
+
+    def columns(self, k: int, pair: Pair) -> Floats:
+        """Return `Pair.columns` for one of the inputs."""
+        if pair.carrier is None:
+            return pair.columns(self.moves[k], self.position)
+        flow = np.maximum(self.inputs[pair.carrier] / pair.flow, _STANDSTILL)
+        arriving = transported(self.moves[k], flow, self.position, pair.dead_time)
+        return pair._replace(dead_time=0.0).columns(arriving, self.position)
+
+    def responses(self, pairs: Sequence[Pair]) -> Floats:
+        """Return each input's part of the output."""
+        return np.array([pair.coefficients @ self.columns(k, pair) for k, pair in enumerate(pairs)])
+
     def liveliest(self, rows: int) -> Log:
         """Return the stretch in which the least moved of the inputs moves the most."""
         turns = np.abs(np.diff(self.moves, prepend=0)).cumsum(axis=1)
@@ -58,16 +88,9 @@ class Log:
         first = int((shares / turns[turns[:, -1] > 0, -1:]).min(axis=0).argmax())
         own = slice(first, first + rows)
         position = np.minimum(self.position[own], np.arange(rows))
-        moves = self.moves[:, own].copy()
-        if self.position[first]:
-            moves[:, position == np.arange(rows)] -= self.moves[:, first - 1, None]
-        return Log(
-            self.output[own],
-            self.known[own],
-            moves,
-            position,
-            self.before[[0] * (position == 0).sum()],
-        )
+        before = self.inputs[:, own][:, position == 0].T
+        moves = self.inputs[:, own] - before[(position == 0).cumsum() - 1].T
+        return Log(self.output[own], self.known[own], np.ascontiguousarray(moves), position, before)
 
     def coarser(self, factor: int) -> Log:
         """Average so many rows at a time."""

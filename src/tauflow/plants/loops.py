@@ -65,8 +65,8 @@ def is_stirred(fit: Fit, inputs: Sequence[int]) -> bool:
             _OBEDIENT, _rounding(changes)
         ):
             return False
-    driven = sum(fit.pairs[k].response(log.moves[k], log.position) for k in inputs)
-    both = np.hstack([past[:, 1:], standard(lagged(np.asarray(driven), _LAGS))])
+    driven = log.responses(fit.pairs)[inputs].sum(axis=0)
+    both = np.hstack([past[:, 1:], standard(lagged(driven, _LAGS))])
     gain = math.log(
         unexplained(past[:, 0], past[:, 1:], rows) / unexplained(past[:, 0], both, rows)
     )

@@ -23,7 +23,7 @@ class Output:
 
     Attributes
     ----------
-    values : ndarray, shape (1 + draws, inputs, 5)
+    values : ndarray, shape (1 + draws, inputs, 6)
         The numbers of each `Pair`: the best, and then draws from their posterior.
     errors : ndarray, shape (inputs, 3)
         The standard errors of the gain, the longer time constant and the dead time.
@@ -41,6 +41,7 @@ class Output:
     noise: float
     rest: float
     rest_error: float
+    carriers: tuple[int | None, ...]
 
     @classmethod
     def of(cls, choice: Choice, usual: Floats, seed: int) -> Self:
@@ -51,18 +52,21 @@ class Output:
         doubts = np.array([_doubt(rivals, k, fit) for k, rivals in enumerate(choice.rivals)])
         return cls(
             tuple(pair.form for pair in fit.timed),
-            np.array([[pair[1:] for pair in pairs] for pairs in drawn]),
+            np.array([[pair[1:-1] for pair in pairs] for pairs in drawn]),
             np.hypot(posterior.errors(), doubts),
             *fit.disturbance,
             posterior.noise,
             *_rest(fit, usual, posterior),
+            tuple(pair.carrier for pair in fit.timed),
         )
 
     @classmethod
     def exact(cls, pairs: Sequence[Pair]) -> Self:
         """Return one with no doubt and no noise."""
-        values, forms = np.array([[pair[1:] for pair in pairs]]), tuple(p.form for p in pairs)
-        return cls(forms, values, np.zeros((len(pairs), 3)), (), (), 0.0, 0.0, 0.0)
+        values, forms = np.array([[pair[1:-1] for pair in pairs]]), tuple(p.form for p in pairs)
+        return cls(
+            forms, values, np.zeros((len(pairs), 3)), (), (), 0.0, 0.0, 0.0, (None,) * len(pairs)
+        )
 
     @property
     def disturbance(self) -> Disturbance:
@@ -78,7 +82,8 @@ class Output:
 
     def drawn(self, number: int) -> tuple[Pair, ...]:
         rows = self.values[number].tolist()
-        return tuple(Pair(form, *row) for form, row in zip(self.forms, rows, strict=True))
+        parts = zip(self.forms, rows, self.carriers, strict=True)
+        return tuple(Pair._make([form, *row, carrier]) for form, row, carrier in parts)
 
 
 def _reported(pair: Pair) -> Floats:
@@ -143,6 +148,7 @@ def _doubt(rivals: list[Fit], k: int, best: Fit) -> Floats:
 
     Those are Akaike's, since a small second lag that Schwarz would drop is common in real plants.
     """
+    rivals = [fit for fit in rivals if fit.timed[k].carrier == best.timed[k].carrier]
     kind = best.timed[k].form.integrates
     alike = [f for f in rivals if f.timed[k].form.gains and f.timed[k].form.integrates == kind]
     if (

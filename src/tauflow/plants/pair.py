@@ -45,7 +45,10 @@ _SIZES = {
 
 
 class Pair(NamedTuple):
-    """At most ``(gain + kick lag s) exp(-dead_time s) / ((lag s)^2 + 2 damping lag s + 1)``."""
+    """At most ``(gain + kick lag s) exp(-dead_time s) / ((lag s)^2 + 2 damping lag s + 1)``.
+
+    If an input is its ``carrier``, the dead time is that at this ``flow``, and falls as it rises.
+    """
 
     form: Form
     dead_time: float = 0.0
@@ -53,6 +56,8 @@ class Pair(NamedTuple):
     damping: float = 1.0
     gain: float = 0.0
     kick: float = 0.0
+    flow: float = 1.0
+    carrier: int | None = None
 
     @property
     def kind(self) -> str:
@@ -93,10 +98,10 @@ class Pair(NamedTuple):
 
     def step(self, time: Floats) -> Floats:
         """Return the response to a unit step at time 0."""
-        return self._coefficients @ self._shapes(time - self.dead_time)
+        return self.coefficients @ self._shapes(time - self.dead_time)
 
     @property
-    def _coefficients(self) -> Floats:
+    def coefficients(self) -> Floats:
         return np.array([self.gain, self.kick][: self.form.gains])
 
     def _shapes(self, time: Floats) -> Floats:
@@ -127,7 +132,7 @@ class Pair(NamedTuple):
     def sampled(self) -> tuple[int, Floats, Floats]:
         """Return the whole samples of dead time, and the exact filter after them, in ``1 / z``."""
         whole, above, below = self._filters()
-        return whole, self._coefficients @ above, below
+        return whole, self.coefficients @ above, below
 
     def columns(self, moves: Floats, position: Ints) -> Floats:
         """Return a response for each of the `Form.gains`, from rest at each recording's start."""
@@ -135,9 +140,6 @@ class Pair(NamedTuple):
         out = np.empty((len(above), len(moves)))
         _respond(moves, position, whole, np.ascontiguousarray(above), below, out)
         return out
-
-    def response(self, moves: Floats, position: Ints) -> Floats:
-        return self._coefficients @ self.columns(moves, position)
 
     def transients(self, position: Ints) -> Floats:
         """Return what is left of two earlier steps: one made at the start, and one felt then."""

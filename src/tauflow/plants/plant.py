@@ -29,6 +29,11 @@ class Plant:
     def settling(self) -> float:
         return max(pair.settling for output in self.outputs for pair in output.pairs)
 
+    @property
+    def carriers(self) -> list[int]:
+        """The inputs that set a dead time."""
+        return sorted({k for output in self.outputs for k in output.carriers if k is not None})
+
     def in_time(self, pair: Pair, dt: float) -> Pair:
         """Return a pair as it is in continuous time, where a sample takes ``dt``."""
         if not pair.form.gains:
@@ -44,7 +49,11 @@ class Plant:
             for k, pair in enumerate(self.in_time(own, dt) for own in output.pairs):
                 errors = output.errors[k] * [1 / dt if pair.form.integrates else 1, dt, dt]
                 labels = {"input": names[len(self.outputs) + k], "output": name}
-                rows.append(labels | _facts(pair, errors) | {"in_a_loop": k in self.fed_back})
+                flow = None if pair.carrier is None else names[len(self.outputs) + pair.carrier]
+                more = {"varies_with": flow, "at_flow": pair.flow if flow else np.nan}
+                rows.append(
+                    labels | _facts(pair, errors) | more | {"in_a_loop": k in self.fed_back}
+                )
         return rows
 
 

@@ -36,7 +36,7 @@ def flaw(fit: Fit) -> float:
     """Return the nats a sample that a longer memory and curved terms would gain, beyond chance."""
     log, errors = fit.log, fit.solution.errors
     lags = min(_LAGS, log.count // 10)
-    driven = [p.response(own, log.position) for p, own in zip(fit.pairs, log.moves, strict=True)]
+    driven = log.responses(fit.pairs)
     levels = standard(np.vstack([log.centred, *log.moves, np.sum(driven, axis=0)]).T)
     # Each input is read when it begins to act, too.
     onsets = [np.roll(own, int(p.dead_time)) for p, own in zip(fit.pairs, log.moves, strict=True)]
@@ -53,6 +53,6 @@ def flaw(fit: Fit) -> float:
 def explained(fit: Fit) -> float:
     """Return the share of the output's variance that a free run from the inputs gives."""
     log, weights = fit.log, fit.solution.weights
-    run = sum(p.response(own, log.position) for p, own in zip(fit.pairs, log.moves, strict=True))
+    run = log.responses(fit.pairs).sum(axis=0)
     left = log.centred - run - weights[sum(p.form.gains for p in fit.timed) :] @ fit.starts
     return float(1 - left[log.known].var() / log.centred[log.known].var())

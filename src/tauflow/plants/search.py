@@ -22,6 +22,7 @@ _WORTHWHILE = 3.0  # Nats, that a sweep must gain for another to follow.
 _CONFOUNDED = 4.0  # The most by which transients may raise the variance of a gain.
 _SHIFTS = -0.5, -0.2, 0.2, 0.5  # Of the lag.
 _CLOSE = 1e-3  # Of a response. A form that errs by less needs no further lag.
+_VOLUMES, _PLAIN_LAG = 40, 3.0
 _SLOW = Disturbance((2.0,), (0.5,))
 
 
@@ -39,7 +40,7 @@ def choose(log: Log, longest: float) -> Choice:
     # A slow plant shows in the averages of a long log, and a quick one in any stretch of it.
     factor = -(-rows // _SEARCHED_ROWS)
     views = (log.coarser(factor), factor), (log.liveliest(_SEARCHED_ROWS), 1)
-    choices = [_carried(_searched(own, longest / k), log, k) for own, k in views]
+    choices = [_enlarged(_searched(own, longest / k), log, k) for own, k in views]
     best = min(choices, key=lambda choice: choice.fit.cost)
     return best._replace(fit=_with_best_background(best.fit.refined()))
 
@@ -66,7 +67,7 @@ def choose_pair(step: Floats) -> Pair:
     return next(close, _best(fits)).pairs[0]
 
 
-def _carried(choice: Choice, log: Log, factor: int) -> Choice:
+def _enlarged(choice: Choice, log: Log, factor: int) -> Choice:
     fit = choice.fit
     timed = tuple(p._replace(dead_time=factor * p.dead_time, lag=factor * p.lag) for p in fit.timed)
     return Choice(Fit(log, timed, _SLOW).refined(), [[] for _ in timed])
@@ -109,8 +110,27 @@ def _tried(fit: Fit, k: int, reach: int, forms: tuple[Form, ...], rough: bool) -
         elif near := [fit.with_pair(k, pair) for pair in _like(fit.timed[k], form)]:
             starts.append(_best(near))
         fits.append(_best(start.refined([k]) for start in starts))
+    fits += [_with_a_flow(fit, k, j, reach) for j in fit.log.flows if j != k]
     fits.append(fit.with_pair(k, Pair(Form.NONE)).refined([k]))
     return fits if rough else fits + _shifted(_best(fits), k)
+
+
+def _with_a_flow(fit: Fit, k: int, carrier: int, reach: int) -> Fit:
+    """Let another input carry this one. No scan by Fourier's transform finds such a dead time."""
+    own, flow = fit.timed[k], float(fit.log.inputs[carrier].mean())
+    if own.carrier != carrier:
+        lag = own.time_constants[0] if own.form.timings > 1 else _PLAIN_LAG
+        form = Form.INTEGRATING if own.form.integrates else Form.FIRST
+        grid = np.geomspace(1, max(reach, 2), _VOLUMES).tolist()
+        fit = _best(
+            fit.with_pair(k, Pair(form, each, lag, flow=flow, carrier=carrier)) for each in grid
+        )
+    own = (fit := fit.refined([k])).timed[k]
+    others = _like(own, Form.FIRST if own.form.timings == 3 else Form.SECOND)
+    other = _best(
+        fit.with_pair(k, each._replace(flow=own.flow, carrier=carrier)) for each in others
+    )
+    return _best([fit, other.refined([k])])
 
 
 def _shifted(fit: Fit, k: int) -> list[Fit]:
@@ -127,7 +147,7 @@ def _like(pair: Pair, form: Form) -> Iterator[Pair]:
     if not pair.form.gains:
         return
     if pair.form.timings == form.timings:
-        yield pair._replace(form=form)
+        yield pair._replace(form=form, carrier=None)
     longer, shorter = np.nan_to_num(pair.time_constants).tolist()
     if form.timings < 3:
         if form.integrates and not pair.form.integrates:

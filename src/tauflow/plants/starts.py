@@ -18,8 +18,8 @@ class Scan:
     def __init__(self, fit: Fit, k: int, disturbance: Disturbance, longest: int) -> None:
         self._log = log = fit.log
         self._moves, self._disturbance, self._longest = log.moves[k], disturbance, longest
-        others = (p.response(log.moves[j], log.position) for j, p in enumerate(fit.pairs) if j != k)
-        table = np.array([np.ones(len(log.output)), log.centred - sum(others)])
+        others = np.delete(log.responses(fit.pairs), k, axis=0)
+        table = np.array([np.ones(len(log.output)), log.centred - others.sum(axis=0)])
         level, left = disturbance.whitened(table, log.known, log.position)[0]
         level /= np.linalg.norm(level)
         self._size = scipy.fft.next_fast_len(len(left) + longest + 1, real=True)

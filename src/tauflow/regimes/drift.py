@@ -7,6 +7,7 @@
 Given ``c`` this is a linear regression, and given ``f`` and ``g`` a Kalman smoother finds ``c``.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -89,12 +90,22 @@ class Drift:
     def clues(self, samples: Samples) -> Floats:
         """Return what each row tells of its context: the precision, and that times the value."""
 
-        def clues(past: Past) -> Floats:
-            usual, effect = past.design(self.terms, past.rows) @ self.weights / self.noise
-            errors = past.samples.states / self.noise - usual
-            return _clues(errors, effect) * past.usable(self.terms)[:, None]
+        return self._by_row(samples, lambda past: _clues(*self._errors(past)))
 
-        return in_pieces(clues, self.scaling.standardised(samples), self.embedding, [self.terms])
+    def latest(self, samples: Samples) -> tuple[Floats, Floats, Floats]:
+        """Return the last row's `clues`, and its errors with no context and their fall with one."""
+        errors, effect = np.hsplit(
+            self._by_row(samples, lambda past: np.hstack(self._errors(past)))[-1:], 2
+        )
+        return _clues(errors, effect), np.where(errors.any(), errors[0], np.nan), effect[0]
+
+    def _errors(self, past: Past) -> tuple[Floats, Floats]:
+        usual, effect = past.design(self.terms, past.rows) @ self.weights / self.noise
+        usable = past.usable(self.terms)[:, None]
+        return (past.samples.states / self.noise - usual) * usable, effect * usable
+
+    def _by_row(self, samples: Samples, work: Callable[[Past], Floats]) -> Floats:
+        return in_pieces(work, self.scaling.standardised(samples), self.embedding, [self.terms])
 
     def infer(self, samples: Samples) -> Path:
         return smoothed(self.clues(samples), samples.position, self.step)

@@ -53,6 +53,11 @@ def _log_student(errors: Floats) -> Floats:
     return constant - (_FREEDOM + 1) / 2 * np.log1p(errors**2 / _FREEDOM)
 
 
+def as_normal(errors: Floats) -> Floats:
+    """Return the standard normal values that are as rare as these errors are."""
+    return np.asarray(scipy.special.ndtri(scipy.special.stdtr(_FREEDOM, -np.abs(errors))))
+
+
 def trust(errors: Floats) -> Floats:
     """Return the weight that Student's t gives to each row."""
     return (_FREEDOM + errors.shape[1]) / (_FREEDOM + (errors**2).sum(axis=1))

@@ -1,5 +1,6 @@
 """Tell the regimes of any series apart, with the experts and the chain that a search found."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -101,14 +102,36 @@ class Switching:
 
     def scores(self, samples: Samples) -> Floats:
         """Return the log likelihoods that `Chain` reads. They are equal where a row cannot tell."""
-        terms = [expert.terms for expert in self.experts]
+        return self._by_row(samples, lambda past: self._judged(past)[0])
 
-        def scores(past: Past) -> Floats:
-            each = np.stack([e.scores(past, e.errors(past)) for e in self.experts], axis=1)
-            return np.where(past.scored(*terms)[:, None, None], each, 0.0)
+    def latest(self, samples: Samples) -> tuple[Floats, Floats, Floats]:
+        """Return the last row's `scores`, and each expert's prediction of it and errors."""
 
+        def both(past: Past) -> Floats:
+            scores, errors = self._judged(past)
+            noise = np.array([expert.noise for expert in self.experts])
+            return np.dstack([scores, past.samples.states[:, None] - errors * noise, errors])
+
+        scores, rest = np.hsplit(self._by_row(samples, both)[-1], [2])
+        predictions, errors = np.hsplit(rest, 2)
+        return (
+            scores.copy(),
+            self.scaling.inverse(predictions),
+            np.where(scores.any(), errors, np.nan),
+        )
+
+    def _judged(self, past: Past) -> tuple[Floats, Floats]:
+        errors = [expert.errors(past) for expert in self.experts]
+        each = np.stack(
+            [e.scores(past, own) for e, own in zip(self.experts, errors, strict=True)], 1
+        )
+        scored = past.scored(*(expert.terms for expert in self.experts))
+        return np.where(scored[:, None, None], each, 0.0), np.stack(errors, axis=1)
+
+    def _by_row(self, samples: Samples, work: Callable[[Past], Floats]) -> Floats:
         samples = self.driver.muted(samples) if self.driver else samples
-        return in_pieces(scores, self.scaling.standardised(samples), self.embedding, terms)
+        terms = [expert.terms for expert in self.experts]
+        return in_pieces(work, self.scaling.standardised(samples), self.embedding, terms)
 
     def drive(self, inputs: Floats) -> Floats | None:
         """Return the standardised driver from rows of inputs."""

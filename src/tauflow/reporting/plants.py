@@ -57,7 +57,7 @@ def _runs(model: Model, records: Sequence[Record]) -> Iterator[tuple[str, Run]]:
     before = getattr(model, "inputs_before", None)
     for channel, output in enumerate(_plant(model).outputs[:MOST_PANELS]):
         log, pairs = Log.of(samples, channel, before), output.pairs
-        driven = sum(p.response(own, log.position) for p, own in zip(pairs, log.moves, strict=True))
+        driven = log.responses(pairs).sum(axis=0)
         starts = Fit(log, pairs, output.disturbance, at_rest=False).starts
         table = np.vstack([starts, log.output - driven])
         white = output.disturbance.whitened(table, log.known, log.position)[0]
@@ -85,6 +85,7 @@ def plant_section(model: Model, records: Sequence[Record]) -> Section:
         caption = f"{name}, from the inputs alone. That gives {max(share, 0):.0%} of its variance."
         pictures.append(picture(caption, draw, name, run, wide=True))
     sentences = [_in_words(row, layout) for row in _acting(model)[:MOST_PANELS]]
+    sentences += model.discovery.notes
     if loops := [layout.input_names[k] for k in _plant(model).fed_back]:
         sentences.append(f"A controller sets {listed(loops)}. The figures are the plant's own.")
     table = pd.DataFrame(_plant(model).rows(layout.names, model.dt)).dropna(axis=1, how="all")

@@ -7,6 +7,7 @@ from tauflow.arrays import Ints
 from tauflow.blas import single_blas
 from tauflow.data.arguments import one_or_list
 from tauflow.data.record import Record
+from tauflow.results.alarms import FALSE_RATE
 from tauflow.results.model import Model
 from tauflow.results.segmentation import Segmentation
 from tauflow.results.streams import Stream
@@ -32,5 +33,5 @@ class ChangingModel(Model, abc.ABC):
     def _segmented(self, record: Record, samples: Samples, rows: Ints) -> Segmentation: ...
 
     @abc.abstractmethod
-    def stream(self) -> Stream:  # type: ignore[override]
-        """Return a `Stream`, which follows the regime or the context sample by sample."""
+    def stream(self, false_rate: float = FALSE_RATE) -> Stream:
+        """Return a `Stream`, which follows the regime or the context, and raises alarms."""

@@ -15,6 +15,7 @@ from tauflow.compose.member import Member
 from tauflow.data.record import Record
 from tauflow.errors import TauflowError
 from tauflow.regimes.drift import Drift
+from tauflow.results.alarms import FALSE_RATE
 from tauflow.results.changing_model import ChangingModel
 from tauflow.results.frozen import frozen
 from tauflow.results.model import Model
@@ -105,8 +106,8 @@ class DriftModel(ChangingModel):
         labels, context = zeros.astype(int), (path.mean[rows], np.sqrt(path.variance[rows]))
         return Segmentation(record, ("0",), labels, 1 + zeros[:, None], zeros, *context)
 
-    def stream(self) -> DriftStream:  # type: ignore[override]
-        return DriftStream(self.layout, self.drift)
+    def stream(self, false_rate: float = FALSE_RATE) -> DriftStream:
+        return DriftStream(self.layout, self.drift, self.context, false_rate)
 
     def to_dict(self) -> dict[str, Any]:
         context = self.context

@@ -49,6 +49,7 @@ def export(model: Model, path: PathLike) -> None:
         raise TauflowError("Call export(model, path) with a fitted model and a file name.")
     subject, needs = model.subject, model.subjects.mixture.members[0].dynamics.needs
     subject.check_signals()
+    model.subjects.check_dead_times()
     if uses_time(subject.network):
         raise TauflowError(
             "The equations use t, so they cannot go on from the data. Make it an input."

@@ -27,6 +27,7 @@ from tauflow.forecasters.forecaster import FEWEST_PATHS
 from tauflow.models.given import with_time_input
 from tauflow.plants.python_control import transfer_function
 from tauflow.results import backtests, history_checks, summary
+from tauflow.results.alarms import FALSE_RATE
 from tauflow.results.backtest_result import Backtest
 from tauflow.results.chaos import ensemble_spectrum
 from tauflow.results.cleaning import cleaned
@@ -37,7 +38,7 @@ from tauflow.results.planning import Plan, planned
 from tauflow.results.subjects import Subjects
 from tauflow.results.tuned import Tuning, tuned
 from tauflow.results.updating import carried
-from tauflow.results.watching import FALSE_RATE, Watch
+from tauflow.results.watching import Watch
 from tauflow.selection.validation import Validation
 from tauflow.storage import files
 from tauflow.storage.schema import bind
@@ -383,7 +384,6 @@ class Model(Displayed):
 
         While the system stays as it was, the share ``false_rate`` of the samples raise the alarm.
         """
-        check_level(false_rate, "false_rate", FALSE_RATE)
         return Watch(self.subjects, false_rate)
 
     @single_blas

@@ -56,6 +56,7 @@ class ProcessModel(Model):
         lines = [
             summary.title(layout, plant),
             *map(self._line, plant.rows(layout.names, self.dt)),
+            *self.discovery.notes,
             f"A controller sets {loops}. These figures are the plant's, without it." * bool(loops),
             repr(self.validation),
             *(f"Note: {note}" for note in self.notes),

@@ -11,6 +11,7 @@ from tauflow.compose.switched import Switched
 from tauflow.data.record import Record
 from tauflow.display import data_frame
 from tauflow.regimes.switching import SURE, Switching, stays_of
+from tauflow.results.alarms import FALSE_RATE
 from tauflow.results.changing_model import ChangingModel
 from tauflow.results.model import Model
 from tauflow.results.new_data import New
@@ -111,8 +112,8 @@ class RegimeModel(ChangingModel):
         changes = np.minimum(np.diff(beliefs.changes.cumsum()[rows], prepend=0.0), 1.0)
         return Segmentation(record, self.names, labels[rows], beliefs.probabilities[rows], changes)
 
-    def stream(self) -> RegimeStream:  # type: ignore[override]
-        return RegimeStream(self.layout, self.switching)
+    def stream(self, false_rate: float = FALSE_RATE) -> RegimeStream:
+        return RegimeStream(self.layout, self.switching, false_rate)
 
     @property
     def _driver(self) -> str | None:

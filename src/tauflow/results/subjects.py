@@ -51,6 +51,7 @@ class Subjects:
     def stepped(self) -> Member:
         """The member to run sample by sample: the `plant` as a network, or else the leader."""
         leader = self.mixture.members[0]
+        self.check_dead_times()
         if uses_time(leader.network):
             raise TauflowError(
                 "The equations use t, so they cannot be run from any sample. Make it an input."
@@ -58,6 +59,13 @@ class Subjects:
         return (
             members_of(self.plant, Member(self.mixture.filler).scaling)[0] if self.plant else leader
         )
+
+    def check_dead_times(self) -> None:
+        if self.plant and self.plant.carriers:
+            raise TauflowError(
+                f"A dead time varies with {self.layout.input_names[self.plant.carriers[0]]!r}, and "
+                "no network does that. Use forecast, with the inputs that you want to try."
+            )
 
     def of(self, member: Member) -> Subject:
         layout, network, seen = self.layout, member.network, member.dynamics.observation
@@ -93,12 +101,14 @@ class Subjects:
             lead=layout.dt if found and network.system.discrete else 0.0,
             seasonal=member.view.season is not None,
             plant=self.plant,
+            draws=member.dynamics.draws,
             caveats=caveats(self.mixture.members),
             emitted=tuple(n for i, n in enumerate(layout.signal_names) if i not in seen.columns),
         )
 
     def simulate(self, history: Any, times: Any, inputs: Any, **options: Any) -> Floats:
         """Run the leader, and put its season back. See `Model.simulate`."""
+        self.check_dead_times()
         scaling, season = self.mixture.members[0].view
         if season and (history is not None or options.get("start") is not None):
             raise TauflowError(

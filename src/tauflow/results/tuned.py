@@ -20,6 +20,7 @@ from tauflow.results.subjects import Subjects
 
 _SURE = 3.0  # Standard errors of the gain, by which its sign is known.
 _SETTLED, _UNSETTLED = 0.01, 0.2
+_LEAST_FLOW = 0.2  # Of the usual one.
 _STEP = 0.05  # Of the range.
 
 
@@ -105,6 +106,11 @@ def tuned(
     own, names = plant.outputs[channel], (layout.input_names[k], layout.signal_names[channel])
     # A controller holds its output, so it meets the dead time of continuous time.
     pairs = [plant.in_time(own.drawn(number)[k], 1.0) for number in range(len(own.values))]
+    if (carrier := pairs[0].carrier) is not None:  # The loop must bear the longest dead time.
+        least = max(
+            subjects.mixture.extent.low[len(plant.outputs) + carrier] / pairs[0].flow, _LEAST_FLOW
+        )
+        pairs = [pair._replace(dead_time=pair.dead_time / least) for pair in pairs]
     if not abs(pairs[0].gain) > _SURE * own.errors[k, 0]:
         raise TauflowError(
             "The data do not show which way {!r} moves {!r}, so no controller can be tuned. Choose "

@@ -3,7 +3,6 @@
 It learns nothing from them, so no fault can pass for a new normal.
 """
 
-from collections import deque
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +13,11 @@ from tauflow.compose.member import Member
 from tauflow.errors import TauflowError
 from tauflow.forecasters.ridge import Prior, ridge
 from tauflow.forecasters.runner import Runner
+from tauflow.results.alarms import Alarm
 from tauflow.results.streams import as_sample
 from tauflow.results.subjects import Subjects
 from tauflow.training.samples import Samples
 
-FALSE_RATE = 1e-4
-_WINDOW = 10  # Samples whose errors are judged together.
 _MOST_FITTED = 0.25  # Weights for each sample. The prior holds any more.
 _ORDER = 16  # Of the autoregression that whitens the errors.
 _CALIBRATING_ROWS, _FEWEST_ROWS = 3000, 20
@@ -64,7 +62,7 @@ class Watch:
     """Its errors are whitened, and scaled so that those of the training data were normal."""
 
     def __init__(self, subjects: Subjects, false_rate: float) -> None:
-        self._layout, self._bar = subjects.layout, -np.log10(false_rate)
+        self._layout = subjects.layout
         member, archive, channels = (
             subjects.stepped,
             subjects.mixture.archive,
@@ -90,11 +88,8 @@ class Watch:
             scipy.special.ndtri((1 + (np.arange(len(own)) + 0.5) / len(own)) / 2)
             for own in self._sizes
         ]
-        self._past, self._latest = (
-            np.zeros((channels, order)),
-            deque[tuple[float, int]](maxlen=_WINDOW),
-        )
-        self._freedom, self._waiting = sum(map(len, self._sizes)), settling + order
+        self._past, self._waiting = np.zeros((channels, order)), settling + order
+        self._alarm = Alarm(false_rate, sum(map(len, self._sizes)))
 
     def update(self, sample: Any, inputs: Any = ()) -> Watched:
         """Take a number for each signal, and for each input. NaN marks a missing one."""
@@ -107,14 +102,10 @@ class Watch:
         self._waiting = max(self._waiting - 1, -1)
         if self._waiting >= 0:
             return Watched(shaped, np.nan, False)
-        scores = [
+        normals = [
             self._normal(k, abs(own)) for k, own in enumerate(surprises.tolist()) if own == own
         ]
-        self._latest.append((sum(own * own for own in scores), len(scores)))
-        squares, count = map(sum, zip(*self._latest, strict=True))
-        chance = scipy.special.fdtrc(count, self._freedom, squares / max(count, 1))
-        score = float(-np.log10(max(chance, 1e-300))) if count else np.nan
-        return Watched(shaped, score, bool(score > self._bar))
+        return Watched(shaped, *self._alarm.judged(normals))
 
     def _normal(self, channel: int, size: float) -> float:
         """Beyond the largest error of the training data, the score grows in proportion."""

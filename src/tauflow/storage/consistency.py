@@ -117,11 +117,11 @@ def _joint_model_holds(model: Any) -> bool:
 def _plant_holds(plant: Any) -> bool:
     inputs = len(plant.usual)
     alike = all(len(output.forms) == inputs for output in plant.outputs)
-    return alike and all(k < inputs for k in plant.fed_back)
+    return alike and all(k < inputs for k in (*plant.fed_back, *plant.carriers))
 
 
 def _output_holds(output: Any) -> bool:
-    dead_times, others = output.values[..., 0], output.values[..., 1:3]
+    dead_times, others = output.values[..., 0], output.values[..., [1, 2, 5]]
     timed = ((dead_times >= 0) & (dead_times <= MAX_ROWS)).all() and (others > 0).all()
     return timed and len(output.values) > 2 and max(map(len, output.disturbance)) <= 2
 
