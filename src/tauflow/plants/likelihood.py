@@ -95,6 +95,8 @@ class Fit:
         acting = [pair for pair in self.pairs if pair.form.gains]
         if any(pair.gain * pair.kick > 0 for pair in acting):  # It would only hide a dead time.
             return math.inf
+        if any(pair.carrier is not None and pair.dead_time < 1 for pair in acting):
+            return math.inf
         # An output that one input moves for good rarely settles after another.
         mixed = len({pair.form.integrates for pair in acting}) > 1
         price = (self.size + 2 * mixed) * math.log(log.count) / 2 + self.disturbance.surprise
@@ -136,6 +138,8 @@ class Fit:
                 _within(lag, _SHORTEST_LAG, _LONGEST_LAG * rows),
                 _within(damping, *_DAMPINGS),
             )
+            # Only a record of several periods can show that a plant rings.
+            damping = max(damping, min((4 * math.pi * lag / rows) ** 2, 1.0))
             lag = min(lag, _LONGEST_LAG * rows / max(2 * damping - 1, 1))
             lag = max(lag, _QUICKEST_RINGING * (damping < 1))
             timed[k] = timed[k]._replace(

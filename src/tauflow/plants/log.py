@@ -12,7 +12,7 @@ from tauflow.plants.pair import Pair
 from tauflow.plants.transport import transported
 from tauflow.training.samples import Samples
 
-_VARIED = 1.05
+_VARIED, _TRICKLE = 1.05, 0.01
 _STANDSTILL = 1e-6  # Of the usual flow.
 
 
@@ -65,9 +65,7 @@ class Log:
     def flows(self) -> list[int]:
         """The inputs that could carry another: they are positive, and they vary."""
         low, high = self.inputs.min(axis=1), self.inputs.max(axis=1)
-        return np.flatnonzero(
-            (low >= 0) & (high > _VARIED * low) & (self.inputs.mean(axis=1) > high / 10)
-        ).tolist()
+        return np.flatnonzero((low > _TRICKLE * high) & (high > _VARIED * low)).tolist()
 
     def columns(self, k: int, pair: Pair) -> Floats:
         """Return `Pair.columns` for one of the inputs."""

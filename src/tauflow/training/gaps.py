@@ -48,11 +48,13 @@ def fill_gaps(network: Network, noise: Noise, setting: Setting, samples: Samples
         parts = [fill_gaps(network, noise, setting, part) for part in pieces(samples)]
         return replace(Samples.join(parts), position=samples.position)
     noise = Noise(noise.process, np.maximum(noise.measurement, noise.process / NEGLIGIBLE))
+    # An uneven sample at a recording's end cannot be aligned, but beats any estimate.
+    ends = np.isnan(samples.aligned()) & ~np.isnan(samples.measured)
     for _ in range(3):  # Each pass lets missing values move by about the signal's spread.
         latent = Latent.at(setting, network.weights, samples, noise)
         if not np.isfinite(latent.value):
             return samples
-        samples = samples.with_states(latent.best_states())
+        samples = samples.with_states(np.where(ends, samples.measured, latent.best_states()))
     aligned = samples.aligned()
     vague = np.isnan(aligned) & (latent.state_variances() > _TOO_VAGUE**2)
     states = np.where(np.isnan(aligned), samples.states, aligned)
