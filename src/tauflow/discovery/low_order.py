@@ -13,7 +13,7 @@ from tauflow.errors import DataError
 from tauflow.plants.identifying import Findings, Request, may_be_a_loop
 from tauflow.plants.log import Log
 from tauflow.plants.plant import Plant
-from tauflow.plants.residuals import FAITHFUL, NEARLY_ALL, explained, flaw
+from tauflow.plants.residuals import FAITHFUL, NEARLY_ALL
 from tauflow.training.samples import Samples
 from tauflow.training.trainer import evidences
 from tauflow.tuning import TUNING
@@ -44,7 +44,7 @@ def low_order(samples: Samples, discovery: Discovery, request: Request) -> LowOr
     findings.check_loops(request.names)
     # To a network, a dead time that varies is nonlinear too.
     curved &= all(pair.carrier is None for fit, _ in findings.choices for pair in fit.timed)
-    shares = [(explained(fit), flaw(fit)) for fit, _ in findings.choices]
+    shares = [(fit.flaw(fit)) for fit, _ in findings.choices]
     if any(findings.loops) or all(
         share > NEARLY_ALL or (share > _HALF and own < FAITHFUL and not curved)
         for share, own in shares

@@ -15,7 +15,7 @@ from tauflow.plants.log import Log
 from tauflow.plants.loops import fed_back, is_stirred
 from tauflow.plants.output import Output
 from tauflow.plants.plant import Plant
-from tauflow.plants.residuals import FAITHFUL, NEARLY_ALL, explained, flaw
+from tauflow.plants.residuals import FAITHFUL, NEARLY_ALL, flaw
 from tauflow.plants.search import Choice, blank, choose
 from tauflow.training.samples import Samples
 
@@ -64,11 +64,11 @@ class Findings(NamedTuple):
     def doubts(self, names: Sequence[str]) -> tuple[str, ...]:
         """Name the outputs that no form describes."""
         return tuple(
-            f"No low-order model fits {name!r} well: this one's free run gives {max(share, 0):.0%} "
+            f"No low-order model fits {name!r} well: this one's free run gives {max(share, 0):.1%} "
             "of its variance, and its errors are not noise. Trust its figures only roughly, and "
             "try fit."
             for name, (fit, _) in zip(names, self.choices, strict=False)
-            if flaw(fit) > FAITHFUL and (share := explained(fit)) < NEARLY_ALL
+            if flaw(fit) > FAITHFUL and (share := fit.explained) < NEARLY_ALL
         )
 
     def plant(self, samples: Samples, request: Request) -> Plant:

@@ -19,6 +19,8 @@ from tauflow.plants.log import Log
 from tauflow.plants.pair import Pair
 
 _PRICE_OF_A_PLACE = 3.0  # Nats, for a dead time that was picked as the best of many.
+_COINCIDENCE = 9.0  # Nats for each factor of e in what a free run leaves, between these shares:
+_AS_GOOD, _REMARKABLE = 0.003, 0.03
 _SOON = 0.02  # Of the record. Shorter dead times are all as likely.
 _RARITY = 4.0  # Nats, of an inverse response and of a dead time that varies.
 _USUAL_DAMPING = 0.7  # The spread of its logarithm, below 1.
@@ -88,6 +90,14 @@ class Fit:
         return with_gains(self.timed, self.solution.weights)
 
     @functools.cached_property
+    def explained(self) -> float:
+        """The share of the output's variance that a free run from the inputs gives."""
+        log, pairs = self.log, self.pairs
+        starts = self.solution.weights[sum(pair.form.gains for pair in pairs) :] @ self.starts
+        left = log.centred - log.responses(pairs).sum(axis=0) - starts
+        return float(1 - left[log.known].var() / (log.centred[log.known].var() + 1e-300))
+
+    @functools.cached_property
     def cost(self) -> float:
         """Minus the log evidence, by Schwarz's (1978) criterion."""
         log, errors = self.log, self.solution.errors
@@ -101,6 +111,8 @@ class Fit:
         mixed = len({pair.form.integrates for pair in acting}) > 1
         price = (self.size + 2 * mixed) * math.log(log.count) / 2 + self.disturbance.surprise
         price += sum(_surprise(pair, len(log.output)) for pair in acting)
+        # A smooth disturbance could mimic any slow response, but would not so match one by chance.
+        price += _COINCIDENCE * math.log(min(max(1 - self.explained, _AS_GOOD), _REMARKABLE))
         return log.count / 2 * math.log(squares / log.count) + price
 
     @property

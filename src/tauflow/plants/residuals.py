@@ -48,11 +48,3 @@ def flaw(fit: Fit) -> float:
         return 0.0
     left = unexplained(errors, np.roll(design, 1, axis=0), rows) / (count - design.shape[1])
     return float(np.log((errors[rows].var() + 1e-300) / left) / 2)
-
-
-def explained(fit: Fit) -> float:
-    """Return the share of the output's variance that a free run from the inputs gives."""
-    log, weights = fit.log, fit.solution.weights
-    run = log.responses(fit.pairs).sum(axis=0)
-    left = log.centred - run - weights[sum(p.form.gains for p in fit.timed) :] @ fit.starts
-    return float(1 - left[log.known].var() / log.centred[log.known].var())
