@@ -57,6 +57,10 @@ def with_error(value: float, error: float, least: float = 0.0) -> str:
     """Write a value to the digits that its standard error supports, unless that is negligible."""
     if not error > 1e-6 * max(abs(value), least):
         return f"{value:.6g}"
+    if error < 1e-7:
+        return (
+            f"{value:.{max(2 + math.floor(math.log10(abs(value) / error + 1)), 2)}g} ± {error:.2g}"
+        )
     decimals = max(1 - math.floor(math.log10(error)), 0)
     return f"{value:.{decimals}f} ± {error:.{decimals}f}"
 

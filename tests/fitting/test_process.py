@@ -267,3 +267,27 @@ def test_a_dead_time_that_varies_with_a_flow_is_reported_as_such():
     assert fitted.forecast(outlet[:400], 50, u).mean == pytest.approx(outlet[400:], abs=0.06)
     with pytest.raises(tauflow.TauflowError, match="varies with 'flow'"):
         fitted.simulate(times=[1.0], inputs=[0, 1])
+
+
+def test_an_input_that_acts_at_once_is_no_controller():
+    rng = np.random.default_rng(0)
+    offers, warmth = 1.0 * (rng.random(150) < 0.2), np.sin(np.arange(150) / 20) + noise(150, 0.3)
+    row = tauflow.process_model(100 + 30 * offers + noise(150, 3), inputs=offers).table().iloc[0]
+    assert (row.gain, row.dead_time, row.in_a_loop) == pytest.approx((30, 0, False), rel=0.1)
+    demand = 50 - 8 * warmth + rng.normal(size=150)
+    fitted = tauflow.fit(demand[:140], inputs=warmth[:140], effort=0.1)
+    assert fitted.forecast(demand[:140], 10, warmth).mean == pytest.approx(
+        50 - 8 * warmth[140:], abs=2
+    )
+
+
+def test_a_tank_that_is_draining_at_the_start_keeps_its_gain():
+    u = 5.0 * (np.arange(200) >= 40)
+    y = 50 + answer(u, [0.02], [1, 0], 5.0) - 0.08 * np.arange(200) + noise(200, 0.03)
+    row = tauflow.process_model(y, inputs=u).table().iloc[0]
+    assert (row.gain, row.dead_time) == pytest.approx((0.02, 5), rel=0.05)
+
+
+def test_smoothing_removes_the_noise_and_fills_a_gap(model):
+    gappy = np.where(np.arange(300) // 10 == 12, np.nan, Y)
+    assert np.std(model.smooth(gappy, U + 40) - Y + noise(300, 0.02)) < 0.006

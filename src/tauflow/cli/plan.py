@@ -46,7 +46,7 @@ def plan(
     history = one_recording(read_as_written(model, file, reading), recording, file)
     result = model.plan(history, bounds=tuple(zip(*bounds, strict=True)) or None, **settings)
     write_table(result.columns(), output, as_json)
-    if not result.reached:
-        click.echo("Note: The target is not reached within these bounds and steps.", err=True)
+    verdict = "reached" if result.reached else "not reached within these bounds and steps"
+    click.echo(f"The target is {verdict}.", err=True)
     if plot is not None:
         plotting.draw(result, plot)

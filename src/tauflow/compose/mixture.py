@@ -16,6 +16,7 @@ from tauflow.compose.member import Member, weighted
 from tauflow.compose.pooling import growth, pool, threaded
 from tauflow.compose.weights import LEAST_WEIGHT, at_leads, normalised
 from tauflow.forecasters.forecaster import Forecaster, Paths
+from tauflow.forecasters.process import Process
 from tauflow.training.gaps import fill_gaps
 from tauflow.training.samples import Samples
 
@@ -176,8 +177,9 @@ class Mixture(Ensemble):
         samples, rows = self.filled(samples), len(samples)
         able = [m for m in self.members if not m.description.season or m.forecaster.needs <= rows]
         able = [member for member in able if member.dynamical]
+        plants = [m for m in self.members if isinstance(m.forecaster, Process) and m.share > 0.5]
         denoising = [m for m in able if (noise := m.description.noise) and noise.measurement.any()]
-        members = denoising or able or [Member(self.filler)]
+        members = plants or denoising or able or [Member(self.filler)]
         estimates = [member.forecaster.smooth(samples) for member in members]
         mean = np.average(estimates, axis=0, weights=[member.share for member in members])
         if self.current and not samples.inputs.size:

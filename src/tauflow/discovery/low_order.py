@@ -10,10 +10,11 @@ from tauflow.discovery.delays import Delays
 from tauflow.discovery.proposals import Link
 from tauflow.discovery.search import Discovery
 from tauflow.errors import DataError
-from tauflow.plants.identifying import Findings, Request, may_be_a_loop
+from tauflow.plants.identifying import Findings, Request
 from tauflow.plants.log import Log
+from tauflow.plants.loops import obedient
 from tauflow.plants.plant import Plant
-from tauflow.plants.residuals import FAITHFUL, NEARLY_ALL
+from tauflow.plants.residuals import FAITHFUL, NEARLY_ALL, flaw
 from tauflow.training.samples import Samples
 from tauflow.training.trainer import evidences
 from tauflow.tuning import TUNING
@@ -34,23 +35,30 @@ def low_order(samples: Samples, discovery: Discovery, request: Request) -> LowOr
     Raises a `DataError` for a loop that does not show its plant.
     """
     curved = _nonlinear_gain(discovery) > TUNING.nonlinear_gain
-    carried = samples.inputs.shape[1] > 1 and Log.of(samples, 0).flows
-    if curved and len(samples) > _FEW_ROWS and not (carried or may_be_a_loop(samples)):
+    if curved and len(samples) > _FEW_ROWS and not _may_mislead(samples):
         return None
     try:
         findings = Findings.of(samples, request)
     except DataError:  # Networks can still forecast with inputs like those of the data.
         return None
-    findings.check_loops(request.names)
+    if findings.obey:
+        findings.check_loops(request.names)
     # To a network, a dead time that varies is nonlinear too.
     curved &= all(pair.carrier is None for fit, _ in findings.choices for pair in fit.timed)
-    shares = [(fit.flaw(fit)) for fit, _ in findings.choices]
-    if any(findings.loops) or all(
-        share > NEARLY_ALL or (share > _HALF and own < FAITHFUL and not curved)
-        for share, own in shares
-    ):
+    described = all(
+        fit.explained > NEARLY_ALL
+        or (fit.explained > _HALF and flaw(fit) < FAITHFUL and not curved)
+        for fit, _ in findings.choices
+    )
+    if findings.obey or (described and not findings.unstirred()):
         return LowOrder(findings, request, findings.plant(samples, request))
     return None
+
+
+def _may_mislead(samples: Samples) -> bool:
+    """A controller or a flow makes a linear plant seem nonlinear."""
+    logs = [Log.of(samples, k) for k in range(samples.states.shape[1])]
+    return bool(samples.inputs.shape[1] > 1 and logs[0].flows) or any(map(obedient, logs))
 
 
 def _nonlinear_gain(discovery: Discovery) -> float:

@@ -72,19 +72,44 @@ class Process(Forecaster):
                 path[..., k] = values
         return Paths(paths, best=mean)
 
+    def smooth(self, samples: Samples) -> Floats:
+        """Take off as much white noise as the disturbance can hold."""
+        result, none = np.empty(samples.states.shape), samples.inputs[:0]
+        for k, output in enumerate(self.plant.outputs):
+            expected, measured = (
+                self._outlook(samples, none, k, output.pairs, 0)[0],
+                samples.aligned()[:, k],
+            )
+            above, below = output.disturbance.polynomials
+            floor = np.abs(np.fft.rfft(above, 256) / np.fft.rfft(below, 256)).min() ** 2
+            surprises = np.nan_to_num(measured - expected)
+            result[:, k] = (
+                expected + surprises - floor * filtered(surprises[::-1], below, above)[::-1]
+            )
+        return result
+
     def _outlook(
-        self, history: Samples, future: Floats, channel: int, pairs: tuple[Pair, ...]
+        self,
+        history: Samples,
+        future: Floats,
+        channel: int,
+        pairs: tuple[Pair, ...],
+        first: int | None = None,
     ) -> tuple[Floats, Floats]:
-        """Return one output's mean, and rows by which normal numbers give the start's doubt."""
-        plant, output, rows = self.plant, self.plant.outputs[channel], len(history)
-        inputs, measured = np.vstack([history.inputs, future]), history.aligned()[:, channel]
-        position, moves = np.arange(len(inputs)), np.ascontiguousarray((inputs - inputs[0]).T)
-        left = np.append(measured, np.full(len(future), np.nan))
-        known = ~np.isnan(left)
-        driven = Log(left, known, moves, position, inputs[:1]).responses(pairs).sum(axis=0)
-        driven += _at_rest(
-            output, pairs, inputs[0] - plant.usual, history.states[0, channel], position
+        """Return one output's mean, and rows by which normal numbers give the start's doubt.
+
+        They begin after the history or, each from the samples before it, at its row ``first``.
+        """
+        plant, output = self.plant, self.plant.outputs[channel]
+        inputs, rows = (
+            np.vstack([history.inputs, future]),
+            slice(len(history) if first is None else first, None),
         )
+        position, moves = np.arange(len(inputs)), np.ascontiguousarray((inputs - inputs[0]).T)
+        left = np.append(history.aligned()[:, channel], np.full(len(future), np.nan))
+        known, level = ~np.isnan(left), history.states[0, channel]
+        driven = Log(left, known, moves, position, inputs[:1]).responses(pairs).sum(axis=0)
+        driven += _at_rest(output, pairs, inputs[0] - plant.usual, level, position)
         starts = _starts(output, pairs, plant.spread, position)
         table = np.vstack([starts, np.where(known, left - driven, 0.0)])
         predictions, variances = output.disturbance.predicted(table, known, position)
@@ -92,8 +117,8 @@ class Process(Forecaster):
         # The starts have unit priors. QR keeps the digits that their squares would lose.
         stacked = np.vstack([white.T, np.eye(len(starts), len(table))])
         factor = np.linalg.qr(stacked, mode="r")[: len(starts)]
-        ways = np.linalg.solve(factor[:, :-1].T, (starts - predictions[:-1])[:, rows:])
-        return driven[rows:] + predictions[-1, rows:] + factor[:, -1] @ ways, ways
+        ways = np.linalg.solve(factor[:, :-1].T, (starts - predictions[:-1])[:, rows])
+        return driven[rows] + predictions[-1, rows] + factor[:, -1] @ ways, ways
 
 
 def _at_rest(

@@ -12,11 +12,11 @@ from tauflow.display import listed
 from tauflow.errors import DataError
 from tauflow.parallel import parallel_map
 from tauflow.plants.log import Log
-from tauflow.plants.loops import fed_back, is_stirred
+from tauflow.plants.loops import answering, is_stirred, obedient
 from tauflow.plants.output import Output
 from tauflow.plants.plant import Plant
 from tauflow.plants.residuals import FAITHFUL, NEARLY_ALL, flaw
-from tauflow.plants.search import Choice, blank, choose
+from tauflow.plants.search import Choice, choose
 from tauflow.training.samples import Samples
 
 MAX_INPUTS, MAX_OUTPUTS = 12, 24
@@ -35,10 +35,11 @@ class Request(NamedTuple):
 
 
 class Findings(NamedTuple):
-    """Each output's model, and the inputs that answer it."""
+    """Each output's model, and the inputs that answer it. Some of those ``obey`` it exactly."""
 
     choices: list[Choice]
     loops: list[list[int]]
+    obey: bool
 
     @classmethod
     def of(cls, samples: Samples, request: Request) -> Findings:
@@ -46,27 +47,41 @@ class Findings(NamedTuple):
         _check(logs[0], request.names[len(logs) :], len(logs))
         choices = parallel_map(functools.partial(choose, longest=request.longest), logs)
         setpoints = np.empty((0, len(samples))) if request.setpoints is None else request.setpoints
-        # A wrong model's errors tell of the inputs' future even without a controller.
-        loops = [fed_back(fit, setpoints) if flaw(fit) < FAITHFUL else [] for fit, _ in choices]
-        return cls(choices, loops)
+        loops, obey = [], False
+        for fit, _ in choices:
+            # A wrong model's errors tell of the inputs' future even without a controller.
+            sure, likely = (
+                (obedient(fit.log), answering(fit, setpoints)) if flaw(fit) < FAITHFUL else ([], [])
+            )
+            stated = [0] * (len(setpoints) == len(logs) == len(fit.timed) == 1)
+            loops.append(sorted({*sure, *likely, *stated}))
+            obey |= bool(sure)
+        return cls(choices, loops, obey)
+
+    def unstirred(self) -> list[int]:
+        """List the outputs in loops that do not show their plant."""
+        each = enumerate(zip(self.choices, self.loops, strict=True))
+        return [k for k, (choice, own) in each if own and not is_stirred(choice.fit, own)]
 
     def check_loops(self, names: Sequence[str]) -> None:
-        for name, choice, loops in zip(names, self.choices, self.loops, strict=False):
-            if loops and not is_stirred(choice.fit, loops):
-                inputs = listed([repr(names[len(self.choices) + k]) for k in loops])
-                raise DataError(
-                    f"{inputs} does little but answer {name!r}, as in a control loop that holds "
-                    "its set point, so this log tells of the controller and not of the plant. "
-                    "Record a few steps of the set point, or of the input with the controller in "
-                    "manual, each several times the usual swing and held until the output settles."
-                )
+        for k in self.unstirred():
+            inputs = listed([repr(names[len(self.choices) + j]) for j in self.loops[k]])
+            other = " If no controller sets it, it acts within one sample: use fit."
+            raise DataError(
+                f"{inputs} does little but answer {names[k]!r}, as in a control loop that holds "
+                "its set point, so this log tells of the controller and not of the plant. "
+                "Record a few steps of the set point, or of the input with the controller in "
+                "manual, each several times the usual swing and held until the output settles."
+                + other
+                * (not self.obey)
+            )
 
     def doubts(self, names: Sequence[str]) -> tuple[str, ...]:
         """Name the outputs that no form describes."""
         return tuple(
-            f"No low-order model fits {name!r} well: this one's free run gives {max(share, 0):.1%} "
-            "of its variance, and its errors are not noise. Trust its figures only roughly, and "
-            "try fit."
+            f"The errors in {name!r} are more than noise, so no form is quite right, and the "
+            f"standard errors are too small. The free run gives {max(share, 0):.1%} of the "
+            "variance. Try fit too."
             for name, (fit, _) in zip(names, self.choices, strict=False)
             if flaw(fit) > FAITHFUL and (share := fit.explained) < NEARLY_ALL
         )
@@ -84,12 +99,6 @@ class Findings(NamedTuple):
         fits = (replace(c.fit, log=Log.of(samples, k, before)) for k, c in enumerate(self.choices))
         choices = [Choice(fit.refined(), [[] for _ in fit.timed]) for fit in fits]
         return self._replace(choices=choices)
-
-
-def may_be_a_loop(samples: Samples) -> bool:
-    """Say, at little cost, whether an input answers what an output's own past does not foretell."""
-    logs = (Log.of(samples, k) for k in range(samples.states.shape[1]))
-    return any(fed_back(blank(log), np.empty((0, len(samples)))) for log in logs)
 
 
 def tied(moves: Floats) -> Floats:

@@ -54,6 +54,11 @@ class Fit:
     def integrates(self) -> bool:
         return any(pair.form.integrates for pair in self.timed)
 
+    @property
+    def drifts(self) -> bool:
+        """A level is seldom in balance, but only a log that opens quietly tells by how much."""
+        return self.integrates and (self.log.opens_quietly or not self.at_rest)
+
     def _responses(self, k: int, pair: Pair) -> Floats:
         if self._columns and (k, pair) in self._columns:
             return self._columns[k, pair]
@@ -63,8 +68,8 @@ class Fit:
     def starts(self) -> Floats:
         """The columns by which the recordings differ: levels, and then drifts and transients."""
         log, shapes = self.log, list[np.ndarray]([np.ones((1, 1))])
+        shapes += [1.0 * log.position[None]] * self.drifts
         if not self.at_rest:
-            shapes += [1.0 * log.position[None]] * self.integrates
             shapes += [pair.transients(log.position) for pair in self.timed if pair.form.gains]
         return np.vstack([shape * log.recordings for each in shapes for shape in each])
 
@@ -109,7 +114,9 @@ class Fit:
             return math.inf
         # An output that one input moves for good rarely settles after another.
         mixed = len({pair.form.integrates for pair in acting}) > 1
-        price = (self.size + 2 * mixed) * math.log(log.count) / 2 + self.disturbance.surprise
+        price = (self.size + 2 * mixed - self.drifts * len(log.before)) * math.log(
+            log.count
+        ) / 2 + self.disturbance.surprise
         price += sum(_surprise(pair, len(log.output)) for pair in acting)
         # A smooth disturbance could mimic any slow response, but would not so match one by chance.
         price += _COINCIDENCE * math.log(min(max(1 - self.explained, _AS_GOOD), _REMARKABLE))
@@ -154,9 +161,9 @@ class Fit:
             damping = max(damping, min((4 * math.pi * lag / rows) ** 2, 1.0))
             lag = min(lag, _LONGEST_LAG * rows / max(2 * damping - 1, 1))
             lag = max(lag, _QUICKEST_RINGING * (damping < 1))
-            timed[k] = timed[k]._replace(
-                dead_time=min(abs(dead_time), rows), lag=lag, damping=damping
-            )
+            soonest = -1.0 * self.log.stepped[k]
+            dead_time = min(soonest + abs(dead_time - soonest), rows)
+            timed[k] = timed[k]._replace(dead_time=dead_time, lag=lag, damping=damping)
         return Fit(self.log, tuple(timed), disturbance, self.at_rest, self._columns)
 
     def refined(self, inputs: Sequence[int] | None = None) -> Fit:
@@ -189,7 +196,7 @@ def _surprise(pair: Pair, rows: int) -> float:
     ringing = (min(math.log(pair.damping), 0.0) / _USUAL_DAMPING) ** 2 / 2
     return (
         _PRICE_OF_A_PLACE
-        + math.log1p(pair.dead_time / (_SOON * rows))
+        + math.log1p(abs(pair.dead_time) / (_SOON * rows))
         + ringing
         + _RARITY * (bool(pair.kick) + (pair.carrier is not None))
     )

@@ -13,6 +13,8 @@ from tauflow.plants.transport import transported
 from tauflow.training.samples import Samples
 
 _VARIED, _TRICKLE = 1.05, 0.01
+_RESTING, _LARGE = 0.4, 0.5  # Of the rows, and of the spread.
+_QUIET_ROWS = 3
 _STANDSTILL = 1e-6  # Of the usual flow.
 
 
@@ -66,6 +68,23 @@ class Log:
         """The inputs that could carry another: they are positive, and they vary."""
         low, high = self.inputs.min(axis=1), self.inputs.max(axis=1)
         return np.flatnonzero((low > _TRICKLE * high) & (high > _VARIED * low)).tolist()
+
+    @functools.cached_property
+    def stepped(self) -> list[bool]:
+        """Mark the inputs that rest between large moves. No controller's answer hides in those."""
+        return [
+            bool(
+                own.any()
+                and (own == 0).mean() > _RESTING
+                and np.median(own[own > 0]) > _LARGE * moves.std()
+            )
+            for moves, own in zip(self.moves, np.abs(np.diff(self.moves, prepend=0)), strict=True)
+        ]
+
+    @functools.cached_property
+    def opens_quietly(self) -> bool:
+        """Whether some rows show the output before any input moves."""
+        return not self.moves[:, self.position < _QUIET_ROWS].any()
 
     def columns(self, k: int, pair: Pair) -> Floats:
         """Return `Pair.columns` for one of the inputs."""

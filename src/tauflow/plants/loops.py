@@ -12,6 +12,7 @@ import scipy
 
 from tauflow.arrays import Floats
 from tauflow.plants.likelihood import Fit
+from tauflow.plants.log import Log
 from tauflow.plants.residuals import lagged, standard, unexplained
 
 _LAGS = 6
@@ -19,31 +20,61 @@ _CHANCE, _LEAST_SHARE = 1e-5, 0.05  # Of an input's surprises, which feedback mu
 _SURE = 3.0  # Standard errors.
 _DECISIVE = 8.0  # Nats. Chance gives so many lags 3, and more than this once in a hundred.
 _OBEDIENT = 1e-3  # Of an input's changes. If the output leaves less, nothing else moves it.
+_EXACT = 1e-12  # An input that its own past leaves less of answers nothing.
+_TRIMMED = 0.2
 _FEWEST_LEVELS = 4  # With fewer, an input is switched, and not rounded.
 _LONGEST_MEMORY = 200
 
 
-def fed_back(fit: Fit, setpoints: Floats) -> list[int]:
-    """List the inputs that answer the output's surprises, beyond what their own past tells.
+def obedient(log: Log) -> list[int]:
+    """List the inputs that are an exact function of the output in most rows, as a controller's is.
+
+    An input that acts on the output at once is not, since the output has noise of its own.
+    """
+    found, outputs = [], standard(lagged(log.centred, _LAGS))
+    whole = lagged(1.0 * log.known * (log.position > 0), _LAGS).all(axis=1)
+    for k, changes in enumerate(np.diff(log.moves, prepend=0)):
+        own = lagged(changes, _LAGS)
+        rows = whole & own[:, :3].any(axis=1)  # At its limit it answers nothing.
+        if log.stepped[k] or rows.sum() < 10 * _LAGS:
+            continue
+        own, rounding = standard(own), _rounding(changes)
+        alone, told = (
+            _trimmed(own[rows, 0], x[rows]) for x in (own[:, 1:], np.hstack([own[:, 1:], outputs]))
+        )
+        found += [k] * bool(
+            alone > _EXACT and told < max(_OBEDIENT * alone, min(rounding, alone / 2))
+        )
+    return found
+
+
+def _trimmed(target: Floats, design: Floats) -> float:
+    """Return a regression's mean square error, without the rows in which a set point moved."""
+    design, kept = np.column_stack([design, np.ones(len(target))]), np.ones(len(target), bool)
+    for _ in range(3):
+        weights = np.linalg.lstsq(design[kept].T @ design[kept], target[kept] @ design[kept])[0]
+        squares = (target - design @ weights) ** 2
+        kept = squares <= np.quantile(squares, 1 - _TRIMMED)
+    return float(squares[kept].mean())
+
+
+def answering(fit: Fit, setpoints: Floats) -> list[int]:
+    """List the inputs that oppose the output's surprises, beyond what their own past tells.
 
     A controller also answers the ``setpoints``, shape ``(loops, rows)``, which would hide that.
     """
     log, found = fit.log, []
-    rows, surprises = log.known & (log.position >= _LAGS), lagged(fit.solution.errors, _LAGS)
+    rows = log.known & (log.position >= _LAGS)
+    surprises = standard(lagged(fit.solution.errors, _LAGS))
     for k, moves in enumerate(log.moves):
-        changes = np.diff(np.vstack([moves, setpoints]), prepend=0)
-        design = standard(lagged(changes, _LAGS))
-        own, freedom = design[:, 0], rows.sum() - design.shape[1] - _LAGS
+        design = standard(lagged(np.diff(np.vstack([moves, setpoints]), prepend=0), _LAGS))
+        own, past, freedom = design[:, 0], design[:, 1:], rows.sum() - design.shape[1] - _LAGS
         if freedom < _LAGS or not own[rows].any():
             continue
-        both = np.hstack([design[:, 1:], standard(surprises)])
-        kept = unexplained(own, both, rows) / unexplained(own, design[:, 1:], rows)
+        kept = unexplained(own, np.hstack([past, surprises]), rows) / unexplained(own, past, rows)
         chance = scipy.special.betainc(freedom / 2, _LAGS / 2, min(kept, 1.0))
-        # A controller opposes a surprise. An input that acts within its sample goes along with it.
-        along = (
-            np.sign(fit.pairs[k].gain) * (own[rows] @ both[rows, -_LAGS])
-            > _SURE * rows.sum() ** 0.5
-        )
+        # An input that acts within its sample goes along with the surprise.
+        along = np.sign(fit.pairs[k].gain) * (own @ surprises[:, 0]) > _SURE * len(own) ** 0.5
         found += [k] * bool(chance < _CHANCE and kept < 1 - _LEAST_SHARE and not along)
     return found
 

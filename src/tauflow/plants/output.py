@@ -112,7 +112,7 @@ class _Posterior:
         # A dead time that nothing else pins down is known to about the lag.
         vague = [_VAGUE] * fit.disturbance.size
         for pair in fit.timed:
-            vague += [1 + pair.dead_time + pair.lag, _VAGUE, _VAGUE][: pair.form.timings]
+            vague += [2 + pair.dead_time + pair.lag, _VAGUE, _VAGUE][: pair.form.timings]
         timings = _root(slopes @ slopes.T / variance + np.diag(np.array(vague) ** -2.0))
         weights = self.noise * _root(best.gram)
         self.root = np.block([[timings, timings @ follow], [0 * weights @ follow.T, weights]])
@@ -170,7 +170,7 @@ def _rest(fit: Fit, usual: Floats, posterior: _Posterior) -> tuple[float, float]
     count, integrates = len(log.before), fit.integrates
     gains = [pair.gain * (pair.form.integrates == integrates) for pair in fit.pairs]
     each, error = (usual - log.before) @ gains, 0.0
-    if not (integrates and fit.at_rest):
+    if fit.drifts or not integrates:
         own = slice(first + count * integrates, first + count * (1 + integrates))
         each += fit.solution.weights[own] + log.means * (not integrates)
         spreads = np.linalg.norm(posterior.root[:, -len(fit.solution.weights) :][:, own], axis=0)

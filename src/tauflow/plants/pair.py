@@ -48,6 +48,7 @@ class Pair(NamedTuple):
     """At most ``(gain + kick lag s) exp(-dead_time s) / ((lag s)^2 + 2 damping lag s + 1)``.
 
     If an input is its ``carrier``, the dead time is that at this ``flow``, and falls as it rises.
+    A dead time down to -1 lets the input act on the sample at its own time.
     """
 
     form: Form
@@ -127,7 +128,7 @@ class Pair(NamedTuple):
         above = steps.copy()
         for lag, weight in enumerate((below[1] - 1, below[2] - below[1], -below[2]), 1):
             above[:, lag:] += weight * steps[:, :-lag]
-        return int(whole), above, below
+        return (0, np.roll(above, -1, axis=1), below) if whole < 0 else (int(whole), above, below)
 
     def sampled(self) -> tuple[int, Floats, Floats]:
         """Return the whole samples of dead time, and the exact filter after them, in ``1 / z``."""
@@ -157,7 +158,10 @@ def _respond(
         for t in range(len(moves)):
             if position[t] == 0:
                 last = before = first = second = third = 0.0
-            drive = above[k, 1] * first + above[k, 2] * second + above[k, 3] * third
+            now = moves[t - whole] if position[t] >= whole else 0.0
+            drive = (
+                above[k, 0] * now + above[k, 1] * first + above[k, 2] * second + above[k, 3] * third
+            )
             last, before = drive - below[2] * before - below[1] * last, last
-            first, second, third = moves[t - whole] if position[t] >= whole else 0.0, first, second
+            first, second, third = now, first, second
             out[k, t] = last = last if abs(last) > 1e-150 else 0.0  # Denormal numbers are slow.

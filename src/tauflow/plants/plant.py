@@ -38,7 +38,7 @@ class Plant:
         """Return a pair as it is in continuous time, where a sample takes ``dt``."""
         if not pair.form.gains:
             return pair
-        dead_time = dt * (pair.dead_time + 0.5 * (not self.hold_inputs))
+        dead_time = dt * max(pair.dead_time + 0.5 * (not self.hold_inputs), 0.0)
         gain = pair.gain / dt if pair.form.integrates else pair.gain
         return pair._replace(dead_time=dead_time, lag=dt * pair.lag, gain=gain)
 

@@ -29,7 +29,7 @@ def as_network(plant: Plant, scaling: Scaling) -> LagNetwork:
             memory = [below[2]] if pair.form.integrates else -below[1:]
             state: _Sum = defaultdict(float, {None: shifts[k] * above.sum()})
             state.update({(column, lag): weight for lag, weight in enumerate(memory)})
-            state.update({(channels + k, whole + lag): w for lag, w in enumerate(above[1:])})
+            state.update({(channels + k, whole + lag): w for lag, w in enumerate(above, -1) if w})
             hidden.append(state)
             for key, weight in state.items():
                 total[key] += weight

@@ -39,7 +39,9 @@ def flaw(fit: Fit) -> float:
     driven = log.responses(fit.pairs)
     levels = standard(np.vstack([log.centred, *log.moves, np.sum(driven, axis=0)]).T)
     # Each input is read when it begins to act, too.
-    onsets = [np.roll(own, int(p.dead_time)) for p, own in zip(fit.pairs, log.moves, strict=True)]
+    onsets = [
+        np.roll(own, int(max(p.dead_time, 0))) for p, own in zip(fit.pairs, log.moves, strict=True)
+    ]
     levels = np.hstack([levels, standard(np.transpose(onsets))])
     curves = np.hstack([levels**2, levels**3, np.diff(levels, axis=0, prepend=0) ** 2])
     design = standard(np.hstack([lagged(errors, lags), curves]))

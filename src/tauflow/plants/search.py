@@ -23,6 +23,7 @@ _CONFOUNDED = 4.0  # The most by which transients may raise the variance of a ga
 _SHIFTS = -0.5, -0.2, 0.2, 0.5  # Of the lag.
 _CLOSE = 1e-3  # Of a response. A form that errs by less needs no further lag.
 _VOLUMES, _PLAIN_LAG = 40, 3.0
+_AT_ONCE = Pair(Form.FIRST, -0.7, 0.4)
 _SLOW = Disturbance((2.0,), (0.5,))
 
 
@@ -110,6 +111,8 @@ def _tried(fit: Fit, k: int, reach: int, forms: tuple[Form, ...], rough: bool) -
         elif near := [fit.with_pair(k, pair) for pair in _like(fit.timed[k], form)]:
             starts.append(_best(near))
         fits.append(_best(start.refined([k]) for start in starts))
+    if fit.log.stepped[k]:
+        fits.append(fit.with_pair(k, _AT_ONCE).refined([k]))
     fits += [_with_a_flow(fit, k, j, reach) for j in fit.log.flows if j != k]
     fits.append(fit.with_pair(k, Pair(Form.NONE)).refined([k]))
     return fits if rough else fits + _shifted(_best(fits), k)
@@ -157,7 +160,7 @@ def _like(pair: Pair, form: Form) -> Iterator[Pair]:
     longer, shorter = (1000.0, longer) if pair.form.integrates else (longer, shorter)
     # A second lag takes the place of some of the dead time, and an inverse response of more.
     for share in (0.1, 0.3, 0.6):
-        moved = min(share * longer, pair.dead_time)
+        moved = min(share * longer, max(pair.dead_time, 0.0))
         second = max(shorter + moved / form.gains, 0.3)
         lag = (longer * second) ** 0.5
         yield Pair(form, pair.dead_time - moved, lag, (longer + second) / (2 * lag))

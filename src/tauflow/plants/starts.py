@@ -19,11 +19,13 @@ class Scan:
         self._log = log = fit.log
         self._moves, self._disturbance, self._longest = log.moves[k], disturbance, longest
         others = np.delete(log.responses(fit.pairs), k, axis=0)
-        table = np.array([np.ones(len(log.output)), log.centred - others.sum(axis=0)])
-        level, left = disturbance.whitened(table, log.known, log.position)[0]
-        level /= np.linalg.norm(level)
+        table = np.array([np.ones(len(log.output)), log.position, log.centred - others.sum(axis=0)])
+        *starts, left = disturbance.whitened(table, log.known, log.position)[0]
         self._size = scipy.fft.next_fast_len(len(left) + longest + 1, real=True)
-        self._spectra = scipy.fft.rfft([left - level * (level @ left), level], self._size)
+        basis, self._spectra = np.linalg.qr(np.transpose(starts))[0].T, {}
+        for drifts in (False, True):
+            own = basis[: 1 + drifts]
+            self._spectra[drifts] = scipy.fft.rfft([left - own @ left @ own, *own], self._size)
 
     def best(self, form: Form) -> Pair:
         rows = int(self._log.position.max()) + 1
@@ -41,13 +43,19 @@ class Scan:
         """Return the squares that each shape explains at each dead time."""
         everywhere, count = np.ones(columns.shape[1], dtype=bool), self._longest + 1
         white = self._disturbance.whitened(columns, everywhere, self._log.position)[0]
-        spectra = scipy.fft.rfft(white, self._size).conj() * self._spectra[:, None]
-        pulls, levels = scipy.fft.irfft(spectra, self._size)[..., :count]
+        spectra = (
+            scipy.fft.rfft(white, self._size).conj()
+            * self._spectra[form.integrates and self._log.opens_quietly][:, None]
+        )
+        pulls, *starts = scipy.fft.irfft(spectra, self._size)[..., :count]
 
         def products(a: slice, b: slice) -> Floats:
             """A delay pushes the last rows out of the record."""
             totals = (white[a] * white[b]).cumsum(axis=1)
-            return totals[:, ::-1][:, :count] - levels[a] * levels[b] * self._log.known.mean()
+            return (
+                totals[:, ::-1][:, :count]
+                - sum(own[a] * own[b] for own in starts) * self._log.known.mean()
+            )
 
         main, kick = slice(0, None, form.gains), slice(1, None, 2)
         sizes = products(main, main)

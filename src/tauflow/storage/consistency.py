@@ -122,7 +122,7 @@ def _plant_holds(plant: Any) -> bool:
 
 def _output_holds(output: Any) -> bool:
     dead_times, others = output.values[..., 0], output.values[..., [1, 2, 5]]
-    timed = ((dead_times >= 0) & (dead_times <= MAX_ROWS)).all() and (others > 0).all()
+    timed = ((dead_times >= -1) & (dead_times <= MAX_ROWS)).all() and (others > 0).all()
     return timed and len(output.values) > 2 and max(map(len, output.disturbance)) <= 2
 
 
