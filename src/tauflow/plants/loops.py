@@ -50,7 +50,9 @@ def obedient(log: Log) -> list[int]:
 
 def _trimmed(target: Floats, design: Floats) -> float:
     """Return a regression's mean square error, without the rows in which a set point moved."""
-    design, kept = np.column_stack([design, np.ones(len(target))]), np.ones(len(target), bool)
+    # The first fit leaves out the largest moves, which would otherwise bend it to themselves.
+    sizes = np.abs(np.column_stack([target, design[:, : _LAGS - 1]])).max(axis=1)
+    design, kept = np.column_stack([design, np.ones(len(target))]), sizes <= np.median(sizes)
     for _ in range(3):
         weights = np.linalg.lstsq(design[kept].T @ design[kept], target[kept] @ design[kept])[0]
         squares = (target - design @ weights) ** 2
