@@ -10,18 +10,22 @@ from tauflow.compose.views import through
 from tauflow.compose.weights import LEAST_WEIGHT
 from tauflow.discovery.low_order import LowOrder
 from tauflow.engine.program import Scheme
+from tauflow.errors import DataError
 from tauflow.families.family import Family
 from tauflow.families.problem import Problem
 from tauflow.forecasters.dynamics import Dynamics
 from tauflow.forecasters.forecaster import Training
 from tauflow.forecasters.network import NetworkForecaster
 from tauflow.forecasters.process import Process
+from tauflow.plants.identifying import Findings
 from tauflow.plants.log import Log
 from tauflow.plants.plant import Plant
 from tauflow.plants.realisation import as_network
 from tauflow.training.likelihood import Noise
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling, View
+
+_SHORT = 2000  # Rows.
 
 
 def members_of(plant: Plant, scaling: Scaling) -> tuple[Member, Member]:
@@ -48,7 +52,7 @@ def members_of(plant: Plant, scaling: Scaling) -> tuple[Member, Member]:
 
 
 class Processes(Family):
-    """The one model that was ``found`` in all the samples, and its forms in fewer."""
+    """The one model that was ``found`` in all the samples, and its like in fewer."""
 
     def __init__(self, problem: Problem, found: LowOrder) -> None:
         super().__init__(problem)
@@ -58,10 +62,19 @@ class Processes(Family):
         return [None]
 
     def fit(self, proposal: None, samples: Samples) -> Process | None:
-        findings, request, _ = self._low_order
+        """In a short record the forms are chosen anew, or they would know the held-out samples."""
+        findings, request = (
+            self._low_order.findings,
+            self._low_order.request._replace(setpoints=None),
+        )
         if not Log.of(samples, 0, request.before).moves.any():
             return None
-        return Process(findings.on(samples, request.before).plant(samples, request))
+        try:
+            short = len(samples) < _SHORT
+            own = Findings.of(samples, request) if short else findings.on(samples, request.before)
+        except DataError:
+            return None
+        return Process(own.plant(samples, request))
 
     def refit(self, fit: Process, samples: Samples) -> Process:
         return Process(self._low_order.plant)

@@ -93,7 +93,7 @@ def request_for(problem: Problem) -> Request:
 
 
 def assembled(problem: Problem, low_order: LowOrder) -> ProcessModel:
-    """Validate the forms that were found, as fitted to the training samples alone."""
+    """Validate a model of the training samples alone."""
     (findings, request, plant), prepared = low_order, problem.prepared
     validation, widening = Validation.unknown(), np.ones(1)
     if earlier := Processes(problem, low_order).fit(None, problem.split.training):
