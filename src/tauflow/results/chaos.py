@@ -49,7 +49,10 @@ def ensemble_spectrum(
 ) -> Spectrum:
     """See `Model.lyapunov`."""
     n = None if n is None else as_count(n, "n", 1, MAX_EXPONENTS)
-    spectrum, mixture = _of_long_runs(subjects, validation, n, inputs, seed), subjects.mixture
+    spectrum, mixture = (
+        _of_long_runs(subjects, validation, periodic, n, inputs, seed),
+        subjects.mixture,
+    )
     # Noise drives a trajectory through places where errors grow, without any chaos.
     lawful = validation.model[0] < _LAWFUL * validation.linear[0] and _nonlinear_lead(mixture)
     # A network that comes to rest may only have lost the attractor that the data are on.
@@ -66,7 +69,12 @@ def _nonlinear_lead(mixture: Mixture) -> bool:
 
 
 def _of_long_runs(
-    subjects: Subjects, validation: Validation, n: int | None, inputs: Any, seed: int
+    subjects: Subjects,
+    validation: Validation,
+    periodic: bool,
+    n: int | None,
+    inputs: Any,
+    seed: int,
 ) -> Spectrum:
     """Average the spectra of the members' own attractors."""
     mixture, layout = subjects.mixture, subjects.layout
@@ -97,7 +105,7 @@ def _of_long_runs(
     elif mean[:-1].max() < 0:  # Between a point's dimension and a cycle's there is none.
         mean[-1] = _median(values[:, -1], shares[bounded])
     order = np.argsort(-mean[:-1], kind="stable")
-    verdict, reason = _verdict(validation, members, results, faint=mean[0] < 2 * error[0])
+    verdict, reason = _verdict(validation, members, results, periodic, faint=mean[0] < 2 * error[0])
     if verdict == "chaotic" and not _nonlinear_lead(mixture):
         verdict, reason = (
             "cannot tell",
@@ -234,7 +242,11 @@ def _tally(chaotic: float, calm: float) -> str:
 
 
 def _verdict(
-    validation: Validation, members: tuple[Member, ...], results: list[Runs], faint: bool
+    validation: Validation,
+    members: tuple[Member, ...],
+    results: list[Runs],
+    periodic: bool,
+    faint: bool,
 ) -> tuple[str, str]:
     """Let the members and their draws vote. Returns the verdict and its reason."""
     chaotic = calm = bounded = 0.0
@@ -251,7 +263,8 @@ def _verdict(
         votes += f" {strayed:.0%} leave the range of the data."
     if (unclear := bounded - chaotic - calm) >= 0.005:
         votes += f" {unclear:.0%} give no clear answer."
-    if calm >= max(_AGREEMENT * bounded, 0.5):  # To run away is no sign of chaos.
+    # To run away is no sign of chaos. Data that repeat have a vote too, so a majority then does.
+    if calm >= max(_AGREEMENT * bounded * (not periodic), 0.5):
         return "not chaotic", votes
     if chaotic < _AGREEMENT or faint:
         return "cannot tell", votes
