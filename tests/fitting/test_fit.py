@@ -96,7 +96,7 @@ def test_recordings_of_unequal_length_are_never_joined():
 
 def test_an_unobserved_state_is_embedded():
     x = lorenz(2000)[:, 0]
-    model = fit(x[:1200])
+    model = fit(x[:1200], effort=0.3)
     assert not len(model.delays)
     assert len(model.lags) > 1
     assert error(model, x, x, 1200, 20) < 0.02

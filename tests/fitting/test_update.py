@@ -59,7 +59,7 @@ def test_data_that_do_not_go_on_from_the_end_stand_apart(model):
 def test_a_short_overlap_and_a_blank_row_keep_their_places(model):
     later = model.update(CYCLE[198:220]).update([np.nan]).update(CYCLE[221:240])
     expected = np.where(np.arange(240) == 220, np.nan, CYCLE[:240])
-    assert kept(later).measured[:, 0] == pytest.approx(expected, nan_ok=True)
+    assert kept(later).samples.measured[:, 0] == pytest.approx(expected, nan_ok=True)
 
 
 @pytest.mark.parametrize("step", ["D", "B", "MS"])
@@ -71,7 +71,7 @@ def test_dates_place_the_new_rows(step, tmp_path):
         tauflow.load(tmp_path / "m").update(table[63:70]).update(table[69:80]).update(table[81:82])
     )
     expected = np.where(np.isin(np.arange(82), [60, 61, 62, 80]), np.nan, table.y[:82])
-    assert kept(later).measured[:, 0] == pytest.approx(expected, nan_ok=True)
+    assert kept(later).samples.measured[:, 0] == pytest.approx(expected, nan_ok=True)
 
 
 def test_a_corrected_history_is_forecast_much_as_before(model):
