@@ -117,7 +117,7 @@ VARIABLES = {
     "model": once(lambda: tauflow.fit(series(3000))),
     "plant_model": once(lambda: tauflow.fit(plant(1000)[:, 0], inputs=plant(1000)[:, 1])),
     "process": once(
-        lambda: tauflow.process_model(pd.DataFrame(plant(1000), columns=["x0", "x1"]), inputs="x1")
+        lambda: tauflow.process_model(pd.DataFrame(plant(1000), columns=["x", "x1"]), inputs="x1")
     ),
     "plant_history": once(lambda: plant(1000)),
     "regime_model": once(lambda: tauflow.fit(switched(1000), regimes=2)),

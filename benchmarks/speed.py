@@ -57,7 +57,7 @@ class Bench:
             tauflow.save(value, self.folder / f"{name}.tauflow")
             return f"{name}.tauflow"
         if not (path := self.folder / f"{name}-{n}.csv").exists():
-            heading = " ".join(f"x{k}" for k in range(value.size // len(value)))
+            heading = " ".join(f"x{k or ''}" for k in range(value.size // len(value)))
             np.savetxt(path, value, "%.8g", header=heading, comments="")
         return path.name
 

@@ -40,7 +40,8 @@ class Archive:
         lengths = samples.position[samples.ends] + 1
         clocks = samples.clock[samples.position == 0]
         recordings = (*lengths.tolist(),), (*clocks.tolist(),)
-        return cls(samples.series, gaps, *recordings, periods, end)
+        series = np.hstack([np.where(missing, samples.states, samples.measured), samples.inputs])
+        return cls(series, gaps, *recordings, periods, end)
 
     @functools.cached_property
     def samples(self) -> Samples:
