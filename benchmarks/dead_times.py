@@ -109,11 +109,13 @@ def _against_the_truth(experiment, kind, seed):
         error, peak = _loop(plant, (np.sign(plant.gain) * np.exp(logs[0]), np.exp(logs[1]), 0))
         return min(np.log(error) + 30 * max(peak - 1.6, 0), 1e9)
 
+    if (error := _loop(plant, (tuned.gain, tuned.integral_time, 0))[0]) == np.inf:
+        return error
     start = np.log([abs(tuned.gain), tuned.integral_time])
     best = min(
         minimize(cost, start - [k, 0], method="Nelder-Mead", tol=0.005).fun for k in (0.1, 0.7)
     )
-    return _loop(plant, (tuned.gain, tuned.integral_time, 0))[0] / np.exp(best)
+    return error / np.exp(best)
 
 
 def loops(runs=5):

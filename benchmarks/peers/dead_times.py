@@ -1,5 +1,7 @@
 """Dead times and gains, as an engineer would find them without tauflow."""
 
+import contextlib
+import io
 import itertools
 
 import numpy as np
@@ -16,7 +18,8 @@ def _sippy(y, u, method, orders):
     y, u, best = y - y[:20].mean(), u - u[0], (np.inf, np.nan, np.nan)
     for order, delay in itertools.product((1, 2), range(_LONGEST)):
         settings = {f"{method}_orders": [*[order] * orders, delay], "max_iterations": 20}
-        model = system_identification(y, u, method, **settings)
+        with contextlib.redirect_stdout(io.StringIO()):
+            model = system_identification(y, u, method, **settings)
         errors = (y - np.ravel(model.Yid))[_LONGEST + 2 :]
         score = len(errors) * np.log(np.mean(errors**2)) + orders * order * np.log(len(errors))
         above, below = (np.sum(side[0][0]) for side in (model.G.num, model.G.den))

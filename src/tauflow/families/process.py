@@ -25,7 +25,7 @@ from tauflow.training.likelihood import Noise
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import Scaling, View
 
-_SHORT = 2000  # Rows.
+_SHORT = 600  # Rows.
 
 
 def members_of(plant: Plant, scaling: Scaling) -> tuple[Member, Member]:

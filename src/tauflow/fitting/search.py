@@ -47,7 +47,10 @@ def fit_by_search(records: Sequence[Record], options: Options) -> Model:
 
 def _searched(problem: Problem, extra: Sequence[Family] = ()) -> Model:
     networks, options = Networks(problem), problem.options
-    families = [*other_families(problem, networks.solved and networks.explained), *extra, networks]
+    # An equation that a plant's low-order model matches has nothing nonlinear to grow into.
+    networks.final = bool(extra and networks.solved)
+    explained = networks.solved and (networks.explained or networks.final)
+    families = [*other_families(problem, explained), *extra, networks]
     baseline = Candidate(networks, networks.baseline)
     finalists = Finalists(problem, families, baseline)
 

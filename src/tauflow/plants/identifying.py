@@ -16,10 +16,11 @@ from tauflow.plants.loops import answering, is_stirred, obedient
 from tauflow.plants.output import Output
 from tauflow.plants.plant import Plant
 from tauflow.plants.residuals import FAITHFUL, NEARLY_ALL, flaw
-from tauflow.plants.search import Choice, choose
+from tauflow.plants.search import SEARCHED_ROWS, Choice, choose
 from tauflow.training.samples import Samples
 
 MAX_INPUTS, MAX_OUTPUTS = 12, 24
+_WORTH_PROCESSES = 20_000  # Searched rows times pairs.
 _APART = 1e-8  # The least share of the inputs' variance in any direction.
 
 
@@ -45,7 +46,10 @@ class Findings(NamedTuple):
     def of(cls, samples: Samples, request: Request) -> Findings:
         logs = [Log.of(samples, k, request.before) for k in range(samples.states.shape[1])]
         _check(logs[0], request.names[len(logs) :], len(logs))
-        choices = parallel_map(functools.partial(choose, longest=request.longest), logs)
+        large = min(len(samples), SEARCHED_ROWS) * len(logs) * len(logs[0].moves) > _WORTH_PROCESSES
+        choices = parallel_map(
+            functools.partial(choose, longest=request.longest), logs, processes=large
+        )
         setpoints = np.empty((0, len(samples))) if request.setpoints is None else request.setpoints
         loops, obey = [], False
         for fit, _ in choices:

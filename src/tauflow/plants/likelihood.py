@@ -48,7 +48,6 @@ class Fit:
     timed: tuple[Pair, ...]  # Their gains are ignored.
     disturbance: Disturbance
     at_rest: bool = True
-    _columns: dict[tuple[int, Pair], Floats] | None = None
 
     @property
     def integrates(self) -> bool:
@@ -59,24 +58,21 @@ class Fit:
         """A level is seldom in balance, but only a log that opens quietly tells by how much."""
         return self.integrates and (self.log.opens_quietly or not self.at_rest)
 
-    def _responses(self, k: int, pair: Pair) -> Floats:
-        if self._columns and (k, pair) in self._columns:
-            return self._columns[k, pair]
-        return self.log.columns(k, pair)
-
     @property
     def starts(self) -> Floats:
         """The columns by which the recordings differ: levels, and then drifts and transients."""
         log, shapes = self.log, list[np.ndarray]([np.ones((1, 1))])
         shapes += [1.0 * log.position[None]] * self.drifts
         if not self.at_rest:
-            shapes += [pair.transients(log.position) for pair in self.timed if pair.form.gains]
+            shapes += [log.transients(pair) for pair in self.timed if pair.form.gains]
+        if len(log.before) == 1:
+            return np.concatenate([log.recordings, *shapes[1:]])
         return np.vstack([shape * log.recordings for each in shapes for shape in each])
 
     @functools.cached_property
     def solution(self) -> _Solution:
         log = self.log
-        responses = [self._responses(k, pair) for k, pair in enumerate(self.timed)]
+        responses = [log.columns(k, pair) for k, pair in enumerate(self.timed)]
         table = np.concatenate([*responses, self.starts, log.centred[None]])
         white, variances = self.disturbance.whitened(table, log.known, log.position)
         products = white[:-1] @ white.T
@@ -164,20 +160,16 @@ class Fit:
             soonest = -1.0 * self.log.stepped[k]
             dead_time = min(soonest + abs(dead_time - soonest), rows)
             timed[k] = timed[k]._replace(dead_time=dead_time, lag=lag, damping=damping)
-        return Fit(self.log, tuple(timed), disturbance, self.at_rest, self._columns)
+        return Fit(self.log, tuple(timed), disturbance, self.at_rest)
 
     def refined(self, inputs: Sequence[int] | None = None) -> Fit:
         """Maximise over the disturbance, and over the timings of some ``inputs`` or of all."""
         inputs = range(len(self.timed)) if inputs is None else inputs
         if not len(start := self.vector(inputs)):
             return self
-        others = {
-            (k, p): self._responses(k, p) for k, p in enumerate(self.timed) if k not in inputs
-        }
-        fit = replace(self, _columns=others)
         # MINPACK's differences are in proportion to each value, so all are counted from 10.
         found = leastsq(
-            lambda moved: fit.at(start + moved - 10, inputs).solution.errors,
+            lambda moved: self.at(start + moved - 10, inputs).solution.errors,
             np.full(len(start), 10.0),
             full_output=True,
             ftol=0.02 / self.log.count,
@@ -185,7 +177,7 @@ class Fit:
             epsfcn=1e-13,
             factor=0.1,
         )[0]
-        return replace(self, _columns=None).at(start + found - 10, inputs)
+        return self.at(start + found - 10, inputs)
 
     def with_pair(self, k: int, pair: Pair) -> Fit:
         return replace(self, timed=(*self.timed[:k], pair, *self.timed[k + 1 :]))

@@ -1,7 +1,7 @@
 """One output and all the inputs, as the fit of a plant reads them."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -88,6 +88,24 @@ class Log:
 
     def columns(self, k: int, pair: Pair) -> Floats:
         """Return `Pair.columns` for one of the inputs."""
+        return self._remembered((k, pair), lambda: self._columns(k, pair))
+
+    def transients(self, pair: Pair) -> Floats:
+        return self._remembered((None, pair), lambda: pair.transients(self.position))
+
+    @functools.cached_property
+    def _latest(self) -> dict[object, Floats]:
+        return {}
+
+    def _remembered(self, key: object, compute: Callable[[], Floats]) -> Floats:
+        """Each step of a fit changes one pair at most, so the others' columns are kept."""
+        latest = self._latest
+        latest[key] = value = latest.pop(key) if key in latest else compute()
+        if len(latest) > 4 * len(self.moves) + 4:
+            del latest[next(iter(latest))]
+        return value
+
+    def _columns(self, k: int, pair: Pair) -> Floats:
         if pair.carrier is None:
             return pair.columns(self.moves[k], self.position)
         flow = np.maximum(self.inputs[pair.carrier] / pair.flow, _STANDSTILL)

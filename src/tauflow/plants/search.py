@@ -13,7 +13,7 @@ from tauflow.plants.log import Log
 from tauflow.plants.pair import Form, Pair
 from tauflow.plants.starts import Scan
 
-_SEARCHED_ROWS = 4000
+SEARCHED_ROWS = 3000
 _SWEEPS = 3
 _ROUGH_FORMS = Form.FIRST, Form.SECOND, Form.INTEGRATING
 _FORMS = *_ROUGH_FORMS, Form.INVERSE, Form.LAGGING
@@ -24,6 +24,7 @@ _SHIFTS = -0.5, -0.2, 0.2, 0.5  # Of the lag.
 _CLOSE = 1e-3  # Of a response. A form that errs by less needs no further lag.
 _VOLUMES, _PLAIN_LAG = 40, 3.0
 _AT_ONCE = Pair(Form.FIRST, -0.7, 0.4)
+_ENOUGH = 0.99  # Of the variance, which leaves no room for a slow effect.
 _SLOW = Disturbance((2.0,), (0.5,))
 
 
@@ -36,13 +37,14 @@ class Choice(NamedTuple):
 
 def choose(log: Log, longest: float) -> Choice:
     """``longest`` is the greatest dead time to look for, in samples."""
-    if (rows := len(log.output)) <= _SEARCHED_ROWS:
+    if (rows := len(log.output)) <= SEARCHED_ROWS:
         return _searched(log, longest)
     # A slow plant shows in the averages of a long log, and a quick one in any stretch of it.
-    factor = -(-rows // _SEARCHED_ROWS)
-    views = (log.coarser(factor), factor), (log.liveliest(_SEARCHED_ROWS), 1)
-    choices = [_enlarged(_searched(own, longest / k), log, k) for own, k in views]
-    best = min(choices, key=lambda choice: choice.fit.cost)
+    factor = -(-rows // SEARCHED_ROWS)
+    best = _enlarged(_searched(log.liveliest(SEARCHED_ROWS), longest), log, 1)
+    if best.fit.explained < _ENOUGH or max(p.settling for p in best.fit.timed) > SEARCHED_ROWS / 4:
+        slow = _enlarged(_searched(log.coarser(factor), longest / factor), log, factor)
+        best = min(best, slow, key=lambda choice: choice.fit.cost)
     return best._replace(fit=_with_best_background(best.fit.refined()))
 
 
@@ -84,13 +86,14 @@ def _searched(log: Log, longest: float) -> Choice:
     reach, moved = int(min(longest, log.position.max() / 2)), np.flatnonzero(log.moves.any(axis=1))
     fit, rivals = blank(log), [list[Fit]() for _ in log.moves]
     for sweep in range(_SWEEPS):
-        before = fit.cost
+        before = fit
         for k in moved.tolist():
             # Until the other inputs are known, any fine shape would be fitted to their effects.
             rivals[k] = _tried(fit, k, reach, _FORMS if sweep else _ROUGH_FORMS, rough=not sweep)
             fit = _best(rivals[k])
         fit = _with_best_background(fit)
-        if sweep and before - fit.cost < _WORTHWHILE:
+        same = all(a.form is b.form for a, b in zip(before.timed, fit.timed, strict=True))
+        if sweep and (same or before.cost - fit.cost < _WORTHWHILE):
             break
     return Choice(fit, rivals)
 

@@ -48,7 +48,11 @@ class Networks(Family):
         Whether one equation explains the data, which leaves nothing for other structures to do.
     explained : bool
         Whether a network with delays, or an exact one, is far ahead of any linear model.
+    final : bool
+        Whether those from the search for delays are to stay as they are.
     """
+
+    final = False
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
@@ -96,6 +100,8 @@ class Networks(Family):
         return fit._replace(trained=trained) if trained else None
 
     def search(self, merits: Merits) -> None:
+        if self.final:
+            return
         options, proposals = self.options, self.propose()
         if options.admit_learners and not self.solved and not self._promising(merits):
             return
