@@ -94,10 +94,12 @@ class Drift:
 
     def latest(self, samples: Samples) -> tuple[Floats, Floats, Floats]:
         """Return the last row's `clues`, and its errors with no context and their fall with one."""
-        errors, effect = np.hsplit(
-            self._by_row(samples, lambda past: np.hstack(self._errors(past)))[-1:], 2
+        errors, effect = self._by_row(samples, lambda past: np.stack(self._errors(past), 1))[-1]
+        return (
+            _clues(errors[None], effect[None]),
+            errors if errors.any() else errors * np.nan,
+            effect,
         )
-        return _clues(errors, effect), np.where(errors.any(), errors[0], np.nan), effect[0]
 
     def _errors(self, past: Past) -> tuple[Floats, Floats]:
         usual, effect = past.design(self.terms, past.rows) @ self.weights / self.noise

@@ -110,14 +110,15 @@ class Switching:
         def both(past: Past) -> Floats:
             scores, errors = self._judged(past)
             noise = np.array([expert.noise for expert in self.experts])
-            return np.dstack([scores, past.samples.states[:, None] - errors * noise, errors])
+            predictions = past.samples.states[:, None] - errors * noise
+            return np.concatenate([scores, predictions, errors], axis=2)
 
-        scores, rest = np.hsplit(self._by_row(samples, both)[-1], [2])
-        predictions, errors = np.hsplit(rest, 2)
+        last, end = self._by_row(samples, both)[-1], 2 + samples.states.shape[1]
+        scores, errors = last[:, :2].copy(), last[:, end:]
         return (
-            scores.copy(),
-            self.scaling.inverse(predictions),
-            np.where(scores.any(), errors, np.nan),
+            scores,
+            self.scaling.inverse(last[:, 2:end]),
+            errors if scores.any() else errors * np.nan,
         )
 
     def _judged(self, past: Past) -> tuple[Floats, Floats]:

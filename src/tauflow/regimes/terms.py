@@ -66,6 +66,8 @@ def in_pieces(
     terms: Iterable[Terms],
 ) -> Floats:
     """Apply a function with one result a row to samples of any length, in bounded memory."""
+    if len(samples) <= _ROWS_AT_ONCE:
+        return function(Past(samples, embedding))
     margin = max(map(embedding.reach, terms)) + _LONG_GAP
     parts = []
     for first in range(0, len(samples), _ROWS_AT_ONCE):
@@ -98,8 +100,10 @@ class Past:
     def lagged(self, lag: int, rows: np.ndarray) -> Floats:
         """Return every column ``lag`` rows back. An input may act at once, so is a row later."""
         samples = self.samples
-        back = np.maximum(rows - lag, 0), np.maximum(rows - lag + 1, 0)
-        return np.hstack([samples.states[back[0]], samples.inputs[back[1]]])
+        states = samples.states.take(rows - lag, axis=0, mode="clip")
+        if not samples.inputs.size:
+            return states
+        return np.hstack([states, samples.inputs.take(rows - lag + 1, axis=0, mode="clip")])
 
     @functools.cached_property
     def _units(self) -> Floats:

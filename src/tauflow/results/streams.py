@@ -40,10 +40,8 @@ class Stream(abc.ABC):
     def update(self, sample: Any, inputs: Any = ()) -> Reading:
         """Take a number for each signal, and for each input. NaN marks a missing one."""
         self._rows.append(as_sample(sample, inputs, self._layout))
-        channels = len(self._layout.signal_names)
-        reading, expected, errors = self._read(
-            Samples.of(*np.hsplit(np.array(self._rows), [channels]))
-        )
+        channels, rows = len(self._layout.signal_names), np.array(self._rows)
+        reading, expected, errors = self._read(Samples.of(rows[:, :channels], rows[:, channels:]))
         shaped = float(expected[0]) if np.ndim(sample) == 0 else expected
         score, alarm = self._alarm.judged(as_normal(errors).tolist())
         return reading._replace(expected=shaped, score=score, alarm=alarm)

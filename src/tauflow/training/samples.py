@@ -224,7 +224,9 @@ class Samples:
 
 
 def _bridged(values: Floats) -> Floats:
-    filled, rows = values.copy(), np.arange(len(values))
+    if not np.isnan(filled := values.copy()).any():
+        return filled
+    rows = np.arange(len(values))
     for column in filled.T:
         if (missing := np.isnan(column)).any():
             known = rows[~missing]

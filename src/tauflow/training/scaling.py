@@ -97,11 +97,14 @@ class Scaling:
     def standardised(self, samples: Samples) -> Samples:
         if (self.spread == 1).all() and not self.centre.any():
             return samples
+        inputs = samples.inputs
         return replace(
             samples,
             measured=_rounded(self.forward(samples.measured)),
             states=_rounded(self.forward(samples.states)),
-            inputs=_rounded(self.forward(samples.inputs, samples.states.shape[1])),
+            inputs=_rounded(self.forward(inputs, samples.states.shape[1]))
+            if inputs.size
+            else inputs,
         )
 
 
