@@ -79,6 +79,7 @@ def other_systems():
     from benchmarks.peers.reservoir import tuned_reservoir
 
     rows, ratios = [], []
+    unseen = HELD_OUT.keys() - {"Two delayed neurons", "Chen, x and z"}  # These two set a rule.
     for name, system in (SYSTEMS | HELD_OUT).items():
         task = task_for(system, 0.05)
         outcome, peer = task.run(), tuned_reservoir(task)
@@ -94,7 +95,7 @@ def other_systems():
             *delays,
             f"{outcome.covered.mean():.0%}",
         )
-        rows.append([name + " (held out)" * (name in HELD_OUT), *cells, f"{outcome.seconds:.1f} s"])
+        rows.append([name + " (held out)" * (name in unseen), *cells, f"{outcome.seconds:.1f} s"])
     headings = [
         "System",
         "tauflow",
@@ -106,7 +107,9 @@ def other_systems():
         "Fit",
     ]
     print_table("Other chaotic systems at 5 % noise", headings, rows)
-    held_out = geometric_mean(ratios[len(SYSTEMS) :])
+    held_out = geometric_mean(
+        [r for r, name in zip(ratios, SYSTEMS | HELD_OUT, strict=True) if name in unseen]
+    )
     print(f"\nGeometric mean: {geometric_mean(ratios):.2f}; held out alone: {held_out:.2f}.")
 
 
