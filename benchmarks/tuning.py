@@ -73,10 +73,10 @@ def remembering():
     """Let the fits of one series share their networks, and what their learners learn."""
     first, lessons, of = {}, {}, search.Problem.of
 
-    def networks(problem):
+    def networks(problem, matched):
         if TUNING.nonlinear_gain in first:
             return first[TUNING.nonlinear_gain]
-        own = first[TUNING.nonlinear_gain] = Networks(problem)
+        own = first[TUNING.nonlinear_gain] = Networks(problem, matched)
         own.refit, own.search = functools.cache(own.refit), once(own.search)
         return own
 

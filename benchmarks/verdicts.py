@@ -12,6 +12,7 @@ from benchmarks.common import print_table
 from tauflow import systems
 from tauflow.arrays import Floats
 
+FIRST_SEED = 100  # The method was developed on those below.
 VERDICTS = ("chaotic", "not chaotic", "cannot tell")
 LINEAR: dict[str, Callable[[Floats], Floats]] = {
     "White noise": lambda shocks: shocks,
@@ -45,7 +46,7 @@ def row(name: str, series: list[Floats], dt: float = 1.0, truth: float = 0.0) ->
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
-    seeds = range(parser.parse_args().seeds)
+    seeds = range(FIRST_SEED, FIRST_SEED + parser.parse_args().seeds)
     shocks = [np.random.default_rng(seed).standard_normal(500) for seed in seeds]
     headings = ["Series", *VERDICTS, "Exponent's error: median, worst", "Within two errors"]
     linear = (row(name, list(map(make, shocks))) for name, make in LINEAR.items())

@@ -21,6 +21,8 @@ class Tuning:
     """A member with less of the weight is left out, since each costs time at every forecast."""
     caution: float = 1.5
     """Few origins hide the errors of estimation, so a band's logarithm grows by this over them."""
+    hindsight: float = 0.04
+    """The final members learn from the held-out samples too, so that logarithm falls by this."""
     volatility_memory: float = 15.0
     """The steps whose errors tell how large the next ones will be."""
     volatility_share: float = 0.8

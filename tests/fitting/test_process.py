@@ -82,7 +82,8 @@ def test_the_disturbances_likelihood_is_the_normal_density_even_with_gaps(angles
     known = ~np.isin(np.arange(14), [0, 5, 6, 10])
     pulse = signal.lfilter(*disturbance.polynomials, np.eye(1, 4000)[0])
     covariance = toeplitz([pulse[k:] @ pulse[: 4000 - k] for k in range(14)])[np.ix_(known, known)]
-    (white,), variances = disturbance.whitened(values[None], known, np.arange(14))
+    white = values.copy()
+    variances = disturbance.whiten(white[None], known, np.arange(14))
     density = -(white @ white + np.log(2 * np.pi * variances[known]).sum()) / 2
     assert density == pytest.approx(multivariate_normal(cov=covariance).logpdf(values[known]))
 
@@ -134,6 +135,32 @@ def test_two_inputs_and_outputs_with_gaps_and_a_pair_without_effect():
     table = tauflow.process_model(y, inputs=u).table()
     assert list(table.gain) == pytest.approx([3, -1, 0, 2], rel=0.03)
     assert list(table.dead_time) == pytest.approx([2.5, 9, np.nan, 0.4], abs=0.3, nan_ok=True)
+
+
+def test_the_error_of_a_dead_time_allows_for_a_lag_that_the_noise_hides():
+    u, covered, simple = 1.0 * (np.arange(200) >= 20), 0, 0
+    for seed in range(6):
+        y = answer(u, [1], [80, 24, 1], 10.0) + np.random.default_rng(seed).normal(0, 0.08, 200)
+        row = tauflow.process_model(y, inputs=u).table().iloc[0]
+        covered += abs(row.dead_time - 10) < 2 * row.dead_time_error < 15
+        simple += row.form == "first order"
+    assert simple >= 3
+    assert covered >= 5
+
+
+def test_two_slow_heaters_warm_both_sensors_in_either_order(shared_data):
+    log = pd.read_csv(shared_data / "real/tclab_two_heaters.csv")
+    table = tauflow.process_model(log, time="time_s", inputs=["Q2_pct", "Q1_pct"]).table()
+    assert table.gain.between(0.02, 0.7).all()
+    assert not table.form.str.contains("integrating|inverse").any()
+
+
+def test_an_update_carries_the_plant_of_a_mixed_model_forward():
+    first = tauflow.fit(Y[:120], inputs=U[:120])
+    later = first.update(Y, U)
+    errors = [own.couplings.standard_error.item() for own in (first, later)]
+    assert errors[1] < 0.8 * errors[0]
+    assert later.input_delays == pytest.approx([5.0], abs=3 * errors[1])
 
 
 def test_a_log_that_starts_in_motion_is_not_taken_for_rest():

@@ -1,7 +1,11 @@
 """Bring a mixture's members and weights up to the end of one history."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import repeat
+from operator import call
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +15,7 @@ from tauflow.compose.extent import Extent
 from tauflow.compose.member import Member
 from tauflow.compose.weights import refreshed, squares_of
 from tauflow.forecasters.forecaster import Forecaster
+from tauflow.threads import thread_map, threads_for
 from tauflow.training.outliers import find_spikes, levelled
 from tauflow.training.samples import Samples
 
@@ -44,20 +49,26 @@ class Current:
             known = known.without(spikes)
         lesson = known if known.inputs.size else levelled(known)
         same = lesson is known and not new and known.clock[-1] == self.archive.samples.clock[-1]
-        past, starts = lesson[-lesson.position[-1] - 1 :], {}
+        past = lesson[-lesson.position[-1] - 1 :]
         rows, later = len(past), history.clock[history.ends] - history.clock[history.ends[0]]
         past = overlaid(past, history[len(history) - later[-1] :], rows)
         past = past.histories(rows - 1 + later, len(past))
-        for k, (member, fitted) in enumerate(zip(self.members, self._as_fitted, strict=True)):
+
+        def start(member: Member, fitted: Forecaster | None) -> Start | None:
             if not (learner := member.forecaster).learns:
-                starts[k] = learner, history
-                continue
+                return learner, history
             if fitted and new < _FEW_NEW * len(self.archive.series):
                 learner = fitted.settled() or learner
             taught = fitted if same else learner.learned(lesson)
-            if taught and taught.needs <= rows:
-                starts[k] = taught, past
-        return starts, self.reweighed(weights, known, new) if new else weights
+            return (taught, past) if taught and taught.needs <= rows else None
+
+        jobs: list[Callable[[], Any]] = [
+            lambda: self.reweighed(weights, known, new) if new else weights,
+            *map(functools.partial, repeat(start), self.members, self._as_fitted),
+        ]
+        with threads_for(known.states.size):
+            present, *starts = thread_map(call, jobs)
+        return {k: own for k, own in enumerate(starts) if own}, present
 
     def reweighed(self, weights: Floats, known: Samples, new: int) -> Floats:
         """Try the members as they were fitted on the ``new`` rows that end the ``known`` ones."""

@@ -17,6 +17,7 @@ from tauflow.compose.pooling import growth, pool, threaded
 from tauflow.compose.weights import LEAST_WEIGHT, at_leads, normalised
 from tauflow.forecasters.forecaster import Forecaster, Paths
 from tauflow.forecasters.process import Process
+from tauflow.plants.plant import Plant
 from tauflow.training.gaps import fill_gaps
 from tauflow.training.samples import Samples
 
@@ -70,6 +71,12 @@ class Mixture(Ensemble):
     @property
     def mixtures(self) -> list[tuple[Mixture, list[int]]]:
         return [(self, list(range(len(self.extent.step))))]
+
+    @property
+    def plant(self) -> Plant | None:
+        """The low-order model among the members, if any. It gives the responses."""
+        own = (member.forecaster for member in self.members)
+        return next((each.plant for each in own if isinstance(each, Process)), None)
 
     def linear(self) -> Self:
         only = Member(self.fallback or self.filler)
@@ -177,7 +184,7 @@ class Mixture(Ensemble):
         samples, rows = self.filled(samples), len(samples)
         able = [m for m in self.members if not m.description.season or m.forecaster.needs <= rows]
         able = [member for member in able if member.dynamical]
-        plants = [m for m in self.members if isinstance(m.forecaster, Process) and m.share > 0.5]
+        plants = [m for m in self.members if m.description.smooths and m.share > 0.5]
         denoising = [m for m in able if (noise := m.description.noise) and noise.measurement.any()]
         members = plants or denoising or able or [Member(self.filler)]
         estimates = [member.forecaster.smooth(samples) for member in members]

@@ -14,7 +14,7 @@ from tauflow.plants.identifying import Findings, Request
 from tauflow.plants.log import Log
 from tauflow.plants.loops import obedient
 from tauflow.plants.plant import Plant
-from tauflow.plants.residuals import FAITHFUL, NEARLY_ALL, flaw
+from tauflow.plants.residuals import FAITHFUL, NEARLY_ALL
 from tauflow.training.samples import Samples
 from tauflow.training.trainer import evidences
 from tauflow.tuning import TUNING
@@ -44,11 +44,10 @@ def low_order(samples: Samples, discovery: Discovery, request: Request) -> LowOr
     if findings.obey:
         findings.check_loops(request.names)
     # To a network, a dead time that varies is nonlinear too.
-    curved &= all(pair.carrier is None for fit, _ in findings.choices for pair in fit.timed)
+    curved &= all(pair.carrier is None for own in findings.choices for pair in own.fit.timed)
     described = all(
-        fit.explained > NEARLY_ALL
-        or (fit.explained > _HALF and flaw(fit) < FAITHFUL and not curved)
-        for fit, _ in findings.choices
+        fit.explained > NEARLY_ALL or (fit.explained > _HALF and flaw < FAITHFUL and not curved)
+        for fit, flaw, _ in findings.choices
     )
     if findings.obey or (described and not findings.unstirred()):
         return LowOrder(findings, request, findings.plant(samples, request))

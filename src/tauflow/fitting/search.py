@@ -45,12 +45,10 @@ def fit_by_search(records: Sequence[Record], options: Options) -> Model:
     return _searched(Problem.of(records, options))
 
 
-def _searched(problem: Problem, extra: Sequence[Family] = ()) -> Model:
-    networks, options = Networks(problem), problem.options
-    # An equation that a plant's low-order model matches has nothing nonlinear to grow into.
-    networks.final = bool(extra and networks.solved)
+def _searched(problem: Problem, plants: Sequence[Family] = ()) -> Model:
+    networks, options = Networks(problem, bool(plants)), problem.options
     explained = networks.solved and (networks.explained or networks.final)
-    families = [*other_families(problem, explained), *extra, networks]
+    families = [*other_families(problem, explained), *plants, networks]
     baseline = Candidate(networks, networks.baseline)
     finalists = Finalists(problem, families, baseline)
 

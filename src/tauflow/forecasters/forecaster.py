@@ -87,6 +87,7 @@ class Description:
     local: bool = False  # Whether it has learned a shape that holds only near its data.
     integrating: bool = False  # Whether it knows changes only, and so holds at any level.
     screens: bool = False  # Whether it sets a history's outliers aside.
+    smooths: bool = False  # Whether it tells noise from signal, though it has no network.
     transform: str = "none"
     season: float | None = None
     leads: int | None = None  # The most that it forecasts.

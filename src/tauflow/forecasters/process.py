@@ -40,7 +40,12 @@ class Process(Forecaster):
         noise = np.array([output.noise for output in outputs])
         integrating = any(output.integrates for output in outputs)
         return Description(
-            KIND, Noise(noise, 0 * noise), continuous=True, linear=True, integrating=integrating
+            KIND,
+            Noise(noise, 0 * noise),
+            continuous=True,
+            linear=True,
+            integrating=integrating,
+            smooths=True,
         )
 
     def expected(self, history: Samples, inputs: Floats) -> Floats:

@@ -10,6 +10,7 @@ from tauflow.engine.compiling import kernel
 
 _LARGEST_ANGLE = 6.0  # Its correlation lasts some 80,000 samples.
 _LIVELY, _USUAL_ANGLE = 2.5, 1.5
+_SETTLED = 1e-15  # Smaller changes of the variances leave the filter's gains as they are.
 ORDERS = (0, 0), (1, 0), (1, 1), (2, 1), (2, 2)
 
 
@@ -46,16 +47,12 @@ class Disturbance(NamedTuple):
 
         Also returns the variance of each prediction, where that of an innovation is 1.
         """
-        predictions, variances = np.empty(table.shape), np.empty(table.shape[1])
-        _filter(table, known, position, *self.polynomials, predictions, variances)
-        return predictions, variances
+        predictions = table.copy()
+        return predictions, _filter(predictions, known, position, *self.polynomials, False)
 
-    def whitened(self, table: Floats, known: Bools, position: Ints) -> tuple[Floats, Floats]:
-        """Return the standardised innovations, which are zero in the gaps, and their variances."""
-        errors, variances = self.predicted(table, known, position)
-        np.subtract(table, errors, out=errors)
-        errors *= known / np.sqrt(variances)
-        return errors, variances
+    def whiten(self, table: Floats, known: Bools, position: Ints) -> Floats:
+        """Turn the rows into standardised innovations, zero in the gaps. Returns the variances."""
+        return _filter(table, known, position, *self.polynomials, True)
 
 
 def _polynomial(angles: tuple[float, ...]) -> Floats:
@@ -66,34 +63,31 @@ def _polynomial(angles: tuple[float, ...]) -> Floats:
 
 @kernel
 def _filter(
-    table: Floats,
-    known: Bools,
-    position: Ints,
-    above: Floats,
-    below: Floats,
-    predictions: Floats,
-    variances: Floats,
-) -> None:
-    """Kalman's filter in Harvey's (1989) form, from the stationary covariance."""
+    table: Floats, known: Bools, position: Ints, above: Floats, below: Floats, whiten: bool
+) -> Floats:
+    """Kalman's filter in Harvey's (1989) form, from the stationary covariance, in place."""
     a1, a2, m1, m2 = -below[1], -below[2], above[1], above[2]
     fixed12, fixed22 = a1 * m2 + m1 * m2 + m1, 2 * a2 * m2 + m2 * m2 + m1 * m1
     kept = 1 - a1 * a1 - a2 * a2 - 2 * a1 * a1 * a2 / (1 - a2)
     start = max((1 + fixed22 + 2 * a1 * fixed12 / (1 - a2)) / max(kept, 1e-14), 1.0)
     p11 = p12 = p22 = 1.0
-    states = np.zeros((len(table), 2))
+    states, variances = np.zeros((len(table), 2)), np.empty(len(known))
+    first = second = scale = last11 = last12 = 0.0
     for t in range(len(known)):
         if position[t] == 0:
             p11, p12, p22 = start, (a1 * a2 * start + fixed12) / (1 - a2), a2 * a2 * start + fixed22
             states[:] = 0.0
-        variances[t], first, second = p11, p12 / p11, m2 / p11
+        if abs(p11 - last11) + abs(p12 - last12) > _SETTLED:
+            first, second, scale, last11, last12 = p12 / p11, m2 / p11, p11**-0.5, p11, p12
+        variances[t] = p11
         for k in range(len(table)):
-            predictions[k, t] = states[k, 0]
-            value = table[k, t] if known[t] else states[k, 0]
-            error = value - states[k, 0]
-            states[k, 0] = a1 * value + states[k, 1] + first * error
+            expected = states[k, 0]
+            value = table[k, t] if known[t] else expected
+            error = value - expected
+            table[k, t] = scale * error if whiten else expected
+            expected = a1 * value + states[k, 1] + first * error
+            states[k, 0] = expected if abs(expected) > 1e-150 else 0.0  # Denormal numbers are slow.
             states[k, 1] = a2 * value + second * error
-            if abs(states[k, 0]) < 1e-150:  # Denormal numbers are slow.
-                states[k, 0] = 0.0
         if known[t]:
             p11, p12, p22 = (
                 max(p22 - p12 * first, 0.0) + 1,
@@ -106,3 +100,4 @@ def _filter(
                 a1 * a2 * p11 + a2 * p12 + fixed12,
                 a2 * a2 * p11 + fixed22,
             )
+    return variances

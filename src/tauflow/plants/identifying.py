@@ -15,7 +15,7 @@ from tauflow.plants.log import Log
 from tauflow.plants.loops import answering, is_stirred, obedient
 from tauflow.plants.output import Output
 from tauflow.plants.plant import Plant
-from tauflow.plants.residuals import FAITHFUL, NEARLY_ALL, flaw
+from tauflow.plants.residuals import FAITHFUL, NEARLY_ALL
 from tauflow.plants.search import SEARCHED_ROWS, Choice, choose
 from tauflow.training.samples import Samples
 
@@ -52,10 +52,10 @@ class Findings(NamedTuple):
         )
         setpoints = np.empty((0, len(samples))) if request.setpoints is None else request.setpoints
         loops, obey = [], False
-        for fit, _ in choices:
+        for fit, flaw, _ in choices:
             # A wrong model's errors tell of the inputs' future even without a controller.
             sure, likely = (
-                (obedient(fit.log), answering(fit, setpoints)) if flaw(fit) < FAITHFUL else ([], [])
+                (obedient(fit.log), answering(fit, setpoints)) if flaw < FAITHFUL else ([], [])
             )
             stated = [0] * (len(setpoints) == len(logs) == len(fit.timed) == 1)
             loops.append(sorted({*sure, *likely, *stated}))
@@ -86,8 +86,8 @@ class Findings(NamedTuple):
             f"The errors in {name!r} are more than noise, so no form is quite right, and the "
             f"standard errors are too small. The free run gives {max(share, 0):.1%} of the "
             "variance. Try fit too."
-            for name, (fit, _) in zip(names, self.choices, strict=False)
-            if flaw(fit) > FAITHFUL and (share := fit.explained) < NEARLY_ALL
+            for name, (fit, flaw, _) in zip(names, self.choices, strict=False)
+            if flaw > FAITHFUL and (share := fit.explained) < NEARLY_ALL
         )
 
     def plant(self, samples: Samples, request: Request) -> Plant:
@@ -101,7 +101,7 @@ class Findings(NamedTuple):
     def on(self, samples: Samples, before: Floats | None) -> Findings:
         """Fit the same forms to other samples of as many recordings."""
         fits = (replace(c.fit, log=Log.of(samples, k, before)) for k, c in enumerate(self.choices))
-        choices = [Choice(fit.refined(), [[] for _ in fit.timed]) for fit in fits]
+        choices = [Choice(fit.refined()) for fit in fits]
         return self._replace(choices=choices)
 
 

@@ -23,6 +23,7 @@ _COINCIDENCE = 9.0  # Nats for each factor of e in what a free run leaves, betwe
 _AS_GOOD, _REMARKABLE = 0.003, 0.03
 _SOON = 0.02  # Of the record. Shorter dead times are all as likely.
 _RARITY = 4.0  # Nats, of an inverse response and of a dead time that varies.
+_ENDLESSNESS = 3.0  # The power of a prior's tail. A lag longer than the record is an integrator.
 _USUAL_DAMPING = 0.7  # The spread of its logarithm, below 1.
 _SHORTEST_LAG, _LONGEST_LAG = 0.05, 3.0  # Samples, and lengths of the record.
 _DAMPINGS = 0.01, 100.0
@@ -73,8 +74,8 @@ class Fit:
     def solution(self) -> _Solution:
         log = self.log
         responses = [log.columns(k, pair) for k, pair in enumerate(self.timed)]
-        table = np.concatenate([*responses, self.starts, log.centred[None]])
-        white, variances = self.disturbance.whitened(table, log.known, log.position)
+        white = np.concatenate([*responses, self.starts, log.centred[None]])
+        variances = self.disturbance.whiten(white, log.known, log.position)
         products = white[:-1] @ white.T
         gram = products[:, :-1]
         gram.flat[:: len(gram) + 1] *= 1 + 1e-12
@@ -98,12 +99,17 @@ class Fit:
         left = log.centred - log.responses(pairs).sum(axis=0) - starts
         return float(1 - left[log.known].var() / (log.centred[log.known].var() + 1e-300))
 
+    @property
+    def misfit(self) -> float:
+        """Minus the log likelihood, but for a constant."""
+        log, errors = self.log, self.solution.errors
+        squares = errors @ errors + _EXACT**2 * (log.centred @ log.centred) + 1e-300
+        return log.count / 2 * math.log(squares / log.count)
+
     @functools.cached_property
     def cost(self) -> float:
         """Minus the log evidence, by Schwarz's (1978) criterion."""
-        log, errors = self.log, self.solution.errors
-        squares = errors @ errors + _EXACT**2 * (log.centred @ log.centred) + 1e-300
-        acting = [pair for pair in self.pairs if pair.form.gains]
+        log, acting = self.log, [pair for pair in self.pairs if pair.form.gains]
         if any(pair.gain * pair.kick > 0 for pair in acting):  # It would only hide a dead time.
             return math.inf
         if any(pair.carrier is not None and pair.dead_time < 1 for pair in acting):
@@ -116,7 +122,7 @@ class Fit:
         price += sum(_surprise(pair, len(log.output)) for pair in acting)
         # A smooth disturbance could mimic any slow response, but would not so match one by chance.
         price += _COINCIDENCE * math.log(min(max(1 - self.explained, _AS_GOOD), _REMARKABLE))
-        return log.count / 2 * math.log(squares / log.count) + price
+        return self.misfit + price
 
     @property
     def size(self) -> int:
@@ -162,22 +168,26 @@ class Fit:
             timed[k] = timed[k]._replace(dead_time=dead_time, lag=lag, damping=damping)
         return Fit(self.log, tuple(timed), disturbance, self.at_rest)
 
-    def refined(self, inputs: Sequence[int] | None = None) -> Fit:
-        """Maximise over the disturbance, and over the timings of some ``inputs`` or of all."""
+    def refined(self, inputs: Sequence[int] | None = None, held: Sequence[int] = ()) -> Fit:
+        """Maximise over the disturbance, and over the timings of some ``inputs`` or of all.
+
+        The places of their `vector` that are ``held`` stay as they are.
+        """
         inputs = range(len(self.timed)) if inputs is None else inputs
-        if not len(start := self.vector(inputs)):
+        start = self.vector(inputs)
+        if not len(ways := np.delete(np.eye(len(start)), list(held), axis=0)):
             return self
         # MINPACK's differences are in proportion to each value, so all are counted from 10.
         found = leastsq(
-            lambda moved: self.at(start + moved - 10, inputs).solution.errors,
-            np.full(len(start), 10.0),
+            lambda moved: self.at(start + (moved - 10) @ ways, inputs).solution.errors,
+            np.full(len(ways), 10.0),
             full_output=True,
             ftol=0.02 / self.log.count,
-            maxfev=_EVALUATIONS * (len(start) + 1),
+            maxfev=_EVALUATIONS * (len(ways) + 1),
             epsfcn=1e-13,
             factor=0.1,
         )[0]
-        return self.at(start + found - 10, inputs)
+        return self.at(start + (found - 10) @ ways, inputs)
 
     def with_pair(self, k: int, pair: Pair) -> Fit:
         return replace(self, timed=(*self.timed[:k], pair, *self.timed[k + 1 :]))
@@ -190,6 +200,7 @@ def _surprise(pair: Pair, rows: int) -> float:
         _PRICE_OF_A_PLACE
         + math.log1p(abs(pair.dead_time) / (_SOON * rows))
         + ringing
+        + _ENDLESSNESS * math.log1p((max(0.0, pair.time_constants[0]) / rows) ** 2)
         + _RARITY * (bool(pair.kick) + (pair.carrier is not None))
     )
 

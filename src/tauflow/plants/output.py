@@ -49,11 +49,10 @@ class Output:
         normal = np.random.default_rng(seed).standard_normal((_DRAWS // 2, len(posterior.root)))
         normal /= np.sqrt((normal**2).mean(axis=0))
         drawn = [posterior.pairs(own) for own in (0 * normal[0], *normal, *-normal)]
-        doubts = np.array([_doubt(rivals, k, fit) for k, rivals in enumerate(choice.rivals)])
         return cls(
             tuple(pair.form for pair in fit.timed),
             np.array([[pair[1:-1] for pair in pairs] for pairs in drawn]),
-            np.hypot(posterior.errors(), doubts),
+            np.hypot(posterior.errors(), choice.doubts),
             *fit.disturbance,
             posterior.noise,
             *_rest(fit, usual, posterior),
@@ -84,10 +83,6 @@ class Output:
         rows = self.values[number].tolist()
         parts = zip(self.forms, rows, self.carriers, strict=True)
         return tuple(Pair._make([form, *row, carrier]) for form, row, carrier in parts)
-
-
-def _reported(pair: Pair) -> Floats:
-    return np.array([pair.gain, np.nan_to_num(pair.time_constants[0]), pair.dead_time])
 
 
 class _Posterior:
@@ -125,7 +120,10 @@ class _Posterior:
     def errors(self) -> Floats:
         """Take differences over half a standard error, which span the kink at critical damping."""
         ends = [
-            [[*map(_reported, self.pairs(sign * step))] for step in np.eye(len(self.root)) / 2]
+            [
+                [pair.reported for pair in self.pairs(sign * step)]
+                for step in np.eye(len(self.root)) / 2
+            ]
             for sign in (-1, 1)
         ]
         errors = np.linalg.norm(np.diff(ends, axis=0)[0], axis=0)
@@ -141,27 +139,6 @@ def _root(precision: Floats) -> Floats:
     scale = np.sqrt(precision.diagonal())
     values, vectors = np.linalg.eigh(precision / np.outer(scale, scale))
     return (vectors / np.sqrt(np.maximum(values, 1e-13))).T / scale
-
-
-def _doubt(rivals: list[Fit], k: int, best: Fit) -> Floats:
-    """Return how far the other forms' values lie from the chosen one's, by their odds.
-
-    Those are Akaike's, since a small second lag that Schwarz would drop is common in real plants.
-    """
-    rivals = [fit for fit in rivals if fit.timed[k].carrier == best.timed[k].carrier]
-    kind = best.timed[k].form.integrates
-    alike = [f for f in rivals if f.timed[k].form.gains and f.timed[k].form.integrates == kind]
-    if (
-        len(alike := [fit for fit in alike if fit.cost < np.inf]) < 2
-        or not best.timed[k].form.gains
-    ):
-        return np.zeros(3)
-    costs = np.array([f.cost - f.size * (np.log(f.log.count) / 2 - 1) for f in alike])
-    values = np.array([_reported(fit.pairs[k]) for fit in alike])
-    squares = (values - values[np.argmin([fit.cost for fit in alike])]) ** 2
-    # A slow zero that all but cancels a lag can give any gain.
-    squares[[fit.timed[k].form is Form.INVERSE for fit in alike], :2] = 0.0
-    return np.sqrt(np.average(squares, axis=0, weights=np.exp(costs.min() - costs)))
 
 
 def _rest(fit: Fit, usual: Floats, posterior: _Posterior) -> tuple[float, float]:

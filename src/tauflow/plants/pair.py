@@ -10,6 +10,8 @@ import numpy as np
 from tauflow.arrays import Floats, Ints
 from tauflow.engine.compiling import kernel
 
+_QUICK, _ENDLESS = 0.3, 1000.0  # Lags that stand for none, and for an integrator.
+
 
 class Form(enum.StrEnum):
     UNTESTED = "not tested"  # The input never moved.
@@ -82,6 +84,11 @@ class Pair(NamedTuple):
         return longer, shorter
 
     @property
+    def reported(self) -> Floats:
+        """What gets a standard error: the gain, the longer time constant and the dead time."""
+        return np.array([self.gain, np.nan_to_num(self.time_constants[0]), self.dead_time])
+
+    @property
     def settling(self) -> float:
         """The time after which all but a thousandth of a transient has died away."""
         return self.dead_time + max((-7 / p.real for p in self.poles if p), default=0.0)
@@ -92,6 +99,20 @@ class Pair(NamedTuple):
         below = np.atleast_1d(np.poly(self.poles).real)
         below = below / np.trim_zeros(below, "b")[-1]
         return np.array([self.kick * self.lag, self.gain][not self.kick :]), below
+
+    def with_less_dead_time(self, form: Form, moved: float) -> Pair:
+        """Return one of a richer ``form`` that answers about as soon.
+
+        A second lag takes the place of the dead time, and an inverse response of as much again.
+        """
+        longer, shorter = np.nan_to_num(self.time_constants).tolist()
+        longer, shorter = (_ENDLESS, longer) if self.form.integrates else (longer, shorter)
+        second = max(shorter + moved / form.gains, _QUICK)
+        lag = second if form.integrates else (longer * second) ** 0.5
+        damping = 1.0 if form.integrates else (longer + second) / (2 * lag)
+        if self.damping < 1:
+            lag, damping = self.lag, self.damping
+        return self._replace(form=form, dead_time=self.dead_time - moved, lag=lag, damping=damping)
 
     def transfer(self, s: np.ndarray) -> np.ndarray:
         above, below = self.polynomials

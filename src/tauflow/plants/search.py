@@ -1,5 +1,7 @@
 """Choose one output's model: each input's form in turn, the disturbance, and how it started."""
 
+import itertools
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,9 +10,11 @@ import numpy as np
 
 from tauflow.arrays import Floats
 from tauflow.plants.disturbance import ORDERS, Disturbance
+from tauflow.plants.doubts import doubt
 from tauflow.plants.likelihood import Fit
 from tauflow.plants.log import Log
 from tauflow.plants.pair import Form, Pair
+from tauflow.plants.residuals import flaw
 from tauflow.plants.starts import Scan
 
 SEARCHED_ROWS = 3000
@@ -29,23 +33,30 @@ _SLOW = Disturbance((2.0,), (0.5,))
 
 
 class Choice(NamedTuple):
-    """The best fit and, for each input, the other forms that were tried beside its last one."""
+    """The best fit, its `flaw` and, for each input, the `doubt` that other forms cast on it."""
 
     fit: Fit
-    rivals: list[list[Fit]]
+    flaw: float = 0.0
+    doubts: Floats | float = 0.0
 
 
 def choose(log: Log, longest: float) -> Choice:
     """``longest`` is the greatest dead time to look for, in samples."""
-    if (rows := len(log.output)) <= SEARCHED_ROWS:
-        return _searched(log, longest)
-    # A slow plant shows in the averages of a long log, and a quick one in any stretch of it.
-    factor = -(-rows // SEARCHED_ROWS)
-    best = _enlarged(_searched(log.liveliest(SEARCHED_ROWS), longest), log, 1)
-    if best.fit.explained < _ENOUGH or max(p.settling for p in best.fit.timed) > SEARCHED_ROWS / 4:
-        slow = _enlarged(_searched(log.coarser(factor), longest / factor), log, factor)
-        best = min(best, slow, key=lambda choice: choice.fit.cost)
-    return best._replace(fit=_with_best_background(best.fit.refined()))
+    if len(log.output) <= SEARCHED_ROWS:
+        fit, rivals = _searched(log, longest)
+    else:
+        fit, rivals = _from_parts(log, longest), [[] for _ in log.moves]
+    return Choice(fit, flaw(fit), np.array([doubt(fit, k, own) for k, own in enumerate(rivals)]))
+
+
+def _from_parts(log: Log, longest: float) -> Fit:
+    """A slow plant shows in the averages of a long log, and a quick one in any stretch of it."""
+    factor = -(-len(log.output) // SEARCHED_ROWS)
+    best = _enlarged(_searched(log.liveliest(SEARCHED_ROWS), longest)[0], log, 1)
+    if best.explained < _ENOUGH or max(pair.settling for pair in best.timed) > SEARCHED_ROWS / 4:
+        slow = _searched(log.coarser(factor), longest / factor)[0]
+        best = _best([best, _enlarged(slow, log, factor)])
+    return _with_best_background(best)
 
 
 def choose_pair(step: Floats) -> Pair:
@@ -70,10 +81,9 @@ def choose_pair(step: Floats) -> Pair:
     return next(close, _best(fits)).pairs[0]
 
 
-def _enlarged(choice: Choice, log: Log, factor: int) -> Choice:
-    fit = choice.fit
+def _enlarged(fit: Fit, log: Log, factor: int) -> Fit:
     timed = tuple(p._replace(dead_time=factor * p.dead_time, lag=factor * p.lag) for p in fit.timed)
-    return Choice(Fit(log, timed, _SLOW).refined(), [[] for _ in timed])
+    return Fit(log, timed, _SLOW).refined()
 
 
 def blank(log: Log) -> Fit:
@@ -82,20 +92,41 @@ def blank(log: Log) -> Fit:
     return Fit(log, pairs, _SLOW).refined()
 
 
-def _searched(log: Log, longest: float) -> Choice:
+def _searched(log: Log, longest: float) -> tuple[Fit, list[list[Fit]]]:
+    """Return the best fit and, for each input, the forms that were tried beside its last one."""
     reach, moved = int(min(longest, log.position.max() / 2)), np.flatnonzero(log.moves.any(axis=1))
     fit, rivals = blank(log), [list[Fit]() for _ in log.moves]
+    # The strongest input goes first, so that the order of the columns does not matter.
+    order = sorted(moved.tolist(), key=lambda k: _promise(fit, k, reach))
     for sweep in range(_SWEEPS):
         before = fit
-        for k in moved.tolist():
+        for k in order:
             # Until the other inputs are known, any fine shape would be fitted to their effects.
             rivals[k] = _tried(fit, k, reach, _FORMS if sweep else _ROUGH_FORMS, rough=not sweep)
             fit = _best(rivals[k])
         fit = _with_best_background(fit)
+        if others := [*_restarts(fit)]:
+            fit = _best([fit, _with_best_background(_best(others))])
         same = all(a.form is b.form for a, b in zip(before.timed, fit.timed, strict=True))
         if sweep and (same or before.cost - fit.cost < _WORTHWHILE):
             break
-    return Choice(fit, rivals)
+    return fit, rivals
+
+
+def _restarts(fit: Fit) -> Iterator[Fit]:
+    """Start all the pairs afresh. Slow responses look alike, so one may stand in for another."""
+    rows = int(fit.log.position.max())
+    acting = [pair for pair in fit.timed if pair.form.gains]
+    if len(acting) < 2 or max(pair.settling for pair in acting) < rows / 2:
+        return
+    for form, lag in itertools.product((Form.FIRST, Form.SECOND), (rows / 10, rows / 4)):
+        fresh = Pair(form, lag / 10, lag, 1.2)
+        timed = tuple(fresh if pair.form.gains else pair for pair in fit.timed)
+        yield replace(Fit(fit.log, timed, Disturbance()).refined(), disturbance=_SLOW).refined()
+
+
+def _promise(fit: Fit, k: int, reach: int) -> float:
+    return fit.with_pair(k, Scan(fit, k, fit.disturbance, reach).best(Form.FIRST)).misfit
 
 
 def _best(fits: Iterable[Fit]) -> Fit:
@@ -160,13 +191,10 @@ def _like(pair: Pair, form: Form) -> Iterator[Pair]:
             yield Pair(form, pair.dead_time, max(shorter, 0.5))
         yield Pair(form, pair.dead_time + shorter / 2, max(longer + shorter / 2, 0.5))
         return
-    longer, shorter = (1000.0, longer) if pair.form.integrates else (longer, shorter)
-    # A second lag takes the place of some of the dead time, and an inverse response of more.
+    longer = math.inf if pair.form.integrates else longer
     for share in (0.1, 0.3, 0.6):
         moved = min(share * longer, max(pair.dead_time, 0.0))
-        second = max(shorter + moved / form.gains, 0.3)
-        lag = (longer * second) ** 0.5
-        yield Pair(form, pair.dead_time - moved, lag, (longer + second) / (2 * lag))
+        yield pair._replace(carrier=None).with_less_dead_time(form, moved)
 
 
 def _with_best_background(fit: Fit) -> Fit:

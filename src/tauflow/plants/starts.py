@@ -20,7 +20,8 @@ class Scan:
         self._moves, self._disturbance, self._longest = log.moves[k], disturbance, longest
         others = np.delete(log.responses(fit.pairs), k, axis=0)
         table = np.array([np.ones(len(log.output)), log.position, log.centred - others.sum(axis=0)])
-        *starts, left = disturbance.whitened(table, log.known, log.position)[0]
+        disturbance.whiten(table, log.known, log.position)
+        *starts, left = table
         self._size = scipy.fft.next_fast_len(len(left) + longest + 1, real=True)
         basis, self._spectra = np.linalg.qr(np.transpose(starts))[0].T, {}
         for drifts in (False, True):
@@ -39,10 +40,10 @@ class Scan:
         shape, dead_time = np.unravel_index(gains.argmax(), gains.shape)
         return pairs[shape]._replace(dead_time=float(dead_time) + 0.1)
 
-    def _gains(self, columns: Floats, form: Form) -> Floats:
-        """Return the squares that each shape explains at each dead time."""
-        everywhere, count = np.ones(columns.shape[1], dtype=bool), self._longest + 1
-        white = self._disturbance.whitened(columns, everywhere, self._log.position)[0]
+    def _gains(self, white: Floats, form: Form) -> Floats:
+        """Return the squares that each shape explains at each dead time, once it is ``white``."""
+        everywhere, count = np.ones(white.shape[1], dtype=bool), self._longest + 1
+        self._disturbance.whiten(white, everywhere, self._log.position)
         spectra = (
             scipy.fft.rfft(white, self._size).conj()
             * self._spectra[form.integrates and self._log.opens_quietly][:, None]

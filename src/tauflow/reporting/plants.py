@@ -59,8 +59,8 @@ def _runs(model: Model, records: Sequence[Record]) -> Iterator[tuple[str, Run]]:
         log, pairs = Log.of(samples, channel, before), output.pairs
         driven = log.responses(pairs).sum(axis=0)
         starts = Fit(log, pairs, output.disturbance, at_rest=False).starts
-        table = np.vstack([starts, log.output - driven])
-        white = output.disturbance.whitened(table, log.known, log.position)[0]
+        white = np.vstack([starts, log.output - driven])
+        output.disturbance.whiten(white, log.known, log.position)
         weights = np.linalg.lstsq(white[:-1].T, white[-1])[0]
         measured, errors = np.where(log.known, log.output, np.nan), white[-1] - weights @ white[:-1]
         reach = int(max(pair.dead_time for pair in pairs))

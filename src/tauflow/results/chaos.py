@@ -264,7 +264,7 @@ def _verdict(
     if (unclear := bounded - chaotic - calm) >= 0.005:
         votes += f" {unclear:.0%} give no clear answer."
     # To run away is no sign of chaos. Data that repeat have a vote too, so a majority then does.
-    if calm >= max(_AGREEMENT * bounded * (not periodic), 0.5):
+    if calm >= 0.5 and (periodic or calm >= _AGREEMENT * bounded):
         return "not chaotic", votes
     if chaotic < _AGREEMENT or faint:
         return "cannot tell", votes

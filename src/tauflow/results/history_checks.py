@@ -10,7 +10,6 @@ from tauflow.compose.archive import ARCHIVE_ROWS
 from tauflow.compose.mixture import Mixture
 from tauflow.display import listed
 from tauflow.errors import DataError
-from tauflow.forecasters.process import Process
 from tauflow.plants.identifying import tied
 
 _INTEGRATING = 0.25  # With this share of such members, a model is taken to hold at any level.
@@ -66,8 +65,7 @@ def check_inputs(mixture: Mixture, inputs: Floats, names: Sequence[str]) -> None
         extent.high[channels:],
         "Fit a model to data in which",
     )
-    plants = [m.forecaster.plant for m in mixture.members if isinstance(m.forecaster, Process)]
-    still = plants[0].spread == 0 if plants else low == high
+    still = mixture.plant.spread == 0 if mixture.plant else low == high
     for k in np.flatnonzero(still & ~np.isclose(inputs, low, 1e-6, 0).all(axis=0)).tolist():
         raise DataError(
             f"{names[k]!r} was always {low[k] + 0:g} in the training data, so its effect is not "

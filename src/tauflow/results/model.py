@@ -17,6 +17,7 @@ from tauflow.data.arguments import each_recording, lists_recordings, one_or_list
 from tauflow.data.layout import Layout
 from tauflow.data.record import Record
 from tauflow.discovery.delays import Delays
+from tauflow.discovery.low_order import timed_by
 from tauflow.display import Displayed, data_frame
 from tauflow.engine.system import Network
 from tauflow.errors import DataError, TauflowError
@@ -299,8 +300,8 @@ class Model(Displayed):
     ) -> Self:
         """Return the model as it is after learning from more data, sooner than a new fit would.
 
-        The members are weighed again and trained further. Their forms, the delays that were found
-        and the ``validation`` stay as they are, so fit anew once the data have doubled.
+        The members are weighed again and trained further. The networks' forms and delays, and the
+        ``validation``, stay as they are, so fit anew once the data have doubled.
 
         Parameters
         ----------
@@ -329,6 +330,7 @@ class Model(Displayed):
             notes = [note for note in notes if note not in self.estimates.notes]
             notes += estimates.notes
             found = delays_of(mixture.members[0].network, estimates, self.layout)
+        found = timed_by(mixture.plant, found) if mixture.plant else found
         recent, unique = mixture.recent(prepared.samples), tuple(dict.fromkeys(notes))
         return type(self)(
             mixture, found, self.validation, recent, unique, self.interrupted, estimates

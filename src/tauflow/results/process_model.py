@@ -9,18 +9,17 @@ from tauflow import plotting
 from tauflow.analysis.responses import step_response
 from tauflow.arrays import Floats
 from tauflow.compose.archive import Archive
-from tauflow.discovery.finding import longest_lag
 from tauflow.discovery.low_order import dead_times
 from tauflow.display import data_frame, listed, with_error
 from tauflow.families.options import Options
 from tauflow.families.problem import Problem
 from tauflow.families.process import members_of
-from tauflow.plants.identifying import Findings, Request
 from tauflow.plants.pair import Form
 from tauflow.plants.plant import Plant
 from tauflow.results import summary
 from tauflow.results.model import UPDATED, Model
 from tauflow.results.new_data import Known
+from tauflow.results.updating import identified_again
 from tauflow.storage.schema import bind
 from tauflow.training.preparation import completed
 
@@ -98,10 +97,7 @@ class ProcessModel(Model):
         prepared, layout = completed(known.samples, self.dt, screen), self.layout
         samples, old = prepared.samples, self.subjects.mixture
         before = self.inputs_before if len(samples) == known.fresh + old.extent.rows else None
-        longest = longest_lag(samples, self.dt, None)
-        request = Request(layout.names, longest, self.plant.hold_inputs, before=before)
-        (findings := Findings.of(samples, request)).check_loops(layout.names)
-        plant = findings.plant(samples, request)
+        plant = identified_again(self.plant, samples, layout, before)
         mixture = replace(
             old,
             members=members_of(plant, prepared.scaling),

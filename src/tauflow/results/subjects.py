@@ -13,7 +13,6 @@ from tauflow.compose.mixture import Mixture
 from tauflow.data.layout import Layout
 from tauflow.errors import TauflowError
 from tauflow.families.process import members_of
-from tauflow.forecasters.process import Process
 from tauflow.models.given import Sampled, in_order, input_count, uses_time
 from tauflow.models.joint_network import JointNetwork
 from tauflow.models.lag_network import LagNetwork
@@ -39,9 +38,7 @@ class Subjects:
 
     @property
     def plant(self) -> Plant | None:
-        """The low-order model among the members, if any. It gives the responses."""
-        own = (member.forecaster for member in self.mixture.members)
-        return next((each.plant for each in own if isinstance(each, Process)), None)
+        return self.mixture.plant
 
     def low_order(self, inputs: Any) -> Plant:
         """Return the `plant`, or else the leader's reduced linearisation at steady ``inputs``."""

@@ -106,6 +106,7 @@ def tuned(
     own, names = plant.outputs[channel], (layout.input_names[k], layout.signal_names[channel])
     # A controller holds its output, so it meets the dead time of continuous time.
     pairs = [plant.in_time(own.drawn(number)[k], 1.0) for number in range(len(own.values))]
+    pairs = _with_spread(pairs, own.errors[k, 2])
     if (carrier := pairs[0].carrier) is not None:  # The loop must bear the longest dead time.
         least = max(
             subjects.mixture.extent.low[len(plant.outputs) + carrier] / pairs[0].flow, _LEAST_FLOW
@@ -126,6 +127,15 @@ def tuned(
     return Tuning(
         *names, *settings, margins, dt * np.arange(float(len(response))), response, effort
     )
+
+
+def _with_spread(pairs: list[Pair], error: float) -> list[Pair]:
+    """Spread the drawn dead times to their ``error``, which also holds the doubt about the form."""
+    moves = np.array([pair.dead_time for pair in pairs]) - pairs[0].dead_time
+    times = pairs[0].dead_time + moves * max(error / (moves.std() + 1e-300), 1.0)
+    return [
+        pair._replace(dead_time=max(t, 0.0)) for pair, t in zip(pairs, times.tolist(), strict=True)
+    ]
 
 
 def _settled(controller: Controller, pair: Pair) -> Floats:

@@ -1,14 +1,17 @@
 """Carry a mixture forward with more data, without searching again."""
 
+import contextlib
 from dataclasses import replace
 from typing import Any
 
+from tauflow.arrays import Floats
 from tauflow.compose.archive import Archive
 from tauflow.compose.member import Member
 from tauflow.compose.mixture import Mixture
 from tauflow.compose.views import network_within, through
 from tauflow.data.layout import Layout
-from tauflow.errors import FitError, TauflowError
+from tauflow.discovery.finding import longest_lag
+from tauflow.errors import DataError, FitError, TauflowError
 from tauflow.families.given.equations import GivenEquations
 from tauflow.families.given.estimates import Estimates
 from tauflow.families.given.network import GivenNetwork
@@ -16,10 +19,14 @@ from tauflow.families.networks.resuming import resumed
 from tauflow.families.options import Options
 from tauflow.families.problem import FINAL_ROWS, Problem
 from tauflow.forecasters.forecaster import Forecaster
+from tauflow.forecasters.process import Process
 from tauflow.models.lag_network import LagNetwork
 from tauflow.parallel import parallel_map
+from tauflow.plants.identifying import Findings, Request
+from tauflow.plants.plant import Plant
 from tauflow.results.new_data import Known
 from tauflow.training.preparation import Prepared
+from tauflow.training.samples import Samples
 
 _STRETCH = 3000  # The fewest rows in a row, where there are too many to train on.
 
@@ -35,6 +42,9 @@ def carried(
     training = samples.thinned(FINAL_ROWS, _STRETCH)
 
     def trained(forecaster: Forecaster) -> Forecaster:
+        if isinstance(forecaster, Process):
+            with contextlib.suppress(DataError):  # Samples that cannot tell the plant leave it be.
+                return Process(identified_again(forecaster.plant, samples, layout))
         if (found := network_within(forecaster)) is None:
             return forecaster
         return through(found[0], resumed(found[1], found[0].of(training)))
@@ -52,6 +62,16 @@ def carried(
     archive = Archive.of(samples, known.periods, known.end)
     extent = mixture.extent.covering(samples)
     return Mixture(members, filler, fallback, extent, mixture.widening, archive), estimates
+
+
+def identified_again(
+    plant: Plant, samples: Samples, layout: Layout, before: Floats | None = None
+) -> Plant:
+    """Search anew, which is quick: more samples may show an input that had never moved."""
+    longest = longest_lag(samples, layout.dt, None)
+    request = Request(layout.names, longest, plant.hold_inputs, before=before)
+    (findings := Findings.of(samples, request)).check_loops(layout.names)
+    return findings.plant(samples, request)
 
 
 def _refitted(

@@ -150,5 +150,5 @@ def widening(band: Floats, truth: Floats, weights: Floats, span: int) -> Floats:
         # As James and Stein would, keep only what chance does not explain.
         signal = np.log(factor) ** 2 * independent
         kept = np.log(factor) * signal / (signal + TUNING.doubt)
-        logs.append(kept + TUNING.caution / (independent + TUNING.doubt))
+        logs.append(kept + TUNING.caution / (independent + TUNING.doubt) - TUNING.hindsight)
     return np.exp(np.interp(np.log(leads), np.log(knots), logs))

@@ -49,12 +49,11 @@ class Networks(Family):
     explained : bool
         Whether a network with delays, or an exact one, is far ahead of any linear model.
     final : bool
-        Whether those from the search for delays are to stay as they are.
+        Whether those from the search for delays stay as they are. An equation that is ``matched``
+        by a plant's low-order model has nothing nonlinear to grow into.
     """
 
-    final = False
-
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, matched: bool = False) -> None:
         super().__init__(problem)
         self.discovery = discovery = problem.discovery
         self.view, self.rows, self.pool = problem.views[0], len(problem.split.training), Pool()
@@ -73,6 +72,7 @@ class Networks(Family):
         exact = best.trained.unexplained < 3 * EXACT or (len(best.network.delays) and lead > 0.05)
         enough = exact and not best.network.discrete and not self.options.demand_a_shape
         self.solved = bool(self._imposed or enough)
+        self.final = matched and self.solved
         # The linear model may be chosen too, if the user left everything open.
         self._linear = [self.baseline] * (self.options.open and not self._imposed)
         self.pool.add(self._linear * (not self.solved))
