@@ -53,7 +53,7 @@ WITHOUT = {
     "networks' bias": (network, "bias", lambda *_: 0.0),
     "networks' unrest": (track_record, "_unrest", lambda _, s: np.ones((len(s.ends), 1))),
     "networks' run errors": (sys.modules[Networks.__module__], "usual_errors", lambda *_: None),
-    "jumps in level": (current, "levelled", lambda samples: samples),
+    "jumps in level": (current, "shifts", lambda samples, _: 0 * samples.states),
     "new weights": (current.Current, "reweighed", lambda _, weights, *__: weights),
     "growth": (mixture, "growth", lambda *_: 1.0),
     "robust mean": (TUNING, "straying", np.inf),

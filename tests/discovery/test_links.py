@@ -47,6 +47,15 @@ def lags(found):
     return {(int(row.source[1:]) - 1, int(row.target[1:]) - 1): row.delay for row in rows}
 
 
+def test_a_noisier_copy_of_a_driver_does_not_take_its_link():
+    rng = np.random.default_rng(0)
+    driver = lfilter([1], [1, -0.9], rng.standard_normal(1220))
+    x = np.c_[driver[20:], driver[17:-3], driver[11:-9]]
+    table = tauflow.find_links(x + [0.2, 0.5, 0.5] * rng.standard_normal(x.shape)).table()
+    assert table[["source", "target"]].values.tolist() == [["x1", "x2"], ["x1", "x3"]]
+    assert list(table.delay) == pytest.approx([3, 9], abs=0.3)
+
+
 def test_chains_and_common_drivers_make_no_false_links():
     found = tauflow.find_links(chain(rows=3000), dt=0.5)
     assert lags(found) == {pair: lag / 2 for pair, lag in CHAIN.items()}

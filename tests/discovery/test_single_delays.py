@@ -111,3 +111,16 @@ def test_a_true_delay_within_the_response_time_is_found():
     )
     seen = neurons.simulate([0.4, 0.6], 50 + 0.1 * np.arange(1500))
     assert list(tauflow.find_delays(noisy(seen, 0.05), 0.1).delays) == pytest.approx([1], abs=0.1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_state_that_is_switched_is_no_population(seed):
+    switches = np.random.default_rng(seed).random(400) < 0.1
+    assert not len(tauflow.find_delays(switches.cumsum() % 2).delays)
+
+
+def test_a_maps_lag_is_found_though_twice_it_tells_too():
+    y = np.random.default_rng(11).uniform(0.1, 0.9, 900)
+    for t in range(5, 900):
+        y[t] = 0.1 * y[t - 1] + 0.9 * 3.95 * y[t - 5] * (1 - y[t - 5])
+    assert list(tauflow.find_delays(y[200:]).delays) == pytest.approx([5], abs=0.01)

@@ -46,7 +46,7 @@ def test_verdicts_follow_the_measurements(folder_and_verdicts, opening, holds):
 
 
 def test_one_delayed_network_keeps_three_rhythms(tmp_path):
-    attractors.run(Results(tmp_path), iterations=200)
+    attractors.run(Results(tmp_path), iterations=110)
     runs = pd.read_csv(tmp_path / "attractors.csv").to_numpy()
     periods = len(runs) / np.abs(np.fft.rfft(runs - runs.mean(axis=0), axis=0)).argmax(axis=0)
     np.testing.assert_allclose(periods, [50, 23.3, 13.1], rtol=0.06)

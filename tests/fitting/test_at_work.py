@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from matplotlib.figure import Figure
 from saved_models import FOLDERS
 from scipy.signal import lfilter
 
@@ -49,6 +50,8 @@ def test_a_plan_brings_the_true_plant_to_its_target_within_the_bounds(name, curv
     truth = plant(np.r_[u, plan.inputs], curve=curve)[100:]
     assert truth[-10:] == pytest.approx(11.2, abs=0.04)
     assert plan.forecast.mean == pytest.approx(truth, abs=0.05)
+    figure = plan.plot(Figure().subplots()).figure
+    assert np.array_equal(figure.axes[1].lines[0].get_ydata(), plan.inputs)
 
 
 def test_a_target_beyond_the_bounds_is_said_not_to_be_reached(linear, tmp_path):

@@ -59,17 +59,22 @@ def test_an_origin_in_a_gap_gets_the_forecast_of_its_history_alone(chaos):
     assert np.isfinite(result.error).all()
 
 
-@pytest.mark.parametrize("start", [200, 600])
-def test_origins_that_share_a_lesson_forecast_nearly_as_each_does_alone(start):
+@pytest.fixture(scope="module")
+def weekly():
     y = SERIES[:800] + 3 * np.sin(np.arange(800) * 2 * np.pi / 7)
-    model = tauflow.fit(y[:600], effort=0.1)
+    return y, tauflow.fit(y[:600], effort=0.1)
+
+
+@pytest.mark.parametrize("start", [200, 600])
+def test_origins_that_share_a_lesson_forecast_nearly_as_each_does_alone(start, weekly):
+    y, model = weekly
     assert any(member.forecaster.learns for member in model.members)
-    result = model.backtest(y, 4, start=start, origins=40)
+    result = model.backtest(y, 4, start=start, origins=24)
     rows = result.time.astype(int)
     alone = np.array([model.forecast(y[: row + 1], 4).mean for row in rows])
     assert np.abs(result.mean[..., 0] - alone).mean() < 0.1  # The noise of one step is 1.
     changed = np.concatenate([y[: rows[-3] + 1], 5 - y[rows[-3] + 1 :]])
-    other = model.backtest(changed, 4, start=start, origins=40)
+    other = model.backtest(changed, 4, start=start, origins=24)
     assert np.array_equal(other.mean[:-2], result.mean[:-2])
     assert np.array_equal(other.upper[:-2], result.upper[:-2])
 

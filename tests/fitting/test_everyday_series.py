@@ -152,3 +152,18 @@ def test_a_wild_last_value_is_refused(model):
 def test_recordings_of_a_few_samples_each_are_refused(length):
     with pytest.raises(tauflow.DataError, match="longest recording"):
         fit(list(NOISE[: 40 * length].reshape(40, -1)))
+
+
+def test_rare_counts_keep_their_rate_and_a_band_from_zero_after_a_quiet_stretch():
+    y = np.zeros(300)
+    y[np.random.default_rng(0).choice(200, 12, replace=False)] = 1
+    forecast = tauflow.fit(y, effort=0.1).forecast(y, 20)
+    assert 0.015 < forecast.mean.min() <= forecast.mean.max() < 0.06
+    assert not forecast.lower.any()
+
+
+def test_a_level_far_from_the_training_data_is_kept():
+    y, other = 15 + lfilter([1], [1, -0.6], np.random.default_rng(0).standard_normal((2, 300)))
+    model, shifted = tauflow.fit(y, effort=0.1), y + 9 * (np.arange(300) > 285)
+    for history, level in ((y + 273, 288), (1.8 * other + 32, 59), (shifted, 24)):
+        assert model.forecast(history, 30).mean[-1] == pytest.approx(level, abs=2)

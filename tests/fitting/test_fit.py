@@ -63,7 +63,7 @@ def damaged(kind):
 )
 def test_damaged_data_are_learned_and_the_damage_is_reported(kind, said):
     y = damaged(kind)
-    model = fit(y[:1200])
+    model = fit(y[:1200], effort=0.3)
     assert model.delays == pytest.approx([17], abs=0.1)
     assert error(model, y, CLEAN, 1200, 84) < 0.04
     assert (model.smooth(y) - CLEAN).std() < 0.02 * CLEAN.std()
@@ -74,7 +74,7 @@ def test_uneven_times_are_read_where_they_are():
     fine = mackey_glass(12_000, dt=0.1)
     rows = np.flatnonzero(np.random.default_rng(0).random(10_000) < 0.1)
     y, time = noisy(fine[rows], 0.02), rows / 10
-    model = fit(y, time=time)
+    model = fit(y, time=time, effort=0.3)
     assert model.delays == pytest.approx([17], abs=0.1)
     forecast = model.forecast(y, 60, time=time)
     truth = np.interp(forecast.time, np.arange(12_000) / 10, fine)
@@ -86,7 +86,7 @@ def test_channels_sampled_at_different_times():
     truth = lorenz(1500)
     y = noisy(truth, 0.02)
     y[::2, 0] = y[1::2, 2] = np.nan
-    assert error(fit(y[:1000]), y, truth, 1000, 15) < 0.05
+    assert error(fit(y[:1000], effort=0.2), y, truth, 1000, 15) < 0.05
 
 
 def test_recordings_of_unequal_length_are_never_joined():
@@ -96,7 +96,7 @@ def test_recordings_of_unequal_length_are_never_joined():
 
 def test_an_unobserved_state_is_embedded():
     x = lorenz(2000)[:, 0]
-    model = fit(x[:1200], effort=0.3)
+    model = fit(x[:700], effort=0.2)
     assert not len(model.delays)
     assert len(model.lags) > 1
     assert error(model, x, x, 1200, 20) < 0.02

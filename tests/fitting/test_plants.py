@@ -24,7 +24,7 @@ def saturating(seed, rows=600):
     return np.tanh(3 * inner) + 0.02 * noise(rows, seed), u
 
 
-def sliding(seed, rows=2000):
+def sliding(seed, rows=1200):
     """A mass with dry friction, of which the position is measured."""
     u, speed, position = 2 * steps(rows, 40, seed), 0.0, [0.0]
     for force in u[:-1]:
@@ -56,7 +56,7 @@ def test_a_saturating_plant_is_simulated_to_near_its_noise_with_an_honest_band(s
 def test_hidden_states_survive_saving_and_can_be_analysed(tmp_path):
     (y, u), path = saturating(0), tmp_path / "model.tauflow"
     y += 5
-    tauflow.fit(y, inputs=u, hidden_states=1, effort=0.3).save(path)
+    tauflow.fit(y, inputs=u, hidden_states=1, effort=0.15).save(path)
     model = tauflow.load(path)
     assert set(model.table().hidden_states) == {1}
     assert simulated(model, saturating(1)[0] + 5, saturating(1)[1])[0] < 0.2

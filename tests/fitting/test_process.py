@@ -36,14 +36,14 @@ def noise(rows, size):
     return size * np.random.default_rng(100).standard_normal(rows)
 
 
-def controlled(setpoint, gain=0.4, integral_time=12.0, load=0.05):
+def controlled(setpoint, gain=0.4, integral_time=12.0, load=0.05, limit=np.inf):
     """A plant of gain 1.5, time constant 12 and dead time 5, under PI control."""
     drift = signal.lfilter([load], [1, -0.95], noise(len(setpoint), 1))
     y, u, state, total = np.zeros(len(drift)), np.zeros(len(drift)), 0.0, 0.0
     for t, wanted in enumerate(setpoint):
         y[t] = state + drift[t]
         total += (wanted - y[t]) / integral_time
-        u[t] = gain * (wanted - y[t] + total)
+        u[t] = np.clip(gain * (wanted - y[t] + total), -limit, limit)
         state += -np.expm1(-1 / 12) * (1.5 * u[t - 5] * (t >= 5) - state)
     return y, u
 
@@ -161,6 +161,28 @@ def test_an_update_carries_the_plant_of_a_mixed_model_forward():
     errors = [own.couplings.standard_error.item() for own in (first, later)]
     assert errors[1] < 0.8 * errors[0]
     assert later.input_delays == pytest.approx([5.0], abs=3 * errors[1])
+
+
+@pytest.mark.parametrize("level", [0.1, 0.637])
+def test_the_stairs_of_a_coarse_sensor_are_not_the_response(level):
+    u = 1.0 * (np.arange(300) >= 30)
+    y = np.round(level + answer(u, [5], [40, 1], 10.0))
+    row = tauflow.process_model(y, inputs=u).table().iloc[0]
+    assert row.gain == pytest.approx(5, abs=0.3)
+    assert abs(row.dead_time - 10) < 2 * row.dead_time_error < 20
+
+
+def test_a_loop_is_refused_though_the_log_skips_most_of_its_steps():
+    y, u = controlled(np.zeros(3000))
+    with pytest.raises(tauflow.DataError, match="control loop"):
+        tauflow.process_model(y[::5], inputs=u[::5])
+
+
+def test_a_controller_that_is_mostly_at_its_limits_is_still_noticed():
+    y, u = controlled(np.zeros(900), limit=0.05)
+    assert np.mean(np.abs(u) == 0.05) > 0.5
+    with pytest.raises(tauflow.DataError, match="control loop"):
+        tauflow.find_delays(y, inputs=u)
 
 
 def test_a_log_that_starts_in_motion_is_not_taken_for_rest():

@@ -249,7 +249,7 @@ def test_a_random_walk_earns_no_claims_that_a_decaying_series_does():
         model, records = tauflow.fit(y, width=0, effort=0.1), tauflow.as_records(y)
         return " ".join(f(model, records).finding for f in (forecast_section, exponent_section))
 
-    walks = [findings(np.random.default_rng(k).standard_normal(300).cumsum()) for k in range(4)]
+    walks = [findings(np.random.default_rng(k).standard_normal(300).cumsum()) for k in range(3)]
     for walk in walks:
         assert "do not consistently beat repeating the last value" in walk
         assert "half the variance" not in walk

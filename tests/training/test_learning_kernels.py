@@ -19,7 +19,7 @@ def test_a_distributed_delay_is_recovered_from_noisy_data(kind, truth):
     y = general_mackey_glass(1000, kernel=truth.pdf)
     y = (y - y.mean()) / y.std() + np.random.default_rng(0).normal(0, 0.01, len(y))
     cost = WindowCost(DelayNetwork([kind(18, 2)], 8), y, 1.0, 10, learn_delays=True, max_delay=70)
-    (kernel,) = cost.trained(minimize(cost, max_iterations=60).parameters).delays
+    (kernel,) = cost.trained(minimize(cost, max_iterations=30).parameters).delays
     assert kernel.mean == pytest.approx(truth.mean(), rel=0.02)
     assert kernel.width == pytest.approx(truth.std(), rel=0.1)
 

@@ -23,6 +23,7 @@ _MOST_STEPS = 200_000
 _SMALL = 1e-5  # The step that stands for an infinitesimal one, as a share of the input's size.
 _POOR = 0.1  # The misfit of a first-order lag that earns a note.
 _SETTLED = 2e-3  # The last eighth of a response stays this near the gain, for its size.
+_LAST_PHASE = -540.0  # Degrees.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -132,6 +133,8 @@ class FrequencyResponse(Result):
         ax.set_ylabel("Magnitude", color="C0")
         twin = ax.twinx()
         twin.plot(self.frequency, self.phase, "--", color="C1")
+        if self.phase.min() < _LAST_PHASE:  # A dead time winds it on, far past any crossing.
+            twin.set_ylim(_LAST_PHASE, self.phase.max() + 20)
         twin.set_ylabel("Phase, in degrees", color="C1")
         return ax
 

@@ -12,11 +12,12 @@ import numpy as np
 from tauflow.arrays import Floats
 from tauflow.compose.archive import Archive, overlaid
 from tauflow.compose.extent import Extent
+from tauflow.compose.levels import far_apart, is_new, shifts
 from tauflow.compose.member import Member
 from tauflow.compose.weights import refreshed, squares_of
 from tauflow.forecasters.forecaster import Forecaster
 from tauflow.threads import thread_map, threads_for
-from tauflow.training.outliers import find_spikes, levelled
+from tauflow.training.outliers import find_spikes
 from tauflow.training.samples import Samples
 
 _ORIGINS = 6
@@ -47,7 +48,7 @@ class Current:
             spikes = find_spikes(known)
             spikes[-1] = self.extent.wild(known.states)
             known = known.without(spikes)
-        lesson = known if known.inputs.size else levelled(known)
+        lesson, elsewhere = self._levelled(known)
         same = lesson is known and not new and known.clock[-1] == self.archive.samples.clock[-1]
         past = lesson[-lesson.position[-1] - 1 :]
         rows, later = len(past), history.clock[history.ends] - history.clock[history.ends[0]]
@@ -56,7 +57,9 @@ class Current:
 
         def start(member: Member, fitted: Forecaster | None) -> Start | None:
             if not (learner := member.forecaster).learns:
-                return learner, history
+                return (
+                    None if elsewhere and not member.description.integrating else (learner, history)
+                )
             if fitted and new < _FEW_NEW * len(self.archive.series):
                 learner = fitted.settled() or learner
             taught = fitted if same else learner.learned(lesson)
@@ -69,6 +72,15 @@ class Current:
         with threads_for(known.states.size):
             present, *starts = thread_map(call, jobs)
         return {k: own for k, own in enumerate(starts) if own}, present
+
+    def _levelled(self, known: Samples) -> tuple[Samples, bool]:
+        """Also say whether the present level is one that the trained members do not know."""
+        if known.inputs.size:
+            return known, False
+        apart = far_apart(known, self.extent)
+        moves = shifts(known, apart)
+        elsewhere = bool(apart.any()) or is_new(moves, len(self.archive.series))
+        return known.less(-moves) if moves.any() or elsewhere else known, elsewhere
 
     def reweighed(self, weights: Floats, known: Samples, new: int) -> Floats:
         """Try the members as they were fitted on the ``new`` rows that end the ``known`` ones."""

@@ -111,6 +111,11 @@ class Extent:
         leap = np.abs(signals[-1] - np.median(signals[-6:], axis=0))
         return np.asarray(leap > 5 * (self.high - self.low)[: len(leap)])
 
+    def counts(self, signals: Floats) -> Bools:
+        """Mark the signals that take whole values. Some of those in gaps are estimates."""
+        ends = np.array([self.low, self.high])[:, : len(self.step)]
+        return np.asarray((ends % 1 == 0).any(axis=0) & ((signals % 1 == 0).mean(axis=0) > 0.9))
+
     @property
     def positive(self) -> Bools:
         """Mark the signals that cannot even reach zero."""

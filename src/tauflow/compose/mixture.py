@@ -168,7 +168,10 @@ class Mixture(Ensemble):
         if weights.shape[1] > 1:
             by_step = by_step / growth(each, weights.shape[1])
         paths = extent.widened(pool(each, by_step, count, extent.positive), self.widening)
-        return threaded(paths, each, weights.mean(axis=1)) if joint else paths
+        paths = threaded(paths, each, weights.mean(axis=1)) if joint else paths
+        if (counts := extent.counts(history.states[-_RECENT_ROWS:])).any():
+            return paths._replace(measured=np.where(counts, paths.measured.round(), paths.measured))
+        return paths
 
     def smooth(self, samples: Samples) -> Floats:
         margin = self.settling

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tauflow.arrays import Floats
 from tauflow.discovery.contest import EXACT, RANDOM, Contest, Entry, Rivals
 from tauflow.discovery.proposals import Proposal
 from tauflow.discovery.referee import Referee, Ruling
@@ -64,14 +65,19 @@ def _maps(contest: Contest, flow: Entry | None, options: Sequence[Proposal | Non
         distant = [ColumnTap(c, lag) for c, lag in found if lag >= 2 * structures.response + 1]
         taps = given + [tap for tap in distant if tap.column < structures.channels]
         # A law that is applied again and again makes its lag's multiples tell, too.
-        lags = np.ceil([tap.lag for tap in taps]) + 1
-        repeats = not given and len(taps) > 1 and not (lags % lags.min()).any()
+        lags = np.array([tap.lag for tap in taps]) + 1
+        repeats = not given and len(taps) > 1 and _are_multiples(lags)
         for own in [taps, [taps[lags.argmin()]]] if repeats else [taps]:
             if any(tap.column < structures.channels for tap in own):
                 bases = structures.embedding(structures.channels, 1), structures.embeddings()[0]
                 networks += [with_delays(base, own) for base in bases]
                 tried += [option] * len(bases)
     return _entries(parallel_map(contest.trained, networks), tried)
+
+
+def _are_multiples(lags: Floats) -> bool:
+    """Say whether they are those of the least, to within a sample."""
+    return bool(np.abs(lags - lags.min() * np.rint(lags / lags.min())).max() < 1)
 
 
 def _entries(fits: Sequence[Trained | None], options: Sequence[Proposal | None]) -> list[Entry]:

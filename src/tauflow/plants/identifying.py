@@ -44,7 +44,9 @@ class Findings(NamedTuple):
 
     @classmethod
     def of(cls, samples: Samples, request: Request) -> Findings:
-        logs = [Log.of(samples, k, request.before) for k in range(samples.states.shape[1])]
+        logs = [
+            Log.of(samples, k, request.before).dithered() for k in range(samples.states.shape[1])
+        ]
         _check(logs[0], request.names[len(logs) :], len(logs))
         large = min(len(samples), SEARCHED_ROWS) * len(logs) * len(logs[0].moves) > _WORTH_PROCESSES
         choices = parallel_map(
@@ -100,7 +102,10 @@ class Findings(NamedTuple):
 
     def on(self, samples: Samples, before: Floats | None) -> Findings:
         """Fit the same forms to other samples of as many recordings."""
-        fits = (replace(c.fit, log=Log.of(samples, k, before)) for k, c in enumerate(self.choices))
+        fits = (
+            replace(c.fit, log=Log.of(samples, k, before).dithered())
+            for k, c in enumerate(self.choices)
+        )
         choices = [Choice(fit.refined()) for fit in fits]
         return self._replace(choices=choices)
 

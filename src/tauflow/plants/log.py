@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -85,6 +85,20 @@ class Log:
     def opens_quietly(self) -> bool:
         """Whether some rows show the output before any input moves."""
         return not self.moves[:, self.position < _QUIET_ROWS].any()
+
+    def dithered(self) -> Log:
+        """Blur a step test whose sensor is too coarse to show any noise, by half its resolution.
+
+        Or else each stair would pass for a jump of the disturbance, and one for the response.
+        """
+        steps = np.abs(np.diff(self.output[self.known]))
+        tested = all(
+            own or not moves.any() for own, moves in zip(self.stepped, self.moves, strict=True)
+        )
+        if not tested or np.median(steps) or len(np.unique(self.output[self.known])) < 3:
+            return self
+        noise = np.random.default_rng(0).normal(0, 0.5, len(self.output)) * self.known
+        return replace(self, output=self.output + steps[steps > 0].min() * noise)
 
     def columns(self, k: int, pair: Pair) -> Floats:
         """Return `Pair.columns` for one of the inputs."""

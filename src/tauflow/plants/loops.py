@@ -21,6 +21,7 @@ _SURE = 3.0  # Standard errors.
 _DECISIVE = 8.0  # Nats. Chance gives so many lags 3, and more than this once in a hundred.
 _OBEDIENT = 1e-3  # Of an input's changes. If the output leaves less, nothing else moves it.
 _EXACT = 1e-12  # An input that its own past leaves less of answers nothing.
+_DEPENDENT, _STEP = 0.5, 5.0  # A share of a variance, and a move in spreads that no noise makes.
 _TRIMMED = 0.2
 _FEWEST_LEVELS = 4  # With fewer, an input is switched, and not rounded.
 _LONGEST_MEMORY = 200
@@ -35,7 +36,9 @@ def obedient(log: Log) -> list[int]:
     whole = lagged(1.0 * log.known * (log.position > 0), _LAGS).all(axis=1)
     for k, changes in enumerate(np.diff(log.moves, prepend=0)):
         own = lagged(changes, _LAGS)
-        rows = whole & own[:, :3].any(axis=1)  # At its limit it answers nothing.
+        # At its limit it answers nothing.
+        free = (log.moves[k] > log.moves[k].min()) & (log.moves[k] < log.moves[k].max())
+        rows = whole & own[:, :3].any(axis=1) & lagged(1.0 * free, 3).all(axis=1)
         if log.stepped[k] or rows.sum() < 10 * _LAGS:
             continue
         own, rounding = standard(own), _rounding(changes)
@@ -94,9 +97,11 @@ def is_stirred(fit: Fit, inputs: Sequence[int]) -> bool:
     past = standard(lagged(log.centred, order + 1))
     for changes in np.diff(log.moves[inputs], prepend=0):
         own = standard(lagged(changes, _LAGS))
-        if unexplained(own[:, 0], np.hstack([own[:, 1:], past[:, :_LAGS]]), rows) < count * max(
-            _OBEDIENT, _rounding(changes)
-        ):
+        left = unexplained(own[:, 0], np.hstack([own[:, 1:], past[:, :_LAGS]]), rows) / count
+        if left < max(_OBEDIENT, _rounding(changes)):
+            return False
+        # A controller that runs between the rows seems to move freely, but never to much effect.
+        if left < _DEPENDENT and fit.explained < _DEPENDENT and np.abs(own[:, 0]).max() < _STEP:
             return False
     driven = log.responses(fit.pairs)[inputs].sum(axis=0)
     both = np.hstack([past[:, 1:], standard(lagged(driven, _LAGS))])

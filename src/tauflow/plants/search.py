@@ -135,6 +135,7 @@ def _best(fits: Iterable[Fit]) -> Fit:
 
 def _tried(fit: Fit, k: int, reach: int, forms: tuple[Form, ...], rough: bool) -> list[Fit]:
     """Return the best fit of each form. At first the disturbance is not known either."""
+    settled = fit
     fit = replace(fit, disturbance=fit.disturbance.of_order(*map(len, fit.disturbance)))
     disturbances = [fit.disturbance, *[Disturbance()] * rough]
     scans, fits = [Scan(fit, k, own, reach) for own in disturbances], []
@@ -142,8 +143,8 @@ def _tried(fit: Fit, k: int, reach: int, forms: tuple[Form, ...], rough: bool) -
         starts = [fit.with_pair(k, scan.best(form)) for scan in scans]
         if rough:
             starts[-1] = replace(starts[-1], disturbance=Disturbance((0.5,), (0.1,)))
-        elif near := [fit.with_pair(k, pair) for pair in _like(fit.timed[k], form)]:
-            starts.append(_best(near))
+        elif near := [*_like(fit.timed[k], form)]:
+            starts.append(_best(own.with_pair(k, p) for own in (fit, settled) for p in near))
         fits.append(_best(start.refined([k]) for start in starts))
     if fit.log.stepped[k]:
         fits.append(fit.with_pair(k, _AT_ONCE).refined([k]))

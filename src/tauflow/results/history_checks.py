@@ -7,6 +7,7 @@ import numpy as np
 
 from tauflow.arrays import Floats
 from tauflow.compose.archive import ARCHIVE_ROWS
+from tauflow.compose.levels import OUTSIDE
 from tauflow.compose.mixture import Mixture
 from tauflow.display import listed
 from tauflow.errors import DataError
@@ -14,7 +15,7 @@ from tauflow.plants.identifying import tied
 
 _INTEGRATING = 0.25  # With this share of such members, a model is taken to hold at any level.
 _APART = 0.01  # Spreads, by which inputs that were tied may differ through rounding.
-_OUTSIDE, _FAR_OUTSIDE = 0.3, 5.0  # Widths of the training range.
+_FAR_OUTSIDE = 5.0  # Widths of the training range.
 
 
 def check_length(mixture: Mixture, rows: int) -> None:
@@ -34,7 +35,7 @@ def check_end(mixture: Mixture, signals: Floats, names: Sequence[str]) -> None:
         raise DataError(
             f"The last value of {names[channel]!r}, {signals[-1, channel]:.3g}, leaps by over "
             "five times the range of the training data. If it is a fault, mark it as missing. "
-            "If not, fit a model to data like these."
+            "If not, check the unit, or fit a model to data like these."
         )
 
 
@@ -43,7 +44,7 @@ def check_range(mixture: Mixture, signals: Floats, names: Sequence[str]) -> None
     excess, extent = mixture.extent.excess(signals), mixture.extent
     local = any(member.description.local for member in mixture.members)
     integrating = sum(m.share for m in mixture.members if m.description.integrating)
-    if excess.max() < _OUTSIDE or not local or integrating >= _INTEGRATING:
+    if excess.max() < OUTSIDE or not local or integrating >= _INTEGRATING:
         return
     channel = int(excess.argmax())
     fact = (

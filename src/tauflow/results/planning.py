@@ -70,8 +70,8 @@ class Plan(Tabulated):
         ax, time = self.forecast.plot(ax), self.forecast.time
         ax.plot(time, self.target, "--", color="0.3", linewidth=1)
         twin = ax.twinx()
-        twin.set_prop_cycle(color=[f"C{9 - k}" for k in range(6)])
-        twin.plot(time, self.inputs, drawstyle="steps-post", linewidth=1)
+        for k, own in enumerate(self.inputs.reshape(len(time), -1).T):
+            twin.plot(time, own, drawstyle="steps-post", linewidth=1, color=f"C{(9 - k) % 10}")
         twin.set_ylabel(plotting.literal(", ".join(self.forecast.history.input_names)))
         return ax
 

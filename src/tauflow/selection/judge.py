@@ -1,5 +1,6 @@
 """Try forecasters from rolling origins, weight them, and calibrate their mixture."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -96,9 +97,20 @@ class Judge:
         """Return shape ``(forecasters, leads)``. Unless ``rolling``, it is a first look."""
         return self._weights(self.trials(forecasters, rolling), prior, np.True_)
 
+    @functools.cached_property
+    def _luck(self) -> float:
+        """The square error that all are spared, if rare events happened to miss the held-out rows.
+
+        Without it, whoever forecasts no event at all would be infinitely better than the rest.
+        """
+        rare = (self.samples.measured == 0).mean(axis=0) > 0.5
+        seen = np.ma.masked_invalid(self.truth[self.held_out]).var(axis=(0, 1)).filled(0.0)
+        return float(np.mean(rare * np.maximum(1 - 2 * seen / (self.spread**2 + 1e-300), 0)))
+
     def _weights(self, trials: Sequence[Trial], prior: Floats, origins: Bools | np.bool_) -> Floats:
         tried = np.array([trial.tried & origins for trial in trials])
         squares = squares_of(np.array([trial.means for trial in trials]), self.truth, self.spread)
+        squares += self._luck
         squares[~tried] = np.nan
         # Origins differ in how hard they are. Those tried most widely say by how much.
         widest = squares[tried.sum(axis=1) >= 0.8 * tried.sum(axis=1).max()]

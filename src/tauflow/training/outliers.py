@@ -11,7 +11,6 @@ from tauflow.training.smoothing import estimate_states
 
 _FEWEST_VALUES = 30
 _MEDIAN_WINDOW, _YARDSTICK_WINDOW = 5, 41
-_CALM = 20  # Samples.
 _SPIKE = 4  # Yardsticks from the local median.
 
 
@@ -74,20 +73,3 @@ def lesser_outliers(samples: Samples) -> Bools:
         ]
         samples = samples.without(np.isnan(np.vstack(found)))
     return np.isnan(samples.measured)
-
-
-def levelled(samples: Samples) -> Samples:
-    """Move the past of the last recording across its lasting jumps, to the present level.
-
-    A jump dwarfs nearly all other steps, and has a calm stretch on each side (Tsay, 1988).
-    """
-    first = len(samples) - 1 - samples.position[-1]
-    moves = np.zeros_like(samples.states)
-    for values, move in zip(samples.states[first:].T, moves[first:].T, strict=True):
-        steps = np.abs(np.diff(values, prepend=values[0]))
-        usual = np.quantile(steps, 0.97)
-        for row in np.flatnonzero(steps > _SPIKE * usual) if usual else ():
-            sides = values[max(row - _CALM, 0) : row][::-1], values[row : row + _CALM]
-            if all(len(side) > 1 and np.ptp(side) < steps[row] / 2 for side in sides):
-                move[:row] += np.median(sides[1][:5]) - np.median(sides[0][:5])
-    return samples.less(-moves) if moves.any() else samples

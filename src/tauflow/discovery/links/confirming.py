@@ -22,6 +22,7 @@ from tauflow.training.periods import waves
 _LOST, _LEAST_LOST = 0.25, 0.05
 _MONOTONIC = 0.6  # The share of a curve's ups and downs that must add up, for it to have a sign.
 _CYCLE, _OVERSAMPLING = 0.25, 8  # The share of a term's variance that makes one wave count.
+_MERE_COPY = 0.5  # Of a driver's use. Between closer rivals, the chain is the likelier.
 _ONE_LINK = 1.5  # A source's time scales, within which its terms belong to one link.
 
 
@@ -84,7 +85,27 @@ class Confirmation:
             weakest = min(surprises, key=surprises.__getitem__, default=None)
             if weakest is None or surprises[weakest] > self.stepwise.bar:
                 return fit, surprises
-            fit = Regression(fit.target, [t for t in fit.terms if t != weakest], fit.fading)
+            dropped = self._copy_of(fit, weakest, expected) or weakest
+            fit = Regression(fit.target, [t for t in fit.terms if t != dropped], fit.fading)
+
+    def _copy_of(self, fit: Regression, term: Term, expected: dict[Term, Floats]) -> Term | None:
+        """Return another term that explains this one away, and is itself of far less use.
+
+        Its source then only follows the same driver sooner, and passes nothing of its own on.
+        """
+
+        def loss(own: Term) -> float:
+            return math.log(fit.without([own]).squares / fit.squares)
+
+        if self.stepwise.surprise(fit.without([term]), term) < self.stepwise.bar:
+            return None
+        most = _MERE_COPY * loss(term)
+        for other, column in expected.items():
+            if other.source not in (term.source, fit.target.column) and loss(other) < most:
+                rest = fit.without([term], [column])
+                if self.stepwise.surprise(rest, term) < self.stepwise.bar:
+                    return other
+        return None
 
     def _as_expected(self, fit: Regression, term: Term) -> Floats:
         return read(fit.target.features, term, fit.curve(term, self.expected[term.source]))

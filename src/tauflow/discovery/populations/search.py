@@ -15,6 +15,7 @@ _PRICE = 2.0  # Nats a parameter.
 _SHORTEST, _LONGEST = 3, 40  # Lags. Shorter ones are rivals.
 _FEWEST_ROWS, _MOST_ROWS = 50, 600
 _SWING = 0.6  # Of the mean, which the least count must fall below.
+_UNREGULATED = 0.8  # The correlation with time of what only grows or dwindles.
 _FLOOR = 0.02  # Of the mean, added so that a count of zero has a logarithm.
 _DOUBT = 4.0  # By which likelihoods are tempered for an interval, since no law is quite true.
 
@@ -41,8 +42,12 @@ def find_regulation(samples: Samples, longest: int) -> Regulation | None:
         return None
     if sizes.min() < 0 or sizes.min() >= _SWING * sizes.mean():
         return None
+    if (np.diff(sizes) == 0).mean() > 0.5:  # It is a state that is switched, and not a count.
+        return None
     logs = np.log((sizes / sizes.mean() + _FLOOR) / (1 + _FLOOR))
     if np.diff(logs).var() > logs.var():  # Half of it does not outlast a step, as in a map.
+        return None
+    if abs(np.corrcoef(logs, samples.position)[0, 1]) > _UNREGULATED:
         return None
     others = list(rivals(logs, samples.scored(MEMORY) & known))
     leads, allowed = np.empty((2, last)), np.empty((2, last), dtype=bool)
