@@ -7,12 +7,13 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tauflow.arrays import Floats
+from tauflow.arrays import Bools, Floats
 from tauflow.compose.overlap import offset
 from tauflow.data.placing import Moment
 from tauflow.errors import DataError
 from tauflow.training.periods import in_phase
 from tauflow.training.samples import Samples
+from tauflow.training.scaling import is_whole
 
 ARCHIVE_ROWS = 10_000
 _WINDOW = 30
@@ -53,6 +54,10 @@ class Archive:
         clock = position + np.repeat(self.clocks, self.lengths)
         whole = Samples.of(states, inputs)
         return replace(whole, measured=measured, position=position, clock=clock)
+
+    @functools.cached_property
+    def counts(self) -> Bools:
+        return is_whole(self.samples.measured)
 
     def joined(self, history: Samples, noise: Floats | float) -> tuple[Samples, int]:
         """Return all that is known, ending as the history does, and how many rows of it are new.

@@ -11,7 +11,7 @@ from tauflow.compose.weights import at_leads
 from tauflow.forecasters.forecaster import Forecaster, Paths
 from tauflow.forecasters.recorded import drawn
 from tauflow.training.samples import Samples
-from tauflow.training.scaling import proportional, skewed
+from tauflow.training.scaling import is_whole, proportional, skewed
 
 _ROOM_FOR_EQUATIONS = 1000.0
 _FULL_BAND = 0.7  # Of the range, for a band of 90 %.
@@ -45,7 +45,7 @@ class Extent:
         """A `proportional` signal is floored only with a ``free`` choice of members and scales."""
         values, measured = samples.series, samples.measured
         step = np.abs(samples.steps).mean(axis=0)
-        counts = (np.nan_to_num(measured) % 1 == 0).all(axis=0)
+        counts = is_whole(measured)
         heaped = (measured == 0).mean(axis=0) > 0.1
         floored = (np.nanmin(measured, axis=0) >= 0) & (counts | skewed(samples) | heaped)
         floored |= proportional(samples) & (free and not samples.inputs.size)
@@ -110,11 +110,6 @@ class Extent:
         """Mark the last values that leap further than anything in the data could explain."""
         leap = np.abs(signals[-1] - np.median(signals[-6:], axis=0))
         return np.asarray(leap > 5 * (self.high - self.low)[: len(leap)])
-
-    def counts(self, signals: Floats) -> Bools:
-        """Mark the signals that take whole values. Some of those in gaps are estimates."""
-        ends = np.array([self.low, self.high])[:, : len(self.step)]
-        return np.asarray((ends % 1 == 0).any(axis=0) & ((signals % 1 == 0).mean(axis=0) > 0.9))
 
     @property
     def positive(self) -> Bools:

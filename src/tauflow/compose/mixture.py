@@ -20,6 +20,7 @@ from tauflow.forecasters.process import Process
 from tauflow.plants.plant import Plant
 from tauflow.training.gaps import fill_gaps
 from tauflow.training.samples import Samples
+from tauflow.training.scaling import is_whole
 
 _FEWEST_PATHS = 12  # Of each member.
 _SMOOTHED_ROWS = 40_000
@@ -169,7 +170,7 @@ class Mixture(Ensemble):
             by_step = by_step / growth(each, weights.shape[1])
         paths = extent.widened(pool(each, by_step, count, extent.positive), self.widening)
         paths = threaded(paths, each, weights.mean(axis=1)) if joint else paths
-        if (counts := extent.counts(history.states[-_RECENT_ROWS:])).any():
+        if self.archive and (counts := self.archive.counts & is_whole(history.measured)).any():
             return paths._replace(measured=np.where(counts, paths.measured.round(), paths.measured))
         return paths
 

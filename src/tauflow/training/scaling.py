@@ -139,6 +139,11 @@ def heaped(samples: Samples) -> Bools:
     return np.asarray((values == np.nanmin(values, axis=0)).mean(axis=0) >= HEAP)
 
 
+def is_whole(measured: Floats) -> Bools:
+    """Mark the signals of which every measurement is a whole number."""
+    return np.asarray((np.nan_to_num(measured) % 1 == 0).all(axis=0))
+
+
 def proportional(samples: Samples) -> Bools:
     """Mark the positive signals whose steps may be in proportion to their level, as a price's are.
 
