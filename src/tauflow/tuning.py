@@ -19,9 +19,9 @@ class Tuning:
     """Nats a sample over a linear model, for which networks get a full search."""
     negligible: float = 0.005
     """A member with less of the weight is left out, since each costs time at every forecast."""
-    caution: float = 1.5
+    caution: float = 2.0
     """Few origins hide the errors of estimation, so a band's logarithm grows by this over them."""
-    hindsight: float = 0.04
+    hindsight: float = 0.08
     """The final members learn from the held-out samples too, so that logarithm falls by this."""
     volatility_memory: float = 15.0
     """The steps whose errors tell how large the next ones will be."""
