@@ -48,7 +48,7 @@ def _errors(experiment, kind, seed):
     return np.vstack([errors, covered])
 
 
-def random_plants(runs=4):
+def random_plants(runs=10):
     from benchmarks.peers.dead_times import METHODS
 
     rows, seeds = [], range(FIRST_SEED, FIRST_SEED + runs)
