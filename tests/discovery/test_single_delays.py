@@ -124,3 +124,11 @@ def test_a_maps_lag_is_found_though_twice_it_tells_too():
     for t in range(5, 900):
         y[t] = 0.1 * y[t - 1] + 0.9 * 3.95 * y[t - 5] * (1 - y[t - 5])
     assert list(tauflow.find_delays(y[200:]).delays) == pytest.approx([5], abs=0.01)
+
+
+@pytest.mark.parametrize(("seed", "lag"), [(0, 9), (1, 14), (2, 23)])
+def test_the_lag_of_interleaved_logistic_maps(seed, lag):
+    y = np.random.default_rng(seed).uniform(0.1, 0.9, 500)
+    for t in range(lag, 500):
+        y[t] = 3.85 * y[t - lag] * (1 - y[t - lag])
+    assert list(tauflow.find_delays(y).delays) == pytest.approx([lag], abs=0.01)

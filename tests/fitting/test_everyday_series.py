@@ -57,7 +57,7 @@ def test_rare_counts_are_kept():
     forecast = model.forecast(y, 20)
     assert forecast.mean == pytest.approx(y.mean(), rel=0.5)
     assert not any("outlier" in note for note in model.notes)
-    assert model.smooth(y).sum() == pytest.approx(y.sum(), rel=0.2)
+    assert model.smooth(y) == pytest.approx(y)
 
 
 def test_yes_or_no_stays_within_zero_and_one():

@@ -20,7 +20,7 @@ from tauflow.forecasters.process import Process
 from tauflow.plants.plant import Plant
 from tauflow.training.gaps import fill_gaps
 from tauflow.training.samples import Samples
-from tauflow.training.scaling import is_whole
+from tauflow.training.scaling import is_whole, mostly_zero
 
 _FEWEST_PATHS = 12  # Of each member.
 _SMOOTHED_ROWS = 40_000
@@ -197,4 +197,5 @@ class Mixture(Ensemble):
             # The learners have their share of the long gaps, which they bridge as they forecast.
             linear = bridged(samples.measured, mean, _LONG_GAP, self.current.archive.periods)
             mean += (linear - mean) * sum(m.share for m in self.members if m.forecaster.learns)
-        return self.extent.given(samples.states).clipped(mean)
+        exact = mostly_zero(samples) & ~np.isnan(samples.measured)  # Noise leaves no exact zeros.
+        return self.extent.given(samples.states).clipped(np.where(exact, samples.measured, mean))

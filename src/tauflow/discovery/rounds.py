@@ -2,9 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from tauflow.arrays import Floats
 from tauflow.discovery.contest import EXACT, RANDOM, Contest, Entry, Rivals
 from tauflow.discovery.proposals import Proposal
 from tauflow.discovery.referee import Referee, Ruling
@@ -58,26 +55,21 @@ def _maps(contest: Contest, flow: Entry | None, options: Sequence[Proposal | Non
     for option in list(dict.fromkeys([flow.proposal, *options] if flow else options))[:2]:
         found = [(tap.column, tap.lag - 0.5) for tap in (option.taps if option else ())]
         # An equation's delays say better which lags to start from, if it explains the steps.
-        if flow and option is flow.proposal and flow.fit.unexplained < RANDOM:
+        smooth = structures.response > 1  # Or else it took a map's steps for noise.
+        if flow and option is flow.proposal and smooth and flow.fit.unexplained < RANDOM:
             lags = flow.fit.network.delays[len(given) :] - 0.5
             found = [(column, lag) for (column, _), lag in zip(found, lags, strict=True)]
         # A map could use a shorter lag simply to sharpen its embedding.
         distant = [ColumnTap(c, lag) for c, lag in found if lag >= 2 * structures.response + 1]
         taps = given + [tap for tap in distant if tap.column < structures.channels]
-        # A law that is applied again and again makes its lag's multiples tell, too.
-        lags = np.array([tap.lag for tap in taps]) + 1
-        repeats = not given and len(taps) > 1 and _are_multiples(lags)
-        for own in [taps, [taps[lags.argmin()]]] if repeats else [taps]:
+        # A law that is applied again and again makes longer lags tell, too.
+        repeats = not given and len(taps) > 1
+        for own in [taps, [min(taps, key=lambda tap: tap.lag)]] if repeats else [taps]:
             if any(tap.column < structures.channels for tap in own):
                 bases = structures.embedding(structures.channels, 1), structures.embeddings()[0]
                 networks += [with_delays(base, own) for base in bases]
                 tried += [option] * len(bases)
     return _entries(parallel_map(contest.trained, networks), tried)
-
-
-def _are_multiples(lags: Floats) -> bool:
-    """Say whether they are those of the least, to within a sample."""
-    return bool(np.abs(lags - lags.min() * np.rint(lags / lags.min())).max() < 1)
 
 
 def _entries(fits: Sequence[Trained | None], options: Sequence[Proposal | None]) -> list[Entry]:

@@ -16,6 +16,7 @@ from tauflow.forecasters.recorded import Recorded
 from tauflow.parallel import parallel_map
 from tauflow.selection import validation
 from tauflow.selection.validation import Validation
+from tauflow.training.scaling import mostly_zero
 from tauflow.training.split import Split
 
 _ORIGINS = 32  # Among the held-out samples, and as many before them.
@@ -103,7 +104,7 @@ class Judge:
 
         Without it, whoever forecasts no event at all would be infinitely better than the rest.
         """
-        rare = (self.samples.measured == 0).mean(axis=0) > 0.5
+        rare = mostly_zero(self.samples)
         seen = np.ma.masked_invalid(self.truth[self.held_out]).var(axis=(0, 1)).filled(0.0)
         return float(np.mean(rare * np.maximum(1 - 2 * seen / (self.spread**2 + 1e-300), 0)))
 

@@ -139,6 +139,10 @@ def heaped(samples: Samples) -> Bools:
     return np.asarray((values == np.nanmin(values, axis=0)).mean(axis=0) >= HEAP)
 
 
+def mostly_zero(samples: Samples) -> Bools:
+    return np.asarray((samples.measured == 0).mean(axis=0) > 0.5)
+
+
 def is_whole(measured: Floats) -> Bools:
     """Mark the signals of which every measurement is a whole number."""
     return np.asarray((np.nan_to_num(measured) % 1 == 0).all(axis=0))
