@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from tauflow.discovery.contest import EXACT, RANDOM, Contest, Entry, Rivals
 from tauflow.discovery.proposals import Proposal
 from tauflow.discovery.referee import Referee, Ruling
@@ -62,9 +64,11 @@ def _maps(contest: Contest, flow: Entry | None, options: Sequence[Proposal | Non
         # A map could use a shorter lag simply to sharpen its embedding.
         distant = [ColumnTap(c, lag) for c, lag in found if lag >= 2 * structures.response + 1]
         taps = given + [tap for tap in distant if tap.column < structures.channels]
-        # A law that is applied again and again makes longer lags tell, too.
-        repeats = not given and len(taps) > 1
-        for own in [taps, [min(taps, key=lambda tap: tap.lag)]] if repeats else [taps]:
+        # A law that is applied again and again makes its lag's multiples tell too, and in a
+        # rough signal, any lag at which two of its strands happen to move alike.
+        lags = np.ceil([tap.lag for tap in taps]) + 1
+        repeats = not given and len(taps) > 1 and not (smooth and (lags % lags.min()).any())
+        for own in [taps, [taps[lags.argmin()]]] if repeats else [taps]:
             if any(tap.column < structures.channels for tap in own):
                 bases = structures.embedding(structures.channels, 1), structures.embeddings()[0]
                 networks += [with_delays(base, own) for base in bases]
