@@ -167,3 +167,5 @@ def test_a_level_far_from_the_training_data_is_kept():
     model, shifted = tauflow.fit(y, effort=0.1), y + 9 * (np.arange(300) > 285)
     for history, level in ((y + 273, 288), (1.8 * other + 32, 59), (shifted, 24)):
         assert model.forecast(history, 30).mean[-1] == pytest.approx(level, abs=2)
+    with pytest.raises(tauflow.DataError, match="another unit"):
+        model.update(1.8 * y + 1)

@@ -92,6 +92,7 @@ def merged(
         if (first := offset(old.measured, new.measured, noise)) is None:
             others.append(old)
         else:
+            _check_copy(old.states[max(first, 0) :], new.states[max(-first, 0) :])
             new, joined = overlaid(old, new, first), True
     if joined:
         return Samples.join([*others, new])
@@ -115,6 +116,15 @@ def overlaid(old: Samples, new: Samples, first: int) -> Samples:
     whole.measured[rows][stands] = old.measured[stands]
     whole.states[rows][stands] = old.states[stands]
     return replace(whole, position=position, clock=old.clock[0] + min(first, 0) + position)
+
+
+def _check_copy(old: Floats, new: Floats) -> None:
+    """Take rows that begin alike. A correction may replace the old ones, but not a conversion."""
+    rows = min(len(old), len(new))
+    if (np.median(np.abs(old[:rows] - new[:rows]), axis=0) > np.ptp(old, axis=0) / 2).any():
+        raise DataError(
+            "The data repeat the training samples in another unit. Convert them, or fit anew."
+        )
 
 
 def _check_unit(kept: Samples, history: Samples) -> None:
