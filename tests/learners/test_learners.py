@@ -14,8 +14,8 @@ from tauflow.forecasters.innovations import filtered
 from tauflow.forecasters.kernel_regression import KernelRegression
 from tauflow.forecasters.moving_level import MovingLevel
 from tauflow.forecasters.rare_events import RareEvents
-from tauflow.forecasters.ridge import Prior, ridge
 from tauflow.training.periods import CUSTOMARY, calendar_periods, find_periods, in_phase, waves
+from tauflow.training.ridge import Prior, ridge
 from tauflow.training.samples import Samples
 
 NOISE = np.random.default_rng(0).standard_normal((4000, 2))

@@ -6,6 +6,7 @@ must be more probable than every model without one: an ordinary equation, embedd
 autoregression. `rounds` says which are trained, and `referee` which has won.
 """
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,6 +16,7 @@ import numpy as np
 from tauflow.arrays import Floats
 from tauflow.discovery.choices import Choices
 from tauflow.discovery.proposals import Proposal
+from tauflow.discovery.rhythms import is_steady
 from tauflow.discovery.structures import Structures
 from tauflow.models.lag_network import ColumnTap, LagNetwork
 from tauflow.training.lag_training import train, train_both_ways
@@ -57,6 +59,12 @@ class Contest:
     def imposed(self) -> bool:
         """Whether a signal's delay was given, so that the model must have it."""
         return any(tap.column < self.structures.channels for tap in self.given)
+
+    @functools.cached_property
+    def steady(self) -> bool:
+        """Whether a lone signal holds nothing but steady rhythms and noise."""
+        lone = self.samples.series.shape[1] == 1
+        return lone and is_steady(max(self.samples.recordings(), key=len).measured[:, 0])
 
     def leeway(self, network: LagNetwork) -> Floats:
         """Return how far each of a network's delays may move in training."""

@@ -81,7 +81,8 @@ class Delays(Displayed):
         dt, links = layout.dt, _in_time_units(discovery.links(delayed), layout)
         if discovery.ruling and discovery.ruling.doubt:
             links = tuple(link for link in links if link.source >= len(layout.signal_names))
-        verdict: Verdict = "periodic" if discovery.contest.periodic else "none"
+        contest = discovery.contest
+        verdict: Verdict = "periodic" if contest.periodic or contest.steady else "none"
         if any(link.source < len(layout.signal_names) for link in links):
             verdict = "found"
         evidence = [

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tauflow.discovery.contest import (
+    EXACT,
     ITERATIONS,
     RANDOM,
     Contest,
@@ -82,8 +83,13 @@ class Referee:
             return _short_of(entry, lead, price)
         curved = [rival for rival in rivals.fits if rival.network.width]
         # One that holds the lag may about tie. If it does far better, something else is at work.
-        if blind and curved and -lead_of(fit, curved)[0] > max(price, lead / 4):
+        lacking = blind and curved and fit.unexplained > EXACT
+        if lacking and -lead_of(fit, curved)[0] > max(price, lead / 4):
             return Ruling(entry, "an embedding explains far more", close=False)
+        if fit.network.discrete and self._only_extends(fit, rivals):
+            return Ruling(
+                entry, "it adds no more than the next lag of an embedding would", close=False
+            )
         if fit.network.discrete and self._is_replaceable(fit, rivals):
             return Ruling(entry, "other lags give most of what it adds")
         if self._is_heaped(fit.network):
@@ -91,6 +97,8 @@ class Referee:
         # Noise alone scatters a lead of 10 nats by about half of itself.
         if _steadiness(fit, rival) <= (1.5 if faint else 2.5):
             return Ruling(entry, "it helps in only a part of the record")
+        if len(fit.network.delays) > 1 and contest.steady:
+            return Ruling(entry, doubt="any two lags would do for such steady rhythms")
         return Ruling(entry)
 
     def _rematch(self, entry: Entry, rivals: Rivals) -> Ruling:
@@ -194,6 +202,13 @@ class Referee:
             for rival in rivals
         )
         return [rival for rival in fair if rival]
+
+    def _only_extends(self, fit: Trained, rivals: Rivals) -> bool:
+        """Say whether a map's lag lies close behind its embedding, and adds little to it."""
+        network, little = fit.network, _BEYOND_LEANNESS * len(self.contest.samples)
+        reach = max(tap.lag for tap in network.taps if tap.delay is None)
+        near = network.delays.max() <= 2 * reach
+        return bool(near and rivals.short and lead_of(fit, [rivals.short])[0] < little)
 
     def _is_replaceable(self, fit: Trained, rivals: Rivals) -> bool:
         """Say whether other lags give most of what a delay adds to a short embedding."""

@@ -8,8 +8,8 @@ from tauflow.arrays import Floats, Ints, Rng
 from tauflow.forecasters.forecaster import Description, Forecaster, Paths
 from tauflow.forecasters.innovations import Innovations, by_origin, recursion
 from tauflow.forecasters.learner import FEWEST_ROWS, Learner, averages, cells, spread_of
-from tauflow.forecasters.ridge import FREE, Prior, Ridge, ridge
 from tauflow.training.periods import harmonics, waves
+from tauflow.training.ridge import FREE, Prior, Ridge, ridge
 from tauflow.training.samples import Samples
 
 _ORDER = 24  # Single lags, of each column.

@@ -10,8 +10,8 @@ from tauflow.arrays import Floats, Ints, Rng
 from tauflow.forecasters.forecaster import Description, Forecaster, Paths
 from tauflow.forecasters.innovations import Innovations, by_origin, filtered
 from tauflow.forecasters.learner import FEWEST_ROWS, Learner, spread_of
-from tauflow.forecasters.ridge import FREE, Prior, ridge
 from tauflow.training.periods import harmonics, waves
+from tauflow.training.ridge import FREE, Prior, ridge
 from tauflow.training.samples import Samples
 
 _ROWS, _CYCLES = 400, 5  # It learns from the longer of the two.

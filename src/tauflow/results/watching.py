@@ -11,11 +11,11 @@ import scipy
 from tauflow.arrays import Floats
 from tauflow.compose.member import Member
 from tauflow.errors import TauflowError
-from tauflow.forecasters.ridge import Prior, ridge
 from tauflow.forecasters.runner import Runner
 from tauflow.results.alarms import Alarm
 from tauflow.results.streams import as_sample
 from tauflow.results.subjects import Subjects
+from tauflow.training.ridge import Prior, ridge
 from tauflow.training.samples import Samples
 
 _MOST_FITTED = 0.25  # Weights for each sample. The prior holds any more.
