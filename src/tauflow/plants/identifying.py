@@ -11,6 +11,7 @@ from tauflow.arrays import Floats
 from tauflow.display import listed
 from tauflow.errors import DataError
 from tauflow.parallel import parallel_map
+from tauflow.plants.doubts import gain_change
 from tauflow.plants.log import Log
 from tauflow.plants.loops import answering, is_stirred, obedient
 from tauflow.plants.output import Output
@@ -21,6 +22,7 @@ from tauflow.training.samples import Samples
 
 MAX_INPUTS, MAX_OUTPUTS = 12, 24
 _WORTH_PROCESSES = 20_000  # Searched rows times pairs.
+_FEWEST_STAIRS = 5  # A level, a gain, a lag and a dead time would fit any four.
 _APART = 1e-8  # The least share of the inputs' variance in any direction.
 
 
@@ -44,10 +46,9 @@ class Findings(NamedTuple):
 
     @classmethod
     def of(cls, samples: Samples, request: Request) -> Findings:
-        logs = [
-            Log.of(samples, k, request.before).dithered() for k in range(samples.states.shape[1])
-        ]
+        logs = [Log.of(samples, k, request.before) for k in range(samples.states.shape[1])]
         _check(logs[0], request.names[len(logs) :], len(logs))
+        logs = [_resolved(log, name) for log, name in zip(logs, request.names, strict=False)]
         large = min(len(samples), SEARCHED_ROWS) * len(logs) * len(logs[0].moves) > _WORTH_PROCESSES
         choices = parallel_map(
             functools.partial(choose, longest=request.longest), logs, processes=large
@@ -83,8 +84,16 @@ class Findings(NamedTuple):
             )
 
     def doubts(self, names: Sequence[str]) -> tuple[str, ...]:
-        """Name the outputs that no form describes."""
-        return tuple(
+        """Name the gains that changed, and the outputs that no form describes."""
+        changed = tuple(
+            f"The gain from {source!r} to {name!r} is not steady: {change.later / change.earlier:.2g} "
+            f"times as great after sample {change.row} as before. The figures are an average, so "
+            "fit the later samples alone for the plant as it is now."
+            for name, choice in zip(names, self.choices, strict=False)
+            for k, source in enumerate(names[len(self.choices) :])
+            if (change := gain_change(choice.fit, k))
+        )
+        return changed + tuple(
             f"The errors in {name!r} are more than noise, so no form is quite right, and the "
             f"standard errors are too small. The free run gives {max(share, 0):.1%} of the "
             "variance. Try fit too."
@@ -117,6 +126,18 @@ def tied(moves: Floats) -> Floats:
     """
     values, vectors = np.linalg.eigh(moves @ moves.T / moves.shape[1])
     return vectors.T[values < _APART]
+
+
+def _resolved(log: Log, name: str) -> Log:
+    """Return the log as it is to be fitted, unless its sensor is too coarse for the test."""
+    dithered, stairs = log.dithered(), int(np.count_nonzero(np.diff(log.output[log.known])))
+    if dithered.resolution and stairs < _FEWEST_STAIRS:
+        raise DataError(
+            f"The reading of {name!r} changes only {stairs} time{'s' * (stairs > 1)}, in steps of "
+            f"{dithered.resolution:.3g}, which cannot tell a lag from a dead time. Record a larger "
+            "step or more digits, or leave that signal out."
+        )
+    return dithered
 
 
 def _check(log: Log, names: Sequence[str], outputs: int) -> None:

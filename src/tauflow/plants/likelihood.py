@@ -22,6 +22,7 @@ _PRICE_OF_A_PLACE = 3.0  # Nats, for a dead time that was picked as the best of 
 _COINCIDENCE = 9.0  # Nats for each factor of e in what a free run leaves, between these shares:
 _AS_GOOD, _REMARKABLE = 0.003, 0.03
 _SOON = 0.02  # Of the record. Shorter dead times are all as likely.
+ALIASING = 12.0  # Nats, for a dead time that outlasts a swing of its input. Few tests are so hasty.
 _RARITY = 4.0  # Nats, of an inverse response and of a dead time that varies.
 _ENDLESSNESS = 3.0  # The power of a prior's tail. A lag longer than the record is an integrator.
 _USUAL_DAMPING = 0.7  # The spread of its logarithm, below 1.
@@ -95,7 +96,7 @@ class Fit:
     def explained(self) -> float:
         """The share of the output's variance that a free run from the inputs gives."""
         log, pairs = self.log, self.pairs
-        starts = self.solution.weights[sum(pair.form.gains for pair in pairs) :] @ self.starts
+        starts = self.solution.weights[self.gain_count :] @ self.starts
         left = log.centred - log.responses(pairs).sum(axis=0) - starts
         return float(1 - left[log.known].var() / (log.centred[log.known].var() + 1e-300))
 
@@ -116,26 +117,41 @@ class Fit:
             return math.inf
         # An output that one input moves for good rarely settles after another.
         mixed = len({pair.form.integrates for pair in acting}) > 1
-        price = (self.size + 2 * mixed - self.drifts * len(log.before)) * math.log(
-            log.count
-        ) / 2 + self.disturbance.surprise
+        each = math.log(log.count) / 2
+        price = (self.size + 2 * mixed) * each + self.disturbance.surprise
+        # A drift that the data do not show is as good as left out.
+        price -= np.maximum(each - self._gains_of_drifts, 0).sum()
+        price += ALIASING * sum(
+            p.dead_time > k for p, k in zip(self.timed, log.repeats, strict=True)
+        )
         price += sum(_surprise(pair, len(log.output)) for pair in acting)
         # A smooth disturbance could mimic any slow response, but would not so match one by chance.
         price += _COINCIDENCE * math.log(min(max(1 - self.explained, _AS_GOOD), _REMARKABLE))
-        return self.misfit + price
+        return float(self.misfit + price)
 
     @property
     def size(self) -> int:
         return len(self.vector(range(len(self.timed)))) + len(self.solution.weights)
 
     @property
-    def gain_variances(self) -> Floats:
-        """With the timings held, and innovations of unit variance."""
-        count = sum(pair.form.gains for pair in self.timed)
-        scale = np.sqrt(self.solution.gram.diagonal())
-        return (np.linalg.inv(self.solution.gram / np.outer(scale, scale)).diagonal() / scale**2)[
-            :count
-        ]
+    def gain_count(self) -> int:
+        return sum(pair.form.gains for pair in self.timed)
+
+    @property
+    def variances(self) -> Floats:
+        """Of the weights, with the timings held and innovations of unit variance."""
+        gram = self.solution.gram
+        scale = np.sqrt(gram.diagonal())
+        return np.linalg.inv(gram / np.outer(scale, scale)).diagonal() / scale**2
+
+    @property
+    def _gains_of_drifts(self) -> Floats:
+        """The nats by which each recording's drift raises the likelihood."""
+        if not self.drifts:
+            return np.empty(0)
+        own = self.gain_count + len(self.log.before) + np.arange(len(self.log.before))
+        variances = self.variances[own] * self.solution.spread**2 + 1e-300
+        return self.solution.weights[own] ** 2 / variances / 2
 
     def vector(self, inputs: Sequence[int]) -> Floats:
         """Return the disturbance's parameters, and the timings of some pairs."""
@@ -188,6 +204,10 @@ class Fit:
             factor=0.1,
         )[0]
         return self.at(start + (found - 10) @ ways, inputs)
+
+    def is_slow(self, pair: Pair) -> bool:
+        """Say whether a response takes over half of a recording."""
+        return bool(pair.form.gains and pair.settling > self.log.position.max() / 2)
 
     def with_pair(self, k: int, pair: Pair) -> Fit:
         return replace(self, timed=(*self.timed[:k], pair, *self.timed[k + 1 :]))

@@ -1,6 +1,7 @@
 """One output and all the inputs, as the fit of a plant reads them."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -10,11 +11,13 @@ import numpy as np
 from tauflow.arrays import Bools, Floats, Ints
 from tauflow.plants.pair import Pair
 from tauflow.plants.transport import transported
+from tauflow.spectra import lagged_products
 from tauflow.training.samples import Samples
 
 _VARIED, _TRICKLE = 1.05, 0.01
 _RESTING, _LARGE = 0.4, 0.5  # Of the rows, and of the spread.
 _QUIET_ROWS = 3
+_REPEATING = 0.5  # A correlation.
 _STANDSTILL = 1e-6  # Of the usual flow.
 
 
@@ -23,6 +26,7 @@ class Log:
     """``moves``, shape ``(inputs, rows)``, are from the level before each recording began.
 
     ``output`` is zero where it is not ``known``. ``before`` has a row for each recording.
+    ``resolution`` is that of an output that was `dithered`.
     """
 
     output: Floats
@@ -30,6 +34,7 @@ class Log:
     moves: Floats
     position: Ints
     before: Floats
+    resolution: float = 0.0
 
     @classmethod
     def of(cls, samples: Samples, channel: int, before: Floats | None = None) -> Self:
@@ -82,6 +87,15 @@ class Log:
         ]
 
     @functools.cached_property
+    def repeats(self) -> list[float]:
+        """The lag at which each input swings back to itself or to its opposite, if it does."""
+        found = []
+        for own in lagged_products(self.moves.T - self.moves.mean(axis=1)).T:
+            back = (np.abs(own) > _REPEATING * own[0]) & (np.minimum.accumulate(own) < 0)
+            found.append(float(back.argmax()) or math.inf)
+        return found
+
+    @functools.cached_property
     def opens_quietly(self) -> bool:
         """Whether some rows show the output before any input moves."""
         return not self.moves[:, self.position < _QUIET_ROWS].any()
@@ -95,10 +109,12 @@ class Log:
         tested = all(
             own or not moves.any() for own, moves in zip(self.stepped, self.moves, strict=True)
         )
-        if not tested or np.median(steps) or len(np.unique(self.output[self.known])) < 3:
+        switched = len(np.unique(self.output[self.known])) < 3 and np.count_nonzero(steps) != 1
+        if not tested or np.median(steps) or switched:
             return self
+        resolution = float(steps[steps > 0].min())
         noise = np.random.default_rng(0).normal(0, 0.5, len(self.output)) * self.known
-        return replace(self, output=self.output + steps[steps > 0].min() * noise)
+        return replace(self, output=self.output + resolution * noise, resolution=resolution)
 
     def columns(self, k: int, pair: Pair) -> Floats:
         """Return `Pair.columns` for one of the inputs."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from tauflow.arrays import Floats
 from tauflow.plants.disturbance import ORDERS, Disturbance
-from tauflow.plants.doubts import doubt
+from tauflow.plants.doubts import doubts
 from tauflow.plants.likelihood import Fit
 from tauflow.plants.log import Log
 from tauflow.plants.pair import Form, Pair
@@ -33,7 +33,7 @@ _SLOW = Disturbance((2.0,), (0.5,))
 
 
 class Choice(NamedTuple):
-    """The best fit, its `flaw` and, for each input, the `doubt` that other forms cast on it."""
+    """The best fit, its `flaw` and, for each input, its `doubts`."""
 
     fit: Fit
     flaw: float = 0.0
@@ -46,7 +46,7 @@ def choose(log: Log, longest: float) -> Choice:
         fit, rivals = _searched(log, longest)
     else:
         fit, rivals = _from_parts(log, longest), [[] for _ in log.moves]
-    return Choice(fit, flaw(fit), np.array([doubt(fit, k, own) for k, own in enumerate(rivals)]))
+    return Choice(fit, flaw(fit), doubts(fit, rivals))
 
 
 def _from_parts(log: Log, longest: float) -> Fit:
@@ -116,8 +116,7 @@ def _searched(log: Log, longest: float) -> tuple[Fit, list[list[Fit]]]:
 def _restarts(fit: Fit) -> Iterator[Fit]:
     """Start all the pairs afresh. Slow responses look alike, so one may stand in for another."""
     rows = int(fit.log.position.max())
-    acting = [pair for pair in fit.timed if pair.form.gains]
-    if len(acting) < 2 or max(pair.settling for pair in acting) < rows / 2:
+    if sum(pair.form.gains > 0 for pair in fit.timed) < 2 or not any(map(fit.is_slow, fit.timed)):
         return
     for form, lag in itertools.product((Form.FIRST, Form.SECOND), (rows / 10, rows / 4)):
         fresh = Pair(form, lag / 10, lag, 1.2)
@@ -204,10 +203,11 @@ def _with_best_background(fit: Fit) -> Fit:
     orders.append(replace(fit, disturbance=_SLOW))
     fit = _best([fit, _best(each.refined([]) for each in orders)]).refined()
     resting, moving = replace(fit, at_rest=True), replace(fit, at_rest=False)
+    gains = slice(fit.gain_count)
     # Where the gains are learned from the opening alone, a transient would only stand in for them.
     if (
         fit.log.before.size > _MOST_TRANSIENTS
-        or (moving.gain_variances > _CONFOUNDED * resting.gain_variances).any()
+        or (moving.variances[gains] > _CONFOUNDED * resting.variances[gains]).any()
     ):
         return fit if fit.at_rest else resting.refined()
     return _best([fit, (moving if fit.at_rest else resting).refined()])

@@ -5,7 +5,7 @@ import scipy
 
 from tauflow.arrays import Floats
 from tauflow.plants.disturbance import Disturbance
-from tauflow.plants.likelihood import Fit
+from tauflow.plants.likelihood import ALIASING, Fit
 from tauflow.plants.pair import Form, Pair
 
 _DAMPINGS = {Form.SECOND: (0.15, 0.5, 1.2), Form.INVERSE: (1.1,)}
@@ -22,6 +22,8 @@ class Scan:
         table = np.array([np.ones(len(log.output)), log.position, log.centred - others.sum(axis=0)])
         disturbance.whiten(table, log.known, log.position)
         *starts, left = table
+        self._hasty = np.arange(longest + 1) > log.repeats[k]
+        self._variance = fit.solution.spread**2
         self._size = scipy.fft.next_fast_len(len(left) + longest + 1, real=True)
         basis, self._spectra = np.linalg.qr(np.transpose(starts))[0].T, {}
         for drifts in (False, True):
@@ -37,6 +39,7 @@ class Scan:
         gains = self._gains(
             np.concatenate([p.columns(self._moves, self._log.position) for p in pairs]), form
         )
+        gains -= 2 * ALIASING * self._variance * self._hasty
         shape, dead_time = np.unravel_index(gains.argmax(), gains.shape)
         return pairs[shape]._replace(dead_time=float(dead_time) + 0.1)
 
