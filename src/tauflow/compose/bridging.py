@@ -1,4 +1,4 @@
-"""Fill long gaps by autoregressions that run into them from both sides."""
+"""Fill long gaps by forecasts that run into them from both sides."""
 
 from dataclasses import replace
 
@@ -7,7 +7,12 @@ import numpy as np
 from tauflow.arrays import Floats
 from tauflow.compose.archive import ARCHIVE_ROWS
 from tauflow.forecasters.autoregression import Autoregression
+from tauflow.forecasters.forecaster import Forecaster
+from tauflow.forecasters.kernel_regression import KernelRegression
 from tauflow.training.samples import Samples
+
+_REACH, _WIDTH = 40, 0.7  # Of the kernel regression.
+_ORIGINS = 50
 
 
 def bridged(
@@ -38,7 +43,9 @@ def _runs(
 ) -> list[Floats | None]:
     """Forecast through each gap that has enough before it."""
     samples = replace(Samples.of(guess[:, None]), measured=values[:, None])
-    learned = Autoregression(periods).learned(samples[-ARCHIVE_ROWS:])
+    known, leads = samples[-ARCHIVE_ROWS:], int(np.diff(gaps).max())
+    rivals = Autoregression(periods), KernelRegression(_REACH, leads, True, periods, _WIDTH)
+    learned = min(rivals, key=lambda each: _error(each, known, leads)).learned(known)
 
     def run(first: int, end: int) -> Floats | None:
         if learned is None or first < learned.needs:
@@ -48,3 +55,14 @@ def _runs(
         return mean if (np.abs(mean - guess.mean()) <= 2 * np.ptp(guess)).all() else None
 
     return [run(*gap) for gap in gaps]
+
+
+def _error(learner: Forecaster, samples: Samples, leads: int) -> float:
+    """Return the square error in the last quarter, after learning from the rest."""
+    first = 3 * len(samples) // 4
+    if first + leads >= len(samples) or not (learned := learner.learned(samples[:first])):
+        return np.inf
+    rows = np.linspace(first, len(samples) - leads - 1, _ORIGINS).astype(int)
+    inputs, truth = samples.futures(rows, leads)
+    means = learned.expected(samples.histories(rows, learned.needs), inputs)
+    return float(np.nansum((means - truth) ** 2))

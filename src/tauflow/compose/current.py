@@ -1,9 +1,7 @@
 """Bring a mixture's members and weights up to the end of one history."""
 
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import repeat
 from operator import call
 from typing import Any
 
@@ -65,10 +63,12 @@ class Current:
             taught = fitted if same else learner.learned(lesson)
             return (taught, past) if taught and taught.needs <= rows else None
 
-        jobs: list[Callable[[], Any]] = [
-            lambda: self.reweighed(weights, known, new) if new else weights,
-            *map(functools.partial, repeat(start), self.members, self._as_fitted),
+        # The weighing takes longest, so it goes first.
+        jobs: list[functools.partial[Any]] = [
+            functools.partial(self.reweighed, weights, known, new)
         ]
+        pairs = zip(self.members, self._as_fitted, strict=True)
+        jobs += [functools.partial(start, *pair) for pair in pairs]
         with threads_for(known.states.size):
             present, *starts = thread_map(call, jobs)
         return {k: own for k, own in enumerate(starts) if own}, present
@@ -86,7 +86,7 @@ class Current:
         """Try the members as they were fitted on the ``new`` rows that end the ``known`` ones."""
         length = known.position[-1] + 1
         able = {k: f for k, f in enumerate(self._as_fitted) if f and 2 * f.needs <= length}
-        if len(able) < 2:
+        if len(able) < 2 or not new:
             return weights
         span = min(new, length - max(each.needs for each in able.values()))
         # The latest errors say most, so origins thin out with age.

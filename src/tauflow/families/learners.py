@@ -14,6 +14,7 @@ from tauflow.forecasters.gaussian_process import GaussianProcess
 from tauflow.forecasters.kernel_regression import KernelRegression
 from tauflow.forecasters.moving_level import MovingLevel
 from tauflow.forecasters.rare_events import RareEvents
+from tauflow.training.periods import HARMONICS
 from tauflow.training.samples import Samples
 from tauflow.training.scaling import HEAP
 
@@ -37,7 +38,8 @@ class Autoregressions(Learners):
     def propose(self) -> Iterator[Forecaster]:
         periods, (plain, root, log) = self.problem.periods, self.problem.scales
         yield Transformed(Autoregression(periods), plain)
-        yield Transformed(Autoregression(periods, fading=_FADING), plain)
+        long = max(periods, default=0) > 2 * HARMONICS
+        yield Transformed(Autoregression(periods, fading=_FADING, by_phase=long), plain)
         yield Transformed(Autoregression(periods, distant=False), root)
         for scale in dict.fromkeys([log, plain if self.problem.driven else log]):
             yield Transformed(Autoregression(periods, integrating=True), scale)

@@ -8,6 +8,7 @@ from tauflow.arrays import Floats, Ints, Rng
 from tauflow.forecasters.forecaster import Description, Forecaster, Paths
 from tauflow.forecasters.innovations import Innovations, by_origin, recursion
 from tauflow.forecasters.learner import FEWEST_ROWS, Learner, averages, cells, spread_of
+from tauflow.forecasters.seasonal_means import SeasonalMeans
 from tauflow.training.periods import harmonics, waves
 from tauflow.training.ridge import FREE, Prior, Ridge, ridge
 from tauflow.training.samples import Samples
@@ -32,6 +33,8 @@ class Autoregression(Learner):
         How many times a row's weight falls by a factor of e, from the last to the first.
     scales : tuple of ndarray
         For each channel, the factors of its prior, once they are settled.
+    by_phase : bool
+        Whether it also reads the `SeasonalMeans`.
     """
 
     periods: tuple[float, ...] = ()
@@ -39,6 +42,7 @@ class Autoregression(Learner):
     distant: bool = True
     fading: float = 0.0
     scales: tuple[Floats, ...] = ()
+    by_phase: bool = False
 
     def describe(self) -> Description:
         season = max(self.periods, default=None)
@@ -62,9 +66,12 @@ class Autoregression(Learner):
         values = terms.standardised(samples.series)
         past = averages(values[:, :channels], rows - 1, pairs).swapaxes(1, 2)
         forced = terms.forcing(values[:, channels:], rows, samples.clock[rows])
-        table = np.hstack([past.reshape(len(rows), -1), forced, values[rows, :1]])
+        means = SeasonalMeans.of(values[:, :channels], samples.clock, self.periods * self.by_phase)
+        by_phase = means.before(rows) if means else forced[:, :0]
+        table = np.hstack([past.reshape(len(rows), -1), forced, by_phase, values[rows, :1]])
         others = [np.array([4.0 if self.integrating else FREE]), *seasons[1]]
         others += [4 / np.arange(1, input_lags + 1)] * inputs
+        others += [np.ones(by_phase.shape[1])] * bool(means)
 
         fits, recency = [], np.exp(self.fading * (rows / len(samples) - 1))
         for channel in range(channels):
@@ -89,7 +96,7 @@ class Autoregression(Learner):
         measured = ~np.isnan(samples.measured[rows]).all(axis=1)
         innovations = Innovations.of(errors[measured] - bias)
         settled = replace(self, scales=tuple(fit.scales for fit in fits))
-        return _Fitted(terms, coefficients, matrix[split:], innovations, settled)
+        return _Fitted(terms, means, coefficients, matrix[split:], innovations, settled)
 
     def _lags(self, rows: int, channels: int) -> tuple[Ints, list[Floats]]:
         """Return ``(lag, span)`` pairs, and the prior variances of each kind of them."""
@@ -152,8 +159,9 @@ class _Terms:
 @dataclass(frozen=True, eq=False)
 class _Fitted(Forecaster):
     terms: _Terms
+    means: SeasonalMeans | None
     coefficients: Floats  # (lags, sources, targets)
-    forced: Floats  # (terms of the forcing, targets)
+    forced: Floats  # (terms of the forcing and then of the means, targets)
     innovations: Innovations
     learner: Autoregression
 
@@ -170,9 +178,9 @@ class _Fitted(Forecaster):
         for end, future in zip(history.ends, inputs, strict=True):
             coming = np.hstack([np.zeros((len(future), channels)), future])
             own = terms.standardised(np.vstack([history.series[end + 1 - needs : end + 1], coming]))
-            forcing = terms.forcing(
-                own[:, channels:], needs + ahead, history.clock[end] + 1 + ahead
-            )
+            clock = history.clock[end] + 1 + ahead
+            forcing = terms.forcing(own[:, channels:], needs + ahead, clock)
+            forcing = np.hstack([forcing, self.means.at(clock)]) if self.means else forcing
             starts.append(np.vstack([own[:needs, :channels], forcing @ self.forced]))
         runs = recursion(np.stack(starts, axis=2), self.coefficients, needs)[needs:]
         level = history.states[history.ends, None] if terms.integrating else terms.centre[:channels]

@@ -86,7 +86,7 @@ class Findings(NamedTuple):
     def doubts(self, names: Sequence[str]) -> tuple[str, ...]:
         """Name the gains that changed, and the outputs that no form describes."""
         changed = tuple(
-            f"The gain from {source!r} to {name!r} is not steady: {change.later / change.earlier:.2g} "
+            f"The gain from {source!r} to {name!r} is {change.later / change.earlier:.2g} "
             f"times as great after sample {change.row} as before. The figures are an average, so "
             "fit the later samples alone for the plant as it is now."
             for name, choice in zip(names, self.choices, strict=False)

@@ -8,14 +8,29 @@ import numpy as np
 from tauflow.arrays import Floats
 from tauflow.compose.archive import ARCHIVE_ROWS
 from tauflow.compose.levels import OUTSIDE
-from tauflow.compose.mixture import Mixture
+from tauflow.compose.mixture import LATEST_ROWS, Ensemble, Mixture
 from tauflow.display import listed
 from tauflow.errors import DataError
 from tauflow.plants.identifying import tied
+from tauflow.training.samples import Samples
 
 _INTEGRATING = 0.25  # With this share of such members, a model is taken to hold at any level.
 _APART = 0.01  # Spreads, by which inputs that were tied may differ through rounding.
 _FAR_OUTSIDE = 5.0  # Widths of the training range.
+
+
+def check_history(ensemble: Ensemble, history: Samples, names: Sequence[str]) -> None:
+    """Check the range, the last value and the length of what a forecast is to go on from."""
+    for mixture, channels in ensemble.mixtures:
+        own = history.states[-LATEST_ROWS:, channels], [names[k] for k in channels]
+        check_range(mixture, *own)
+        check_end(mixture, *own)
+        check_length(mixture, len(history))
+
+
+def check_signals(ensemble: Ensemble, signals: Floats, names: Sequence[str]) -> None:
+    for mixture, channels in ensemble.mixtures:
+        check_range(mixture, signals[:, channels], [names[k] for k in channels])
 
 
 def check_length(mixture: Mixture, rows: int) -> None:

@@ -12,7 +12,7 @@ from tauflow.arrays import Floats
 from tauflow.blas import single_blas
 from tauflow.checks import as_count, check_level
 from tauflow.compose.member import Member
-from tauflow.compose.mixture import LATEST_ROWS, Ensemble
+from tauflow.compose.mixture import Ensemble
 from tauflow.data.arguments import each_recording, lists_recordings, one_or_list
 from tauflow.data.layout import Layout
 from tauflow.data.record import Record
@@ -289,7 +289,7 @@ class Model(Displayed):
         self, history: Any, steps: int, inputs: Any, time: Any
     ) -> tuple[Record, Samples, Floats]:
         record, samples, future = self.grid.origin(history, steps, inputs, time)
-        self._check(samples.states[-LATEST_ROWS:], len(samples))
+        history_checks.check_history(self.forecaster, samples, self.layout.names)
         if (names := self.layout.input_names) and len(self.parts) == 1 and self.parts[0] is self:
             history_checks.check_inputs(self.forecaster.mixtures[-1][0], future[0], names)
         return record, samples, future
@@ -377,7 +377,8 @@ class Model(Displayed):
         results = []
         for part, own_time, own_inputs in each_recording(data, time, inputs):
             for record in self.layout.whole_records(part, own_time, own_inputs):
-                self._check((samples := self.grid.samples(record)).states)
+                samples = self.grid.samples(record)
+                history_checks.check_signals(self.forecaster, samples.states, self.layout.names)
                 results.append(_like(part, cleaned(self.forecaster, record, samples, self.dt)))
         return one_or_list(data, results)
 
@@ -452,15 +453,6 @@ class Model(Displayed):
         """
         layout, plant = self.layout, self.subjects.low_order(inputs)
         return transfer_function(plant, layout.signal_names, layout.input_names, self.dt, pade)
-
-    def _check(self, signals: Floats, rows: int = 0) -> None:
-        """Check the range of a history and, for a forecast, its number of ``rows``."""
-        for mixture, channels in self.forecaster.mixtures:
-            own = signals[:, channels], [self.layout.names[k] for k in channels]
-            history_checks.check_range(mixture, *own)
-            if rows:
-                history_checks.check_end(mixture, *own)
-                history_checks.check_length(mixture, rows)
 
 
 bind("single_model", Model)

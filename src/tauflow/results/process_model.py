@@ -97,7 +97,7 @@ class ProcessModel(Model):
         prepared, layout = completed(known.samples, self.dt, screen), self.layout
         samples, old = prepared.samples, self.subjects.mixture
         before = self.inputs_before if len(samples) == known.fresh + old.extent.rows else None
-        plant = identified_again(self.plant, samples, layout, before)
+        plant, doubts = identified_again(self.plant, samples, layout, before)
         mixture = replace(
             old,
             members=members_of(plant, prepared.scaling),
@@ -105,7 +105,7 @@ class ProcessModel(Model):
             extent=old.extent.covering(samples),
             archive=Archive.of(samples, known.periods, known.end),
         )
-        notes = tuple(dict.fromkeys([*self.notes, *prepared.notes, UPDATED]))
+        notes = tuple(dict.fromkeys([*self.notes, *prepared.notes, *doubts, UPDATED]))
         found, recent = dead_times(plant, layout), mixture.recent(samples)
         return replace(
             self,

@@ -44,7 +44,7 @@ def carried(
     def trained(forecaster: Forecaster) -> Forecaster:
         if isinstance(forecaster, Process):
             with contextlib.suppress(DataError):  # Samples that cannot tell the plant leave it be.
-                return Process(identified_again(forecaster.plant, samples, layout))
+                return Process(identified_again(forecaster.plant, samples, layout)[0])
         if (found := network_within(forecaster)) is None:
             return forecaster
         return through(found[0], resumed(found[1], found[0].of(training)))
@@ -66,12 +66,15 @@ def carried(
 
 def identified_again(
     plant: Plant, samples: Samples, layout: Layout, before: Floats | None = None
-) -> Plant:
-    """Search anew, which is quick: more samples may show an input that had never moved."""
+) -> tuple[Plant, tuple[str, ...]]:
+    """Search anew, which is quick: more samples may show an input that had never moved.
+
+    Also returns its `Findings.doubts`.
+    """
     longest = longest_lag(samples, layout.dt, None)
     request = Request(layout.names, longest, plant.hold_inputs, before=before)
     (findings := Findings.of(samples, request)).check_loops(layout.names)
-    return findings.plant(samples, request)
+    return findings.plant(samples, request), findings.doubts(layout.names)
 
 
 def _refitted(

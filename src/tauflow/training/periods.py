@@ -13,7 +13,7 @@ from tauflow.training.samples import Samples
 CUSTOMARY = 4, 7, 12, 24, 48, 365.25 / 7, 96, 144, 168, 288, 336, 365.25, 1440, 8766
 _DAYS = {"s": 1 / 86400, "min": 1 / 1440, "h": 1 / 24, "day": 1, "month": 365.25 / 12}
 _WORKING = {"working day": (5, 6, 365.25 * 5 / 7), "working hour": (8, 24, 40, 120)}
-_HARMONICS = 12  # Of each period, beside those that shorter periods have.
+HARMONICS = 12  # Of each period, beside those that shorter periods have.
 _TABLED_WAVES = 1500
 _NEIGHBOURS = 12  # Frequencies, whose power a line must stand out from.
 _MOST_FROM_AN_OVERTONE = 4.0  # Nats.
@@ -56,7 +56,7 @@ def find_periods(
     for period in sorted(prices):
         if max(_evidence(column, period, found) for column in errors.T) > prices[period]:
             found.append(float(period))
-    covered = [p for p in found for q in found if p < q <= 2 * _HARMONICS and q % p == 0]
+    covered = [p for p in found for q in found if p < q <= 2 * HARMONICS and q % p == 0]
     return tuple(period for period in found if period not in covered)
 
 
@@ -78,7 +78,7 @@ def _is_new(frequencies: Floats, periods: Sequence[float], rows: int) -> np.ndar
 
 def _own_harmonics(period: float, shorter: Sequence[float], rows: int) -> Floats:
     frequencies = np.arange(1, int(period / 2 + 1e-9) + 1) / period
-    return frequencies[_is_new(frequencies, shorter, rows)][:_HARMONICS]
+    return frequencies[_is_new(frequencies, shorter, rows)][:HARMONICS]
 
 
 def _evidence(errors: Floats, period: float, found: Sequence[float]) -> float:

@@ -80,7 +80,8 @@ class Networks(Family):
         nats, curved = scores(fits), np.array([fit.network.width > 0 for fit in fits])
         self._gain = (nats[curved].max(initial=-np.inf) - nats[~curved].max()) / len(self._samples)
         least = max(TUNING.nonlinear_gain, _DECISIVE / len(self._samples))
-        self.explained = bool(exact and self._gain > least)
+        # In a cycle, any lag far enough back explains the signal.
+        self.explained = bool(exact and self._gain > least and not discovery.contest.periodic)
 
     def propose(self) -> list[Recipe]:
         """The first round: structures other than those of the search for delays."""
