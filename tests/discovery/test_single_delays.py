@@ -2,12 +2,15 @@
 
 import numpy as np
 import pytest
-from oracles import noisy
+from hypothesis import given
+from hypothesis import strategies as st
+from oracles import mackey_glass, noisy
 from scipy.signal import lfilter
 
 import tauflow
 from tauflow.discovery.echoes import find_echo
 from tauflow.discovery.populations.search import DECISIVE, find_regulation
+from tauflow.discovery.rhythms import foretold, is_steady
 from tauflow.training.samples import Samples
 
 
@@ -132,3 +135,45 @@ def test_the_lag_of_interleaved_logistic_maps(seed, lag):
     for t in range(lag, 500):
         y[t] = 3.85 * y[t - lag] * (1 - y[t - lag])
     assert list(tauflow.find_delays(y).delays) == pytest.approx([lag], abs=0.01)
+
+
+def test_an_embedding_that_is_more_exact_does_not_hide_an_exact_map():
+    y = np.append(np.random.default_rng(29).uniform(0.2, 0.9, 6), np.empty(594))
+    for t in range(6, 600):
+        y[t] = 3.8 * y[t - 6] * (1 - y[t - 6])
+    assert list(tauflow.find_delays(y).delays) == pytest.approx([6], abs=0.01)
+
+
+def torus(rows, ratio=2**0.5):
+    return np.exp(np.sin(np.arange(rows) / 3) + 0.6 * np.cos(ratio * np.arange(rows) / 3))
+
+
+@given(st.floats(1.3, 1.8))
+def test_two_rhythms_are_continued_through_gaps(ratio):
+    y = np.where(np.arange(400) % 17 == 3, np.nan, torus(400, ratio))
+    assert foretold(y, 50) == pytest.approx(torus(450, ratio)[400:], abs=0.1)
+
+
+def test_rhythms_are_steady_and_chaos_and_noise_are_not():
+    assert is_steady(torus(300))
+    assert is_steady(noisy(torus(300), 0.1))
+    cycle = lfilter([1], [1, -1.8, 0.97], np.random.default_rng(0).standard_normal(300))
+    assert not any(map(is_steady, (mackey_glass(300), cycle, np.diff(cycle, 2))))
+
+
+def test_two_lags_that_unfold_a_torus_are_no_delays():
+    t = np.arange(600) / 3.1
+    y = np.exp(np.sin(t) + 0.7 * np.sin(1.618034 * t))
+    found = tauflow.find_delays(y + 0.05 * np.random.default_rng(5).normal(size=600))
+    assert (len(found.delays), found.verdict) == (0, "periodic")
+
+
+def test_the_lag_behind_an_embedding_does_not_replace_a_lasers_round_trip():
+    laser = tauflow.Equations(
+        """u' = n*(u - 4*v) + 0.027*u(t - 1000) + 0.042*v(t - 1000)
+        v' = n*(v + 4*u) + 0.027*v(t - 1000) - 0.042*u(t - 1000)
+        n' = (1 - n - (1 + 2*n)*(u^2 + v^2))/200"""
+    )
+    field = laser.simulate([1, 0, 0], 20_000 + 10.0 * np.arange(2000))[:, :2]
+    found = tauflow.find_delays(noisy((field**2).sum(axis=1), 0.03), dt=10.0)
+    assert list(found.delays) == pytest.approx([1000], abs=20)

@@ -1,6 +1,7 @@
 """Low-order models of plants, against SciPy's own responses and closed forms."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -170,6 +171,45 @@ def test_the_stairs_of_a_coarse_sensor_are_not_the_response(level):
     row = tauflow.process_model(y, inputs=u).table().iloc[0]
     assert row.gain == pytest.approx(5, abs=0.3)
     assert abs(row.dead_time - 10) < 2 * row.dead_time_error < 20
+    # Each of two levels is rounded by a twelfth of a digit in variance.
+    assert 0.9 * 6**-0.5 < row.gain_error < 1
+
+
+@pytest.mark.parametrize("gain", [0.9, 3.0])
+def test_a_step_test_of_a_few_stairs_is_refused(gain):
+    u = 1.0 * (np.arange(300) >= 30)
+    with pytest.raises(tauflow.DataError, match=r"changes only \d time.*larger step"):
+        tauflow.process_model(np.round(20.3 + answer(u, [gain], [40, 1], 10.0)), inputs=u)
+
+
+def test_the_gain_of_a_response_that_has_not_settled_allows_for_drift():
+    u, misses = 1.0 * (np.arange(200) >= 20), []
+    for seed in range(5):
+        white, steps = np.random.default_rng(seed).standard_normal((2, 200))
+        y = answer(u, [6], [120, 1], 10.0) + 0.2 * white + signal.lfilter([0.04], [1, -0.98], steps)
+        row = tauflow.process_model(y, inputs=u).table().iloc[0]
+        misses.append(abs(row.gain - 6) / row.gain_error)
+    assert 0.2 < np.median(misses) < 1
+    assert max(misses) < 3
+
+
+def test_a_gain_that_halves_is_not_averaged_in_silence(model):
+    u = np.r_[U, turns(300, 9, seed=1)]
+    y = 20 + answer(u * np.where(np.arange(600) < 300, 1, 0.5), [1.5], [12, 1], 5.0)
+    later = model.update((y + noise(600, 0.02))[300:], u[300:] + 40)
+    assert re.search(r"is 0\.[456]\d? times as great after sample", repr(later))
+    row = later.table().iloc[0]
+    assert row.gain - 2.5 * row.gain_error < 0.75
+    assert row.gain + 2.5 * row.gain_error > 1.5
+    assert "times as great" not in repr(model)
+
+
+@pytest.mark.parametrize(("dead_time", "size"), [(4.0, 1.5), (50.0, 0.05)])
+def test_a_dead_time_outlasts_a_swing_of_the_input_only_on_clear_evidence(dead_time, size):
+    u = np.r_[np.zeros(10), (-1.0) ** (np.arange(400) // 20)]
+    y = answer(u, [1], [5, 1], dead_time) + noise(410, size)
+    row = tauflow.process_model(y, inputs=u).table().iloc[0]
+    assert row.dead_time == pytest.approx(dead_time, abs=3)
 
 
 def test_a_loop_is_refused_though_the_log_skips_most_of_its_steps():

@@ -86,6 +86,13 @@ def test_another_unit_is_refused(model, change):
         model.update(change(CYCLE[200:300]))
 
 
+def test_after_data_at_another_level_each_history_keeps_its_own(model):
+    later = model.update(CYCLE[200:400] + 40)
+    for level in (0, 40):
+        mean = later.forecast(CYCLE[1000:1200] + level, 60).mean
+        assert mean[-20:].mean() == pytest.approx(level, abs=CYCLE.std())
+
+
 def test_a_changed_gain_is_learned():
     u = np.repeat(NOISE[:150], 8)
     gain = np.where(np.arange(len(u)) < 160, 1.0, 1.5)

@@ -161,3 +161,14 @@ def test_long_tables_of_waves_are_cosines_and_sines():
     angles = 2 * np.pi * clock[:, None] * frequencies
     expected = np.dstack([np.cos(angles), np.sin(angles)]).reshape(len(clock), -1)
     assert waves(clock, frequencies) == pytest.approx(expected, abs=1e-9)
+
+
+def test_the_means_by_phase_keep_the_corners_of_a_working_week():
+    hours = np.arange(168 * 7)
+    truth = 10.0 * (hours % 24 > 7) * (hours % 24 < 17) * (hours % 168 < 120)
+    y, errors = (truth + NOISE[: len(hours), 0])[:-168], []
+    for by_phase in (False, True):
+        mean = paths(Autoregression((24.0, 168.0), by_phase=by_phase), y, 168, count=2).mean
+        errors.append(np.std(mean.ravel() - truth[-168:]))
+    # The mean of six weeks would err by 0.41.
+    assert errors[1] < 0.55 < errors[0]

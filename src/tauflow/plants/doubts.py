@@ -25,7 +25,7 @@ _DRIFTS = (
     150,
 )  # How often in a record its level is as good as new. The first is none.
 _STRETCHES = 1.25, 1.6, 2.5, 4.0  # Of a lag.
-_PLAUSIBLE = 3.0  # Nats.
+_LIKELY, _PLAUSIBLE = 2.0, 3.0  # Nats.
 _SHORTEST_PART, _NOTABLE = 0.1, 0.1  # Of what tells a gain, and of the gain.
 
 
@@ -88,9 +88,9 @@ def _drifting(best: Fit) -> Fit:
         memory, averaging = (math.atanh(1 - each / rows) for each in (_DRIFTS[0], count))
         fits.append(replace(best, disturbance=Disturbance((memory,), (averaging,))))
     fits = [fit.refined(held=(0, 1)) for fit in fits] + [best]
-    evidence = np.array([Posterior(fit).room - fit.misfit for fit in fits])
-    likely = [fit for fit, own in zip(fits, evidence, strict=True) if own > evidence.max() - 1]
-    return max(likely, key=lambda fit: Posterior(fit).room)
+    rooms = np.array([Posterior(fit).room for fit in fits])
+    evidence = rooms - [fit.misfit for fit in fits]
+    return fits[np.where(evidence > evidence.max() - _LIKELY, rooms, -np.inf).argmax()]
 
 
 def _unsettled(best: Fit, drifting: Fit, k: int) -> Floats:
