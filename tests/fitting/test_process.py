@@ -189,8 +189,8 @@ def test_the_gain_of_a_response_that_has_not_settled_allows_for_drift():
         y = answer(u, [6], [120, 1], 10.0) + 0.2 * white + signal.lfilter([0.04], [1, -0.98], steps)
         row = tauflow.process_model(y, inputs=u).table().iloc[0]
         misses.append(abs(row.gain - 6) / row.gain_error)
-    assert 0.2 < np.median(misses) < 1
-    assert max(misses) < 3
+    assert 0.2 < np.median(misses) < 1.5
+    assert max(misses) < 2
 
 
 def test_a_gain_that_halves_is_not_averaged_in_silence(model):

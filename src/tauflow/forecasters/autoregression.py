@@ -66,7 +66,8 @@ class Autoregression(Learner):
         values = terms.standardised(samples.series)
         past = averages(values[:, :channels], rows - 1, pairs).swapaxes(1, 2)
         forced = terms.forcing(values[:, channels:], rows, samples.clock[rows])
-        means = SeasonalMeans.of(values[:, :channels], samples.clock, self.periods * self.by_phase)
+        known, periods = ~np.isnan(samples.measured), self.periods * self.by_phase
+        means = SeasonalMeans.of(values[:, :channels], known, samples.clock, periods)
         by_phase = means.before(rows) if means else forced[:, :0]
         table = np.hstack([past.reshape(len(rows), -1), forced, by_phase, values[rows, :1]])
         others = [np.array([4.0 if self.integrating else FREE]), *seasons[1]]
@@ -78,12 +79,11 @@ class Autoregression(Learner):
             blocks = [block.copy() for _ in range(channels) for block in lag_priors]
             if not self.integrating:
                 blocks[channel * len(lag_priors)][0] = FREE
-            known = ~np.isnan(samples.measured[rows, channel])
-            if known.sum() < FEWEST_ROWS:
+            if (own := known[rows, channel]).sum() < FEWEST_ROWS:
                 return None
             table[:, -1] = values[rows, channel]
             scales = self.scales[channel] if self.scales else None
-            fits.append(_robust(table, Prior.of(*blocks, *others), recency * known, scales))
+            fits.append(_robust(table, Prior.of(*blocks, *others), recency * own, scales))
         matrix, split = np.transpose([fit.weights for fit in fits]), channels * len(pairs)
         errors = values[rows, :channels] - table[:, :-1] @ matrix
         bias = np.average(errors, axis=0, weights=recency)
@@ -91,9 +91,9 @@ class Autoregression(Learner):
             matrix[split] += bias
         coefficients = np.zeros((pairs.sum(axis=1).max(), channels, channels))
         by_pair = matrix[:split].reshape(channels, len(pairs), channels).swapaxes(0, 1)
-        for (lag, span), own in zip(pairs, by_pair, strict=True):
-            coefficients[lag : lag + span] += own / span
-        measured = ~np.isnan(samples.measured[rows]).all(axis=1)
+        for (lag, span), weights in zip(pairs, by_pair, strict=True):
+            coefficients[lag : lag + span] += weights / span
+        measured = known[rows].any(axis=1)
         innovations = Innovations.of(errors[measured] - bias)
         settled = replace(self, scales=tuple(fit.scales for fit in fits))
         return _Fitted(terms, means, coefficients, matrix[split:], innovations, settled)

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from tauflow.arrays import Floats, Ints
+from tauflow.arrays import Bools, Floats, Ints
 from tauflow.engine.compiling import kernel
 
 _LAGS = 3  # At which it is read, since a regression on the past needs its past too.
@@ -21,7 +21,7 @@ class SeasonalMeans(NamedTuple):
     earlier: Floats
 
     @classmethod
-    def of(cls, values: Floats, clock: Ints, periods: Sequence[float]) -> Self | None:
+    def of(cls, values: Floats, known: Bools, clock: Ints, periods: Sequence[float]) -> Self | None:
         """Take each value less the mean of its cycle, for the longest period that recurs."""
         period = max((p for p in periods if _FEWEST_CYCLES * p < len(values)), default=0)
         if not (size := math.ceil(period)):
@@ -31,7 +31,7 @@ class SeasonalMeans(NamedTuple):
         values = values - (totals[firsts + size] - totals[firsts]) / size
         phases = (clock % period).astype(int)
         means, earlier = np.zeros((size, values.shape[1])), np.empty(values.shape)
-        _average(values, phases, means, earlier)
+        _average(np.where(known, values, np.nan), phases, means, earlier)
         return cls(period, means, earlier)
 
     def before(self, rows: Ints) -> Floats:
@@ -46,9 +46,10 @@ class SeasonalMeans(NamedTuple):
 
 @kernel
 def _average(values: Floats, phases: Ints, means: Floats, earlier: Floats) -> None:
-    counts = np.zeros(len(means))
+    counts = np.zeros(means.shape)
     for row, phase in enumerate(phases):
-        counts[phase] += 1
-        for channel in range(values.shape[1]):
+        for channel, value in enumerate(values[row]):
             earlier[row, channel] = mean = means[phase, channel]
-            means[phase, channel] += (values[row, channel] - mean) / counts[phase]
+            if not np.isnan(value):
+                counts[phase, channel] += 1
+                means[phase, channel] += (value - mean) / counts[phase, channel]

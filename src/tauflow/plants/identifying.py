@@ -84,7 +84,7 @@ class Findings(NamedTuple):
             )
 
     def doubts(self, names: Sequence[str]) -> tuple[str, ...]:
-        """Name the gains that changed, and the outputs that no form describes."""
+        """Name the gains that changed, and the outputs that drift or that no form describes."""
         changed = tuple(
             f"The gain from {source!r} to {name!r} is {change.later / change.earlier:.2g} "
             f"times as great after sample {change.row} as before. The figures are an average, so "
@@ -93,12 +93,22 @@ class Findings(NamedTuple):
             for k, source in enumerate(names[len(self.choices) :])
             if (change := gain_change(choice.fit, k))
         )
-        return changed + tuple(
-            f"The errors in {name!r} are more than noise, so no form is quite right, and the "
-            f"standard errors are too small. The free run gives {max(share, 0):.1%} of the "
-            "variance. Try fit too."
-            for name, (fit, flaw, _) in zip(names, self.choices, strict=False)
-            if flaw > FAITHFUL and (share := fit.explained) < NEARLY_ALL
+        ramps = tuple(
+            f"{name!r} drifts by {ramp[np.abs(ramp).argmax()]:.3g} over the log, whatever the "
+            "inputs do. The figures allow for that."
+            for name, choice in zip(names, self.choices, strict=False)
+            if (ramp := choice.fit.ramp).any()
+        )
+        return (
+            changed
+            + ramps
+            + tuple(
+                f"The errors in {name!r} are more than noise, so no form is quite right, and the "
+                f"standard errors are too small. The free run gives {max(share, 0):.1%} of the "
+                "variance. Try fit too."
+                for name, (fit, flaw, _) in zip(names, self.choices, strict=False)
+                if flaw > FAITHFUL and (share := fit.explained) < NEARLY_ALL
+            )
         )
 
     def plant(self, samples: Samples, request: Request) -> Plant:

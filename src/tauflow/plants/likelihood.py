@@ -23,7 +23,7 @@ _COINCIDENCE = 9.0  # Nats for each factor of e in what a free run leaves, betwe
 _AS_GOOD, _REMARKABLE = 0.003, 0.03
 _SOON = 0.02  # Of the record. Shorter dead times are all as likely.
 ALIASING = 12.0  # Nats, for a dead time that outlasts a swing of its input. Few tests are so hasty.
-_RARITY = 4.0  # Nats, of an inverse response and of a dead time that varies.
+_RARITY = 4.0  # Nats, of an inverse response, a dead time that varies and a ramp.
 _ENDLESSNESS = 3.0  # The power of a prior's tail. A lag longer than the record is an integrator.
 _USUAL_DAMPING = 0.7  # The spread of its logarithm, below 1.
 _SHORTEST_LAG, _LONGEST_LAG = 0.05, 3.0  # Samples, and lengths of the record.
@@ -44,12 +44,16 @@ class _Solution(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """Unless it starts ``at_rest``, each recording opens with transients of unknown size."""
+    """Unless it starts ``at_rest``, each recording opens with transients of unknown size.
+
+    If it ``ramps``, an output that would settle drifts at a steady rate too.
+    """
 
     log: Log
     timed: tuple[Pair, ...]  # Their gains are ignored.
     disturbance: Disturbance
     at_rest: bool = True
+    ramps: bool = False
 
     @property
     def integrates(self) -> bool:
@@ -58,7 +62,7 @@ class Fit:
     @property
     def drifts(self) -> bool:
         """A level is seldom in balance, but only a log that opens quietly tells by how much."""
-        return self.integrates and (self.log.opens_quietly or not self.at_rest)
+        return (self.log.opens_quietly or not self.at_rest) if self.integrates else self.ramps
 
     @property
     def starts(self) -> Floats:
@@ -92,12 +96,26 @@ class Fit:
     def pairs(self) -> tuple[Pair, ...]:
         return with_gains(self.timed, self.solution.weights)
 
+    @property
+    def ramp(self) -> Floats:
+        """The part of the output that a steady drift gives, unless the plant integrates."""
+        log = self.log
+        if self.integrates or not self.ramps:
+            return np.zeros(len(log.output))
+        return self.solution.weights[self._drifts] @ log.recordings * log.position
+
+    @property
+    def _drifts(self) -> slice:
+        """The places of their weights."""
+        first = self.gain_count + len(self.log.before)
+        return slice(first, first + self.drifts * len(self.log.before))
+
     @functools.cached_property
     def explained(self) -> float:
         """The share of the output's variance that a free run from the inputs gives."""
         log, pairs = self.log, self.pairs
         starts = self.solution.weights[self.gain_count :] @ self.starts
-        left = log.centred - log.responses(pairs).sum(axis=0) - starts
+        left = log.centred - log.responses(pairs).sum(axis=0) - starts + self.ramp
         return float(1 - left[log.known].var() / (log.centred[log.known].var() + 1e-300))
 
     @property
@@ -119,8 +137,9 @@ class Fit:
         mixed = len({pair.form.integrates for pair in acting}) > 1
         each = math.log(log.count) / 2
         price = (self.size + 2 * mixed) * each + self.disturbance.surprise
-        # A drift that the data do not show is as good as left out.
+        # An integrator's drift that the data do not show is as good as left out.
         price -= np.maximum(each - self._gains_of_drifts, 0).sum()
+        price += _RARITY * (self.ramps and not self.integrates)
         price += ALIASING * sum(
             p.dead_time > k for p, k in zip(self.timed, log.repeats, strict=True)
         )
@@ -147,9 +166,9 @@ class Fit:
     @property
     def _gains_of_drifts(self) -> Floats:
         """The nats by which each recording's drift raises the likelihood."""
-        if not self.drifts:
+        if not (self.drifts and self.integrates):
             return np.empty(0)
-        own = self.gain_count + len(self.log.before) + np.arange(len(self.log.before))
+        own = self._drifts
         variances = self.variances[own] * self.solution.spread**2 + 1e-300
         return self.solution.weights[own] ** 2 / variances / 2
 
@@ -182,7 +201,7 @@ class Fit:
             soonest = -1.0 * self.log.stepped[k]
             dead_time = min(soonest + abs(dead_time - soonest), rows)
             timed[k] = timed[k]._replace(dead_time=dead_time, lag=lag, damping=damping)
-        return Fit(self.log, tuple(timed), disturbance, self.at_rest)
+        return Fit(self.log, tuple(timed), disturbance, self.at_rest, self.ramps)
 
     def refined(self, inputs: Sequence[int] | None = None, held: Sequence[int] = ()) -> Fit:
         """Maximise over the disturbance, and over the timings of some ``inputs`` or of all.

@@ -11,7 +11,7 @@ from tauflow.plants.disturbance import Disturbance
 from tauflow.plants.likelihood import Fit
 from tauflow.plants.pair import Form, Pair
 from tauflow.plants.posterior import Posterior
-from tauflow.plants.search import Choice
+from tauflow.plants.search import Choice, leftover
 
 _DRAWS = 24
 
@@ -54,12 +54,13 @@ class Output:
             [posterior.pairs(factor * own)[k] for k, factor in enumerate(factors)]
             for own in (0 * normal[0], *normal, *-normal)
         ]
+        background = leftover(fit) if fit.ramp.any() else fit
         return cls(
             tuple(pair.form for pair in fit.timed),
             np.array([[pair[1:-1] for pair in pairs] for pairs in drawn]),
             errors,
-            *fit.disturbance,
-            posterior.noise,
+            *background.disturbance,
+            Posterior(background).noise if background is not fit else posterior.noise,
             *_rest(fit, usual, posterior),
             tuple(pair.carrier for pair in fit.timed),
         )
@@ -102,4 +103,5 @@ def _rest(fit: Fit, usual: Floats, posterior: Posterior) -> tuple[float, float]:
         spreads = np.linalg.norm(posterior.root[:, -len(fit.solution.weights) :][:, own], axis=0)
         error = float(np.median(spreads))
     floor = posterior.noise / (log.count if integrates else 1)
-    return float(each.mean()), float(np.linalg.norm([each.std(), error, floor]))
+    doubts = each.std(), error, floor, fit.ramp.std()
+    return float(each.mean() + fit.ramp.mean()), float(np.linalg.norm(doubts))

@@ -105,12 +105,30 @@ def _searched(log: Log, longest: float) -> tuple[Fit, list[list[Fit]]]:
             rivals[k] = _tried(fit, k, reach, _FORMS if sweep else _ROUGH_FORMS, rough=not sweep)
             fit = _best(rivals[k])
         fit = _with_best_background(fit)
+        fit = _best([fit, *_otherwise_ramped(fit, reach)])
         if others := [*_restarts(fit)]:
             fit = _best([fit, _with_best_background(_best(others))])
         same = all(a.form is b.form for a, b in zip(before.timed, fit.timed, strict=True))
         if sweep and (same or before.cost - fit.cost < _WORTHWHILE):
             break
     return fit, rivals
+
+
+def _otherwise_ramped(fit: Fit, reach: int) -> Iterator[Fit]:
+    """Try it with a ramp if it has none, and else without. A ramp may have bent any form."""
+    other = replace(fit, ramps=not fit.ramps, disturbance=Disturbance((0.3,)))
+    for k in (k for k, pair in enumerate(fit.timed) if pair.form.gains and other.ramps):
+        plain = other.with_pair(k, Scan(other, k, other.disturbance, reach).best(Form.FIRST))
+        other = _best([other, plain])
+    if not other.integrates:
+        yield other.refined()
+
+
+def leftover(fit: Fit) -> Fit:
+    """Return a model of all that the inputs leave. A ramp need not last, so forecasts use that."""
+    log = fit.log
+    left = replace(log, output=(log.output - log.responses(fit.pairs).sum(axis=0)) * log.known)
+    return _with_best_background(blank(left))
 
 
 def _restarts(fit: Fit) -> Iterator[Fit]:

@@ -23,6 +23,7 @@ class Scan:
         disturbance.whiten(table, log.known, log.position)
         *starts, left = table
         self._hasty = np.arange(longest + 1) > log.repeats[k]
+        self._ramps = fit.ramps
         self._variance = fit.solution.spread**2
         self._size = scipy.fft.next_fast_len(len(left) + longest + 1, real=True)
         basis, self._spectra = np.linalg.qr(np.transpose(starts))[0].T, {}
@@ -49,7 +50,7 @@ class Scan:
         self._disturbance.whiten(white, everywhere, self._log.position)
         spectra = (
             scipy.fft.rfft(white, self._size).conj()
-            * self._spectra[form.integrates and self._log.opens_quietly][:, None]
+            * self._spectra[self._log.opens_quietly if form.integrates else self._ramps][:, None]
         )
         pulls, *starts = scipy.fft.irfft(spectra, self._size)[..., :count]
 

@@ -113,8 +113,13 @@ class Model(Displayed):
         part, *others = self.parts
         if others:
             raise TauflowError(self._ADVICE_ON_PARTS.format(count=len(self.parts)))
-        recent = Samples.of(*np.hsplit(part.recent, [len(self.layout.signal_names)]))
+        recent = Samples.of(*np.hsplit(part._past, [len(self.layout.signal_names)]))
         return Subjects(part.forecaster.mixtures[0][0], self.layout, recent)
+
+    @property
+    def _past(self) -> Floats:
+        """The rows over which hidden states are washed in."""
+        return self.recent
 
     @property
     def subject(self) -> Subject:

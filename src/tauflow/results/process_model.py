@@ -42,6 +42,14 @@ class ProcessModel(Model):
         assert plant is not None
         return plant
 
+    @property
+    def _past(self) -> Floats:
+        """A slow plant remembers the rest before its log, so that leads in."""
+        mixture, first = self.forecaster.mixtures[0][0], self.recent[0].copy()
+        if self.inputs_before is not None and len(self.recent) == mixture.extent.rows:
+            np.copyto(first[-len(before := self.inputs_before) :], before, where=~np.isnan(before))
+        return np.vstack([np.tile(first, (mixture.settling, 1)), self.recent])
+
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"pairs": self.plant.rows(self.layout.names, self.dt)}
 

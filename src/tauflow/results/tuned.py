@@ -115,7 +115,7 @@ def tuned(
     if not abs(pairs[0].gain) > _SURE * own.errors[k, 0]:
         raise TauflowError(
             "The data do not show which way {!r} moves {!r}, so no controller can be tuned. Choose "
-            "another pair, or record larger steps.".format(*names)
+            "another pair, or record larger steps while the plant stays as it is.".format(*names)
         )
     found = best_controller(pairs, bool(derivative), float(peak))
     response, effort = _settled(found, pairs[0])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tauflow.arrays import Floats, Ints
+from tauflow.arrays import Bools, Floats, Ints
 from tauflow.data.calendar import in_words
 from tauflow.data.record import Record, is_even, on_grid
 from tauflow.errors import DataError
@@ -149,9 +149,17 @@ def completed(samples: Samples, dt: float, screen: bool) -> Prepared:
     if not samples.complete:
         likelihood = filler.likelihood
         filled = fill_gaps(filler.network, likelihood.noise, likelihood.setting, standard)
-        samples = replace(samples, states=scaling.inverse(filled.states), unknown=filled.unknown)
+        unknown = filled.unknown | _before_any_value(samples)
+        samples = replace(samples, states=scaling.inverse(filled.states), unknown=unknown)
     notes = _on_outliers(outliers)
     return Prepared(samples, dt, scaling, filler, _are_common(outliers, samples), notes)
+
+
+def _before_any_value(samples: Samples) -> Bools:
+    """Mark the empty rows that open a recording. Nothing leads into them."""
+    empty = np.isnan(samples.measured).all(axis=1)
+    counts = (~empty).cumsum()
+    return np.asarray(counts == (counts - ~empty)[np.arange(len(empty)) - samples.position])
 
 
 def notes_on(

@@ -17,6 +17,7 @@ class Features:
     The first columns are the ``signals``, and the others inputs. ``table`` has shape
     ``(columns, SIZE, rows)``, and each column's functions in it are orthonormal. Every regression
     holds the ``background``, shape ``(series, rows)``. ``responses`` are the time scales.
+    The values have lost their means at each phase of any ``period``.
     """
 
     def __init__(
@@ -27,9 +28,13 @@ class Features:
         signals: int,
         longest: int,
         background: Floats,
+        period: int = 0,
     ) -> None:
         self.values, self.known, self.position = values, known, position
-        self.signals, self.longest, self.background = signals, longest, background
+        self.signals, self.background, self.period = signals, background, period
+        # Less the mean of a few cycles, each one opposes the others.
+        self._furthest = period - period // 8 if period**2 > len(values) else len(values)
+        self.longest = min(longest, self._furthest)
         self.responses: list[int] = response_times(values).tolist()
         self.table = np.empty((values.shape[1], SIZE, len(values)), np.float32)
         self._bases = [Basis(column) for column in values.T]
@@ -43,7 +48,7 @@ class Features:
     @functools.cached_property
     def memory(self) -> int:
         """How far back a signal's own past is read. A limit on the links is none on that."""
-        return max(self.longest, min(int(self.position.max()) // 3, _OWN_MEMORY))
+        return max(self.longest, min(int(self.position.max()) // 3, _OWN_MEMORY, self._furthest))
 
     def soonest(self, column: int) -> int:
         """An input may act within its own sample. Which way a signal does cannot be told."""

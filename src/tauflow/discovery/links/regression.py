@@ -73,7 +73,7 @@ class Regression:
         self.coefficients = self.inverse @ gram[-1, :-1]
         self.errors = table[-1] - self.coefficients @ self._design
         self.rows = int(np.count_nonzero(self.weights))
-        self.freedom = self.rows - len(self._design)
+        self.freedom = self.rows - len(self._design) - features.period
         self.squares = max(float(self.errors @ self.errors), 1e-300)
 
     def summed(self, series: Floats) -> Floats:

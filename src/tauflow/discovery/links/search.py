@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tauflow.arrays import Bools, Floats
-from tauflow.discovery.links.background import background_of
+from tauflow.discovery.links.background import Timetable, background_of
 from tauflow.discovery.links.confirming import Confirmation
 from tauflow.discovery.links.features import Features
 from tauflow.discovery.links.findings import Finding, without_echoes
@@ -65,9 +65,13 @@ def search_links(
     """Look back ``longest`` samples. Seasons of the given ``periods`` are no signal's doing."""
     signals, (values, known) = samples.states.shape[1], _standardised(samples)
     smooth, bar = is_smooth(samples), -math.log(false_rate * (1 - _UNDIRECTED))
+    if timetable := Timetable.of(samples, values, periods):
+        values = values - timetable.means
+        values /= values.std(axis=0)
+    period = timetable.period if timetable else 0
     background = background_of(samples, values, periods, smooth)
     for last in [True] if known.all() else [False, True]:
-        features = Features(values, known, samples.position, signals, longest, background)
+        features = Features(values, known, samples.position, signals, longest, background, period)
         screen = Screen(features.table, features.memory)
         stepwise = functools.partial(_stepwise, features, screen, bar, smooth)
         choices = thread_map(functools.partial(_chosen, stepwise), range(signals))

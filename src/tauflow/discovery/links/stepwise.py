@@ -103,7 +103,7 @@ class Stepwise:
 
         The terms of a batch have one order.
         """
-        options, most = [], fit.freedom - (1 - _MOST_SPENT) * fit.rows
+        options, most = [], fit.freedom - (1 - _MOST_SPENT) * (fit.rows - self.features.period)
         for terms in batches:
             orders = np.array([order for order in ORDERS if order <= terms[0].order])
             trial = fit.tried(read_all(self.features, terms))
@@ -158,7 +158,11 @@ class Stepwise:
     def _reshaped(self, fit: Regression, term: Term, bar: float) -> Regression:
         """Give a term the lag, width and order that suit the others, or drop it."""
         rest, shapes = fit.without([term]), [term]
-        if not term.partner:
+        if term.partner:  # One factor may only stand in for the other.
+            shapes += [
+                Term(*each)._replace(partner=(each[0], round(each[1]))) for each in term.readings
+            ]
+        else:
             # The choice among the peaks of an oscillating source was made without the others.
             shapes, peak = [placed(fit, term, rest)], int(self.profile(rest, term.source).argmax())
             shapes += [term._replace(lag=peak, width=1)] * (peak > 0 and abs(peak - term.lag) > 1)
