@@ -260,3 +260,20 @@ def test_a_faint_link_that_the_equation_does_not_need_gets_no_lag():
     survey = Survey([faint, second, strong], np.zeros((2, 2)), lawful=True)
     across = [f for f in agreed(survey, own, decisive=True) if f.link.source != f.link.target]
     assert [(f.link.delay, f.delayed) for f in across] == [(0.0, False), (9.0, True)]
+
+
+def test_working_hours_make_no_links_and_hide_none():
+    hours = np.arange(850)[:, None]
+    x = 8.0 * ((hours - [8, 10, 7]) % 24 < 10) * (hours % 168 < 120)
+    x += np.random.default_rng(0).standard_normal(x.shape)
+    assert tauflow.find_links(x).table().empty
+    x[5:, 1] += 0.5 * x[:-5, 0]
+    assert lags(tauflow.find_links(x)) == pytest.approx({(0, 1): 5}, abs=0.3)
+
+
+def test_a_square_is_not_read_as_a_product_with_a_close_copy():
+    shocks, *noises = np.random.default_rng(0).standard_normal((3, 800))
+    driver = lfilter([1], [1, -0.95], shocks)
+    followers = np.c_[np.roll(driver, 3), np.roll(driver, 8) ** 2 / 5] + 0.3 * np.transpose(noises)
+    found = tauflow.find_links(np.c_[driver, followers][8:])
+    assert lags(found) == pytest.approx({(0, 1): 3, (0, 2): 8}, abs=0.3)

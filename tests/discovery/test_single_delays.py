@@ -177,3 +177,9 @@ def test_the_lag_behind_an_embedding_does_not_replace_a_lasers_round_trip():
     field = laser.simulate([1, 0, 0], 20_000 + 10.0 * np.arange(2000))[:, :2]
     found = tauflow.find_delays(noisy((field**2).sum(axis=1), 0.03), dt=10.0)
     assert list(found.delays) == pytest.approx([1000], abs=20)
+
+
+def test_empty_rows_before_a_series_give_it_no_delay():
+    time = np.arange(300)
+    y = 0.2 * time + 5 * np.sin(time * np.pi / 6) + np.random.default_rng(0).normal(size=300)
+    assert not len(tauflow.find_delays(np.where(time < 150, np.nan, y)).delays)

@@ -193,6 +193,26 @@ def test_the_gain_of_a_response_that_has_not_settled_allows_for_drift():
     assert max(misses) < 2
 
 
+def test_a_steady_drift_is_no_part_of_a_steps_response():
+    u, ramp = 1.0 * (np.arange(300) >= 30), -0.002 * np.arange(300)
+    y = answer(u, [2], [20, 1], 8.0) + ramp + noise(300, 0.02)
+    model = tauflow.process_model(y, inputs=u)
+    assert model.table().gain[0] == pytest.approx(2, abs=0.02)
+    assert re.search(r"drifts by -0\.(59|60)", repr(model))
+    band = model.forecast(y, 3, inputs=np.ones(303))
+    assert band.lower[-1] < 2 - 0.002 * 302 < band.upper[-1]
+
+
+@pytest.mark.parametrize("first", [0, 20])
+def test_a_plant_that_has_not_settled_is_simulated_from_where_it_is(first):
+    u = 1.0 * (np.arange(260) >= first)
+    y = answer(u, [2], [300, 1], 4.0)
+    model = tauflow.process_model(y[:250] + noise(250, 0.002), inputs=u[:250], inputs_before=0)
+    assert model.simulate(times=np.arange(1.0, 11), inputs=1)[:, 0] == pytest.approx(
+        y[250:], abs=0.005
+    )
+
+
 def test_a_gain_that_halves_is_not_averaged_in_silence(model):
     u = np.r_[U, turns(300, 9, seed=1)]
     y = 20 + answer(u * np.where(np.arange(600) < 300, 1, 0.5), [1.5], [12, 1], 5.0)
