@@ -217,5 +217,6 @@ def test_a_read_only_install_compiles_once_into_the_home_folder(install):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+@pytest.mark.slow
 def test_it_runs_with_nowhere_to_write(install):
     assert run_from(install) == 1

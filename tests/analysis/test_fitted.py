@@ -44,6 +44,7 @@ def test_noisy_mackey_glass_is_chaotic_with_the_true_exponent(noisy):
     assert spectrum.dimension == pytest.approx(truth.dimension, abs=0.05)
 
 
+@pytest.mark.slow
 def test_uncertain_weights_widen_the_errors_and_withhold_the_verdict(noisy):
     members = []
     for member in noisy.members:

@@ -95,6 +95,7 @@ def test_the_demo_finds_the_delay_and_draws(tmp_path, monkeypatch):
     assert len(list((tmp_path / "tauflow-demo").iterdir())) == 4
 
 
+@pytest.mark.slow
 def test_the_laser_is_fitted_and_forecast(shared_data, tmp_path):
     lines = (shared_data / "real/santafe_a_laser.csv").read_text().splitlines()
     (tmp_path / "laser.csv").write_text("\n".join(lines[:1001]))

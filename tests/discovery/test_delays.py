@@ -38,6 +38,7 @@ def test_max_delay_hides_a_longer_delay():
     assert find_delays(noisy(mackey_glass(800), 0.05), max_delay=10).delays.max(initial=0) < 12
 
 
+@pytest.mark.slow
 def test_both_delays_of_a_map_are_found():
     x = list(WHITE[:40])
     for kick in WHITE:

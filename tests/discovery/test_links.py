@@ -248,6 +248,7 @@ def _beside_a_map(rng, delays):
 
 
 @pytest.mark.parametrize("delays", [[17.0], [17.3, 19.3, 21.3, 23.3]])
+@pytest.mark.slow
 def test_a_map_and_equations_side_by_side_each_keep_their_own_delay(delays):
     found = tauflow.find_delays(_beside_a_map(np.random.default_rng(1), delays))
     assert list(found.delays) == pytest.approx([5, *delays], abs=0.2)

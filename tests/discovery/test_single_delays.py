@@ -107,6 +107,7 @@ def test_a_lag_that_stands_in_for_a_hidden_variable_is_no_delay():
     assert not len(tauflow.find_delays(noisy(seen, 0.05)).delays)
 
 
+@pytest.mark.slow
 def test_a_true_delay_within_the_response_time_is_found():
     neurons = tauflow.Equations(
         """x' = -x + 2*tanh(x) - 0.1*tanh(y) - 1.5*tanh(x(t - 1)) - 0.1*tanh(y(t - 1))
@@ -122,6 +123,7 @@ def test_a_state_that_is_switched_is_no_population(seed):
     assert not len(tauflow.find_delays(switches.cumsum() % 2).delays)
 
 
+@pytest.mark.slow
 def test_a_maps_lag_is_found_though_twice_it_tells_too():
     y = np.random.default_rng(11).uniform(0.1, 0.9, 900)
     for t in range(5, 900):
@@ -168,6 +170,7 @@ def test_two_lags_that_unfold_a_torus_are_no_delays():
     assert (len(found.delays), found.verdict) == (0, "periodic")
 
 
+@pytest.mark.slow
 def test_the_lag_behind_an_embedding_does_not_replace_a_lasers_round_trip():
     laser = tauflow.Equations(
         """u' = n*(u - 4*v) + 0.027*u(t - 1000) + 0.042*v(t - 1000)

@@ -45,6 +45,7 @@ def test_verdicts_follow_the_measurements(folder_and_verdicts, opening, holds):
     assert [verdicts[claim] for claim in verdicts if claim.startswith(opening)] == [holds]
 
 
+@pytest.mark.slow
 def test_one_delayed_network_keeps_three_rhythms(tmp_path):
     attractors.run(Results(tmp_path), iterations=110)
     runs = pd.read_csv(tmp_path / "attractors.csv").to_numpy()

@@ -59,7 +59,12 @@ def damaged(kind):
 
 
 @pytest.mark.parametrize(
-    ("kind", "said"), [("singly", "missing"), ("blocks", "missing"), ("wild", "outliers")]
+    ("kind", "said"),
+    [
+        ("singly", "missing"),
+        pytest.param("blocks", "missing", marks=pytest.mark.slow),
+        ("wild", "outliers"),
+    ],
 )
 def test_damaged_data_are_learned_and_the_damage_is_reported(kind, said):
     y = damaged(kind)
@@ -82,6 +87,7 @@ def test_uneven_times_are_read_where_they_are():
     assert (model.smooth(y, time=time) - fine[rows]).std() < 0.01 * fine.std()
 
 
+@pytest.mark.slow
 def test_channels_sampled_at_different_times():
     truth = lorenz(1500)
     y = noisy(truth, 0.02)

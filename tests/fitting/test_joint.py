@@ -161,6 +161,7 @@ def test_a_chaotic_ring_is_forecast_simulated_and_measured(tmp_path):
     assert found.exponents == pytest.approx(truth.exponents, rel=0.25)
 
 
+@pytest.mark.slow
 def test_the_variables_of_an_ordinary_equation_stay_together():
     x = tauflow.systems.lorenz().generate(1600, 0.03, noise=0.03)
     model = tauflow.fit(np.c_[x[:800], x[800:]][:, [0, 3, 1, 4, 2, 5]], effort=0.1)

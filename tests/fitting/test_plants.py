@@ -71,6 +71,7 @@ def test_by_default_the_variables_of_an_analysis_are_the_signals(saturated):
     assert saturated.simulate(0.0, np.arange(9.0), inputs=0.0).shape == (9, 1)
 
 
+@pytest.mark.slow
 def test_a_position_with_friction_is_simulated_anywhere():
     y, u = sliding(0)
     model = tauflow.fit(y, inputs=u, integrating=True, effort=0.3)

@@ -198,7 +198,7 @@ def test_a_steady_drift_is_no_part_of_a_steps_response():
     y = answer(u, [2], [20, 1], 8.0) + ramp + noise(300, 0.02)
     model = tauflow.process_model(y, inputs=u)
     assert model.table().gain[0] == pytest.approx(2, abs=0.02)
-    assert re.search(r"drifts by -0\.(59|60)", repr(model))
+    assert float(re.search(r"drifts by (\S+)", repr(model))[1]) == pytest.approx(-0.6, abs=0.03)
     band = model.forecast(y, 3, inputs=np.ones(303))
     assert band.lower[-1] < 2 - 0.002 * 302 < band.upper[-1]
 

@@ -261,6 +261,7 @@ def test_the_commands_work_together(tmp_path, monkeypatch):
     assert len(run("forecast model data.csv --steps 3").splitlines()) == 4
 
 
+@pytest.mark.slow
 def test_a_brief_unstable_regime_does_not_make_a_long_forecast_run_away():
     k = np.arange(160.0)
     y = np.r_[np.sin(0.3 * k), np.sin(0.9 * k)][60:260]
@@ -269,6 +270,7 @@ def test_a_brief_unstable_regime_does_not_make_a_long_forecast_run_away():
     assert np.abs(forecast.mean).max() < 1.2
 
 
+@pytest.mark.slow
 def test_the_bursts_of_one_laser_are_no_regimes(shared_data):
     laser = pd.read_csv(shared_data / "real/santafe_a_laser.csv").intensity.to_numpy(float)
     samples = Samples.of(laser[5000:6000, None])

@@ -176,6 +176,7 @@ def test_regimes_are_dated_and_taken_in_turn(tmp_path):
     assert section(page, "Measured and learned attractors, regime 1").img
 
 
+@pytest.mark.slow
 def test_drift_is_drawn_and_its_forecasts_are_qualified(tmp_path):
     y = np.random.default_rng(0).standard_normal(500)
     for t, pole in enumerate(np.linspace(-0.9, 0.9, 499)):
@@ -185,6 +186,7 @@ def test_drift_is_drawn_and_its_forecasts_are_qualified(tmp_path):
     assert "The forecasts were given the context" in page.section.text
 
 
+@pytest.mark.slow
 def test_each_group_of_an_old_file_is_drawn(tmp_path):
     model = tauflow.load(FIRST / "grouped.tauflow")
     page = page_of(model, model.recent, tmp_path)

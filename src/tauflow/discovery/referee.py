@@ -206,7 +206,8 @@ class Referee:
     def _only_extends(self, fit: Trained, rivals: Rivals) -> bool:
         """Say whether a map's lag lies close behind its embedding, and adds little to it."""
         network, little = fit.network, _BEYOND_LEANNESS * len(self.contest.samples)
-        reach = max(tap.lag for tap in network.taps if tap.delay is None)
+        own = (tap for tap in network.taps if tap.column < network.channels)
+        reach = max((tap.lag for tap in own if tap.delay is None), default=0)
         near = network.delays.max() <= 2 * reach
         return bool(near and rivals.short and lead_of(fit, [rivals.short])[0] < little)
 

@@ -17,13 +17,8 @@ _ODDS = {Form.SECOND: 1.0, Form.LAGGING: 1.0, Form.INVERSE: 0.3}  # Against the 
 _SHARES = np.array([1, 2, 4, 8, 12, 16, 24, 32]) / 32  # Of the dead time. Each ends a cell.
 _HOPELESS = 12.0  # Nats.
 _MANY_RESPONSES = 20  # In a record that holds more, no other part can mimic a pair.
-_DRIFTS = (
-    4,
-    10,
-    25,
-    60,
-    150,
-)  # How often in a record its level is as good as new. The first is none.
+# How often in a record the level is as good as new. The first makes white noise.
+_DRIFTS = 4, 10, 25, 60, 150
 _STRETCHES = 1.25, 1.6, 2.5, 4.0  # Of a lag.
 _LIKELY, _PLAUSIBLE = 2.0, 3.0  # Nats.
 _SHORTEST_PART, _NOTABLE = 0.1, 0.1  # Of what tells a gain, and of the gain.

@@ -1,7 +1,7 @@
 """From samples to a `Plant`, or to the reason why they cannot tell it."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -85,31 +85,8 @@ class Findings(NamedTuple):
 
     def doubts(self, names: Sequence[str]) -> tuple[str, ...]:
         """Name the gains that changed, and the outputs that drift or that no form describes."""
-        changed = tuple(
-            f"The gain from {source!r} to {name!r} is {change.later / change.earlier:.2g} "
-            f"times as great after sample {change.row} as before. The figures are an average, so "
-            "fit the later samples alone for the plant as it is now."
-            for name, choice in zip(names, self.choices, strict=False)
-            for k, source in enumerate(names[len(self.choices) :])
-            if (change := gain_change(choice.fit, k))
-        )
-        ramps = tuple(
-            f"{name!r} drifts by {ramp[np.abs(ramp).argmax()]:.3g} over the log, whatever the "
-            "inputs do. The figures allow for that."
-            for name, choice in zip(names, self.choices, strict=False)
-            if (ramp := choice.fit.ramp).any()
-        )
-        return (
-            changed
-            + ramps
-            + tuple(
-                f"The errors in {name!r} are more than noise, so no form is quite right, and the "
-                f"standard errors are too small. The free run gives {max(share, 0):.1%} of the "
-                "variance. Try fit too."
-                for name, (fit, flaw, _) in zip(names, self.choices, strict=False)
-                if flaw > FAITHFUL and (share := fit.explained) < NEARLY_ALL
-            )
-        )
+        inputs, each = names[len(self.choices) :], zip(self.choices, names, strict=False)
+        return tuple(note for choice, name in each for note in _notes(choice, name, inputs))
 
     def plant(self, samples: Samples, request: Request) -> Plant:
         log = self.choices[0].fit.log
@@ -136,6 +113,28 @@ def tied(moves: Floats) -> Floats:
     """
     values, vectors = np.linalg.eigh(moves @ moves.T / moves.shape[1])
     return vectors.T[values < _APART]
+
+
+def _notes(choice: Choice, name: str, inputs: Sequence[str]) -> Iterator[str]:
+    fit, ramp = choice.fit, choice.fit.ramp
+    for k, source in enumerate(inputs):
+        if change := gain_change(fit, k):
+            yield (
+                f"The gain from {source!r} to {name!r} is {change.later / change.earlier:.2g} "
+                f"times as great after sample {change.row} as before. The figures are an average, "
+                "so fit the later samples alone for the plant as it is now."
+            )
+    if ramp.any():
+        yield (
+            f"{name!r} drifts by {ramp[np.abs(ramp).argmax()]:.2g} over the log, whatever the "
+            "inputs do. The figures allow for that."
+        )
+    if choice.flaw > FAITHFUL and fit.explained < NEARLY_ALL:
+        yield (
+            f"The errors in {name!r} are more than noise, so no form is quite right, and the "
+            f"standard errors are too small. The free run gives {max(fit.explained, 0):.1%} of the "
+            "variance. Try fit too."
+        )
 
 
 def _resolved(log: Log, name: str) -> Log:

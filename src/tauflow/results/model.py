@@ -113,13 +113,13 @@ class Model(Displayed):
         part, *others = self.parts
         if others:
             raise TauflowError(self._ADVICE_ON_PARTS.format(count=len(self.parts)))
-        recent = Samples.of(*np.hsplit(part._past, [len(self.layout.signal_names)]))
-        return Subjects(part.forecaster.mixtures[0][0], self.layout, recent)
+        recent = Samples.of(*np.hsplit(part.recent, [len(self.layout.signal_names)]))
+        return Subjects(part.forecaster.mixtures[0][0], self.layout, recent, part._resting)
 
     @property
-    def _past(self) -> Floats:
-        """The rows over which hidden states are washed in."""
-        return self.recent
+    def _resting(self) -> Floats | None:
+        """The row that had long held before ``recent``, if the model assumes one."""
+        return None
 
     @property
     def subject(self) -> Subject:

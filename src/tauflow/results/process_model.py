@@ -43,12 +43,11 @@ class ProcessModel(Model):
         return plant
 
     @property
-    def _past(self) -> Floats:
-        """A slow plant remembers the rest before its log, so that leads in."""
-        mixture, first = self.forecaster.mixtures[0][0], self.recent[0].copy()
-        if self.inputs_before is not None and len(self.recent) == mixture.extent.rows:
-            np.copyto(first[-len(before := self.inputs_before) :], before, where=~np.isnan(before))
-        return np.vstack([np.tile(first, (mixture.settling, 1)), self.recent])
+    def _resting(self) -> Floats:
+        first, before = self.recent[0].copy(), self.inputs_before
+        if before is not None and len(self.recent) == self.forecaster.mixtures[0][0].extent.rows:
+            np.copyto(first[-len(before) :], before, where=~np.isnan(before))
+        return first
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"pairs": self.plant.rows(self.layout.names, self.dt)}

@@ -26,11 +26,15 @@ from tauflow.training.scaling import Scaling
 
 @dataclass(eq=False)
 class Subjects:
-    """The members of one mixture. Their histories are their own estimates of ``recent``."""
+    """The members of one mixture. Their histories are their own estimates of ``recent``.
+
+    A slow plant still remembers the row at which it was ``resting`` before that.
+    """
 
     mixture: Mixture
     layout: Layout
     recent: Samples
+    resting: Floats | None = None
 
     @functools.cached_property
     def leader(self) -> Subject:
@@ -79,7 +83,13 @@ class Subjects:
             for values, hidden in ((own.centre, 0.0), (own.spread, 1.0), (own.shift, 0.0))
         )
         scaling = Scaling(centre, spread, shift, own.power)
-        smoothed = scaling.inverse(member.dynamics.states(member.view.of(self.recent)))
+        past = self.recent
+        if self.resting is not None:
+            rows = np.vstack([np.tile(self.resting, (self.mixture.settling, 1)), past.series])
+            past = Samples.of(*np.hsplit(rows, [channels]))
+        smoothed = scaling.inverse(member.dynamics.states(member.view.of(past)))[
+            -len(self.recent) :
+        ]
         found = isinstance(network, LagNetwork | JointNetwork)
         first = 1 - channels if found else 0
         names = [f"hidden{first + i}" for i in range(states)]
