@@ -1,6 +1,7 @@
 """The families that learn in closed form. They cost little, and stay current."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -38,9 +39,11 @@ class Autoregressions(Learners):
     def propose(self) -> Iterator[Forecaster]:
         periods, (plain, root, log) = self.problem.periods, self.problem.scales
         yield Transformed(Autoregression(periods), plain)
-        long = max(periods, default=0) > 2 * HARMONICS
-        yield Transformed(Autoregression(periods, fading=_FADING, by_phase=long), plain)
-        yield Transformed(Autoregression(periods, distant=False), root)
+        yield Transformed(Autoregression(periods, fading=_FADING), plain)
+        near = Autoregression(periods, distant=False)
+        if max(periods, default=0) > 2 * HARMONICS:  # The harmonics leave something out.
+            near = replace(near, fading=_FADING, by_phase=True)
+        yield Transformed(near, root)
         for scale in dict.fromkeys([log, plain if self.problem.driven else log]):
             yield Transformed(Autoregression(periods, integrating=True), scale)
 

@@ -76,5 +76,6 @@ def _refined(fit: Regression, term: Term, slope: Floats) -> tuple[float, float]:
     shift = np.clip(column @ fit.errors / size, -_step(term), _step(term))
     excess = inflation(column, fit.errors, fit.errors - shift * column)
     error = np.sqrt(excess * fit.squares / max(fit.freedom - 1, 1) / size)
-    shift /= 1 + (2 * error / _step(term)) ** 2  # The term fitted better than its neighbours.
+    # The term fitted better than its neighbours, which says more than so vague a step.
+    shift *= error < _step(term) / 2
     return float(max(term.middle(soonest) + shift, soonest)), float(min(error, term.reach + 1))
