@@ -115,7 +115,7 @@ def test_a_gap_at_the_start_follows_the_dynamics():
     y = noisy(clean, 0.02)
     model = fit(y, effort=0.3)
     y[250:258] = np.nan
-    assert rms(model.smooth(y[250:])[:8] - clean[250:258]) < 0.15 * clean.std()
+    assert rms(model.smooth(y[250:])[:8] - clean[250:258]) < 0.08 * clean.std()
 
 
 def test_a_long_gap_in_a_random_cycle_is_filled_better_than_by_the_mean(model):

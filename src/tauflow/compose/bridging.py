@@ -44,8 +44,12 @@ def _runs(
     """Forecast through each gap that has enough before it."""
     samples = replace(Samples.of(guess[:, None]), measured=values[:, None])
     known, leads = samples[-ARCHIVE_ROWS:], int(np.diff(gaps).max())
-    rivals = Autoregression(periods), KernelRegression(_REACH, leads, True, periods, _WIDTH)
-    learned = min(rivals, key=lambda each: _error(each, known, leads)).learned(known)
+    # A kernel would learn the guess by heart, so it is not shown the gaps.
+    apart = replace(known, unknown=np.isnan(known.measured[:, 0]))
+    kernel = KernelRegression(_REACH, leads, True, periods, _WIDTH)
+    rivals = (Autoregression(periods), known), (kernel, apart)
+    learner, lesson = min(rivals, key=lambda each: _error(each[0], each[1], leads))
+    learned = learner.learned(lesson)
 
     def run(first: int, end: int) -> Floats | None:
         if learned is None or first < learned.needs:
