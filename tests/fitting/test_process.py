@@ -201,6 +201,7 @@ def test_a_steady_drift_is_no_part_of_a_steps_response():
     assert float(re.search(r"drifts by (\S+)", repr(model))[1]) == pytest.approx(-0.6, abs=0.03)
     band = model.forecast(y, 3, inputs=np.ones(303))
     assert band.lower[-1] < 2 - 0.002 * 302 < band.upper[-1]
+    assert model.simulate(times=[1.0], inputs=1)[0, 0] == pytest.approx(1.4, abs=0.03)
 
 
 @pytest.mark.parametrize("first", [0, 20])

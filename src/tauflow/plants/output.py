@@ -92,7 +92,7 @@ class Output:
 
 
 def _rest(fit: Fit, usual: Floats, posterior: Posterior) -> tuple[float, float]:
-    """Average over the recordings, and count their differences as doubt."""
+    """Average over the recordings, and count their differences as doubt. A ramp has ended."""
     log, first = fit.log, fit.gain_count
     count, integrates = len(log.before), fit.integrates
     gains = [pair.gain * (pair.form.integrates == integrates) for pair in fit.pairs]
@@ -104,4 +104,4 @@ def _rest(fit: Fit, usual: Floats, posterior: Posterior) -> tuple[float, float]:
         error = float(np.median(spreads))
     floor = posterior.noise / (log.count if integrates else 1)
     doubts = each.std(), error, floor, fit.ramp.std()
-    return float(each.mean() + fit.ramp.mean()), float(np.linalg.norm(doubts))
+    return float(each.mean() + fit.ramp[-1]), float(np.linalg.norm(doubts))
