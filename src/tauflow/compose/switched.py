@@ -13,6 +13,7 @@ from tauflow.data.checks import MAX_ROWS
 from tauflow.forecasters.forecaster import Paths
 from tauflow.regimes.switching import Switching, stays_of
 from tauflow.training.samples import Samples
+from tauflow.tuning import TUNING
 
 _ROWS_TO_TELL = 400  # Of a history, from which its last regime is inferred.
 
@@ -41,7 +42,8 @@ class Switched(Ensemble):
         )
         each = [part.widening for part in self.regimes]
         each = [at_leads(factors, max(map(len, each))) for factors in each]
-        widening = np.exp(self.shares @ np.log(each))
+        # No regime has learned from the switches, so what it claimed for hindsight is taken back.
+        widening = np.exp(self.shares @ np.log(each) + TUNING.hindsight)
         members.sort(key=lambda member: -member.share)
         return Mixture(tuple(members), leader.filler, None, extent, widening)
 
